@@ -1,0 +1,41 @@
+#include "base/files.h"
+
+#include "base/text.h"
+
+#include <fcntl.h>
+
+bool directory_make_private(const char *path, GError **error)
+{
+    return g_mkdir_with_parents(path, 0700) == 0 || fail_errno(error, "cannot create %s", path);
+}
+
+bool directory_sync(const char *path, GError **error)
+{
+    g_auto(FileDescriptor) fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Some network file systems refuse, because their directory changes are synchronous anyway. */
+    return (fd >= 0 && (fsync(fd) == 0 || errno == EINVAL)) || fail_errno(error, "cannot sync %s", path);
+}
+
+GPtrArray *directory_list(const char *path, GError **error)
+{
+    g_autoptr(GDir) directory = g_dir_open(path, 0, error);
+    if (!directory)
+        return NULL;
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; (name = g_dir_read_name(directory));)
+        g_ptr_array_add(names, g_strdup(name));
+    g_ptr_array_sort(names, names_compare);
+    return names;
+}
+
+bool write_all(int fd, const void *data, size_t length)
+{
+    for (const char *at = data; length > 0;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, at, length));
+        if (written < 0)
+            return false;
+        at += written;
+        length -= (size_t)written;
+    }
+    return true;
+}

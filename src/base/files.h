@@ -1,0 +1,20 @@
+/* File operations that must be whole or durable. */
+#pragma once
+
+#include "base/error.h"
+
+#include <unistd.h>
+
+/* A descriptor that g_auto() closes. Negative is none. */
+typedef int FileDescriptor;
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(FileDescriptor, close, -1)
+
+/* Creates the missing parts of a path for their owner alone. */
+bool directory_make_private(const char *path, GError **error);
+/* Makes the creation, renaming and removal of a directory's entries durable. */
+bool directory_sync(const char *path, GError **error);
+/* The entries' names in bytewise order, or NULL. */
+GPtrArray *directory_list(const char *path, GError **error);
+
+/* Sets errno on failure. */
+bool write_all(int fd, const void *data, size_t length);

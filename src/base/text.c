@@ -1,0 +1,156 @@
+#include "base/text.h"
+
+#include "base/cursor.h"
+
+void text_append_printable(GString *out, const char *text)
+{
+    while (*text) {
+        gunichar letter = g_utf8_get_char_validated(text, -1);
+        bool printable = g_unichar_validate(letter) && g_unichar_isprint(letter);
+        const char *next = printable ? g_utf8_next_char(text) : text + 1;
+        if (printable)
+            g_string_append_len(out, text, next - text);
+        else
+            g_string_append_printf(out, "\\x%02x", (unsigned char)*text);
+        text = next;
+    }
+}
+
+char *text_printable(const char *text)
+{
+    GString *out = g_string_new(NULL);
+    text_append_printable(out, text);
+    return g_string_free(out, FALSE);
+}
+
+static size_t letter_width(const char *text)
+{
+    if ((unsigned char)*text < 0x80)
+        return 1;
+    gunichar letter = g_utf8_get_char(text);
+    return g_unichar_iszerowidth(letter) ? 0 : g_unichar_iswide(letter) ? 2 : 1;
+}
+
+size_t text_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text = g_utf8_next_char(text))
+        width += letter_width(text);
+    return width;
+}
+
+void text_append_fitted(GString *out, const char *text, size_t width)
+{
+    bool cut = text_width(text) > width;
+    size_t used = cut ? 1 : 0;
+    for (; *text && used + letter_width(text) <= width; text = g_utf8_next_char(text)) {
+        g_string_append_len(out, text, g_utf8_next_char(text) - text);
+        used += letter_width(text);
+    }
+    if (cut)
+        g_string_append_c(out, '~');
+    for (; used < width; used++)
+        g_string_append_c(out, ' ');
+}
+
+void text_append_size(GString *out, double bytes)
+{
+    static const char units[] = "BKMGTPE";
+    size_t unit = 0;
+    for (; bytes >= 999.5 && units[unit + 1]; unit++)
+        bytes /= 1024;
+    int decimals = unit == 0 || bytes >= 99.95 ? 0 : bytes >= 9.995 ? 1 : 2;
+    g_string_append_printf(out, "%.*f%c", decimals, bytes, units[unit]);
+}
+
+const char *text_skip_bom(const char *text)
+{
+    return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+}
+
+const char *text_plural(guint64 count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* Edits between two words, ignoring case, where swapping two neighbours is one edit. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    enum {
+        LONGEST = 40
+    };
+    size_t a_length = strlen(a), b_length = strlen(b);
+    if (a_length > LONGEST || b_length > LONGEST)
+        return SIZE_MAX;
+    size_t cost[LONGEST + 1][LONGEST + 1] = {{0}};
+    for (size_t i = 0; i <= a_length; i++) {
+        for (size_t j = 0; j <= b_length; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            size_t replace = cost[i - 1][j - 1] + (g_ascii_tolower(a[i - 1]) != g_ascii_tolower(b[j - 1]));
+            cost[i][j] = MIN(replace, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                cost[i][j] = MIN(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+    }
+    return cost[a_length][b_length];
+}
+
+void suggestion_offer(struct suggestion *suggestion, const char *known)
+{
+    size_t distance = edit_distance(suggestion->typed, known);
+    bool near = distance <= (strlen(suggestion->typed) + 2) / 3 ||
+                (strlen(suggestion->typed) >= 3 && g_str_has_prefix(known, suggestion->typed));
+    if (near && (!suggestion->nearest || distance < suggestion->distance)) {
+        suggestion->nearest = known;
+        suggestion->distance = distance;
+    }
+}
+
+char *suggestion_text(const struct suggestion *suggestion, const char *prefix)
+{
+    if (!suggestion->nearest)
+        return g_strdup("");
+    return g_strdup_printf("; did you mean '%s%s'?", prefix, suggestion->nearest);
+}
+
+bool words_contain(const char *words, const char *word)
+{
+    for (struct cursor in = cursor_of(words ? words : ""); !cursor_done(in);)
+        if (cursor_equals(cursor_until(&in, ' '), word))
+            return true;
+    return false;
+}
+
+void names_add(GPtrArray *names, const char *interned)
+{
+    guint low = 0, high = names->len;
+    while (low < high) {
+        guint middle = (low + high) / 2;
+        if (names->pdata[middle] == interned)
+            return;
+        if (strcmp(names->pdata[middle], interned) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    g_ptr_array_insert(names, (gint)low, (gpointer)interned);
+}
+
+char *names_join(const GPtrArray *names)
+{
+    GString *out = g_string_new(NULL);
+    for (guint i = 0; i < names->len; i++) {
+        if (i > 0)
+            g_string_append_c(out, ',');
+        g_string_append(out, names->pdata[i]);
+    }
+    return g_string_free(out, FALSE);
+}
+
+int names_compare(gconstpointer left, gconstpointer right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}

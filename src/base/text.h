@@ -1,0 +1,43 @@
+/* Text for people. Names that users choose are arbitrary bytes until they pass through here. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Appends valid UTF-8 that cannot steer a terminal: anything else is spelt \xNN. */
+void text_append_printable(GString *out, const char *text);
+char *text_printable(const char *text);
+
+/* The terminal columns that printable text takes. */
+size_t text_width(const char *text);
+/* Appends printable text padded to a width, or cut to it and ending in "~". */
+void text_append_fitted(GString *out, const char *text, size_t width);
+
+/* Such as "512K" or "1.50G", in powers of 1024. */
+void text_append_size(GString *out, double bytes);
+
+/* Past the byte-order mark that some editors put first. */
+const char *text_skip_bom(const char *text);
+
+/* The plural ending for a count. */
+const char *text_plural(guint64 count);
+
+/* Finds the known word that a misspelt one was meant to be. */
+struct suggestion {
+    const char *typed;
+    const char *nearest;
+    size_t distance;
+};
+
+void suggestion_offer(struct suggestion *suggestion, const char *known);
+/* "; did you mean 'PREFIXword'?", or "" if no word was near. The caller frees it. */
+char *suggestion_text(const struct suggestion *suggestion, const char *prefix);
+
+/* Whether a word is in a list whose items are separated by single spaces. */
+bool words_contain(const char *words, const char *word);
+
+/* A set of interned strings, kept in bytewise order. */
+void names_add(GPtrArray *names, const char *interned);
+char *names_join(const GPtrArray *names);
+/* For g_ptr_array_sort() over strings. */
+int names_compare(gconstpointer left, gconstpointer right);

@@ -1,0 +1,29 @@
+/* Reads a node and its processes into blocks, for the agent and for `jobsight run`. */
+#pragma once
+
+#include "collect/process_table.h"
+
+#define DEFAULT_INTERVAL_MS (30 * SECOND_MS)
+#define MIN_INTERVAL_MS 10
+#define MAX_INTERVAL_MS HOUR_MS
+
+struct sampler;
+
+/* Borrows the root. The source is `run` if the scope is that of a run, and otherwise the agent. */
+struct sampler *sampler_new(struct sysroot *root, const struct process_scope *scope, const char *cluster);
+void sampler_free(struct sampler *sampler);
+typedef struct sampler Sampler;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
+
+struct process_table *sampler_processes(struct sampler *sampler);
+
+/*
+ * Takes a sample, and returns its blocks (struct block). The first sample of a day also describes the
+ * node. interval_ms is how long it will be until the next, or UNKNOWN.
+ */
+GPtrArray *sampler_sample(struct sampler *sampler, int64_t interval_ms);
+
+bool interval_check(int64_t interval_ms, GError **error);
+
+/* The next multiple of the interval on the wall clock, so that nodes line up, that is not right away. */
+int64_t next_sample_time(int64_t now_ms, int64_t interval_ms);

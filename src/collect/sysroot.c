@@ -1,0 +1,117 @@
+#include "collect/sysroot.h"
+
+#include "base/files.h"
+#include "base/times.h"
+#include "model/metric.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <time.h>
+
+enum {
+    FIRST_BUFFER_BYTES = 16 << 10,
+    MAX_FILE_BYTES = 4 << 20,
+};
+
+struct sysroot *sysroot_open(const char *path, GError **error)
+{
+    struct sysroot *root = g_new0(struct sysroot, 1);
+    root->live = !path;
+    root->ticks_per_second = sysconf(_SC_CLK_TCK);
+    root->buffer = g_byte_array_set_size(g_byte_array_new(), FIRST_BUFFER_BYTES);
+    root->fd = open(path ? path : "/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    root->proc_fd = root->fd < 0 ? -1 : openat(root->fd, "proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (root->proc_fd >= 0)
+        return root;
+    (void)fail_errno(error, "cannot open %s/proc", path ? path : "");
+    sysroot_close(root);
+    return NULL;
+}
+
+void sysroot_close(struct sysroot *root)
+{
+    if (!root)
+        return;
+    if (root->fd >= 0)
+        close(root->fd);
+    if (root->proc_fd >= 0)
+        close(root->proc_fd);
+    g_byte_array_unref(root->buffer);
+    g_free(root);
+}
+
+bool sysroot_read(struct sysroot *root, int directory_fd, const char *path, struct cursor *text)
+{
+    g_auto(FileDescriptor) fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    size_t length = 0;
+    while (length < MAX_FILE_BYTES) {
+        if (length == root->buffer->len)
+            g_byte_array_set_size(root->buffer, 2 * root->buffer->len);
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, root->buffer->data + length, root->buffer->len - length));
+        if (got < 0)
+            return false;
+        if (got == 0)
+            break;
+        length += (size_t)got;
+    }
+    *text = cursor_over((const char *)root->buffer->data, length);
+    return true;
+}
+
+char *sysroot_read_line(struct sysroot *root, const char *path)
+{
+    struct cursor text;
+    if (!sysroot_read(root, root->fd, path, &text))
+        return NULL;
+    struct cursor line = cursor_until(&text, '\n');
+    return cursor_done(line) ? NULL : g_strndup(line.at, cursor_left(line));
+}
+
+bool sysroot_list_numbers(int directory_fd, const char *path, const char *prefix, GArray *numbers)
+{
+    int fd = openat(directory_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    DIR *directory = fdopendir(fd);
+    if (!directory) {
+        close(fd);
+        return false;
+    }
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        struct cursor name = cursor_of(entry->d_name);
+        int64_t number = 0;
+        if (cursor_literal(&name, prefix) && parse_natural(name, &number))
+            g_array_append_val(numbers, number);
+    }
+    closedir(directory);
+    return true;
+}
+
+int64_t keyed_number(struct cursor text, const char *key)
+{
+    /* Only the start of a line counts, since a process can put a key into its own name. */
+    for (const char *start = text.at; cursor_find(&text, key);) {
+        const char *found = text.at - strlen(key);
+        if (found != start && found[-1] != '\n')
+            continue;
+        int64_t number = 0;
+        cursor_skip_blanks(&text);
+        return cursor_natural(&text, &number) ? number : UNKNOWN;
+    }
+    return UNKNOWN;
+}
+
+int64_t sysroot_booted_at(struct sysroot *root, int64_t now_ms)
+{
+    /* In a container /proc/uptime may be made up, while processes' start times are not. */
+    struct timespec up;
+    if (root->live && clock_gettime(CLOCK_BOOTTIME, &up) == 0)
+        return now_ms - (up.tv_sec * SECOND_MS + up.tv_nsec / 1000000);
+    struct cursor text;
+    int64_t seconds_micro = 0;
+    if (sysroot_read(root, root->proc_fd, "uptime", &text) && cursor_micro(&text, &seconds_micro))
+        return now_ms - seconds_micro / 1000;
+    return UNKNOWN;
+}

@@ -1,0 +1,26 @@
+/* The lines of a file, which may be compressed with gzip or zstd. */
+#pragma once
+
+#include "base/error.h"
+
+/* Sonar's longest lines are a few megabytes. */
+#define MAX_LINE_BYTES (32 << 20)
+
+struct line {
+    char *text; /* may be changed; has no line end, and no NUL after it; lasts until the next line */
+    size_t length;
+    size_t number;
+    bool terminated;
+};
+
+struct lines;
+
+struct lines *lines_open(const char *path, GError **error);
+void lines_close(struct lines *lines);
+typedef struct lines Lines;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lines, lines_close)
+
+/* False at the end, or with an error. */
+bool lines_next(struct lines *lines, struct line *line, GError **error);
+/* How much of the file on disk has been read. */
+size_t lines_bytes_read(const struct lines *lines);

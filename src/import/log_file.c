@@ -1,0 +1,225 @@
+#include "import/log_file.h"
+
+#include "base/text.h"
+#include "import/sonar_csv.h"
+#include "import/sonar_json.h"
+
+enum {
+    NAMED_SKIPS = 10,
+    /* A file that begins with this many bad lines is not a log. */
+    BAD_LINES_OF_FOREIGN_FILE = 1000,
+    LINES_BETWEEN_PROGRESS = 1024,
+};
+
+struct log_file {
+    struct log_reader *reader;
+    const char *path;
+    struct sonar_csv *csv;
+    struct json_reader *json;
+    /* The lines of a JSON value that is still open, in case it turns out to be cut. */
+    GString *open_text;
+    size_t open_line;
+    size_t good_lines;
+    size_t bad_lines;
+    GPtrArray *complaints; /* held back until it is clear that the file is a log */
+};
+
+static void skip_line(struct log_file *file, size_t number, const char *reason)
+{
+    if (file->bad_lines++ < NAMED_SKIPS)
+        g_ptr_array_add(file->complaints, g_strdup_printf("%s:%zu: %s", file->path, number, reason));
+}
+
+static void read_json_value(struct log_file *file, size_t number)
+{
+    g_autoptr(GError) error = NULL;
+    if (sonar_json_read(json_reader_value(file->json), &file->reader->log, &error))
+        file->good_lines++;
+    else
+        skip_line(file, number, error->message);
+}
+
+/* After a cut, the next envelope may begin in mid-line. */
+static bool find_next_envelope(struct cursor *text)
+{
+    static const char start[] = "{\"meta\":";
+    text->at += !cursor_done(*text);
+    if (!cursor_find(text, start))
+        return false;
+    text->at -= strlen(start);
+    return true;
+}
+
+/* Reads the values that begin in a line. True if the last is still open, and then text is that one's. */
+static bool read_json_values(struct log_file *file, struct cursor *text, size_t number)
+{
+    for (cursor_skip_blanks(text); !cursor_done(*text); cursor_skip_blanks(text)) {
+        g_autoptr(GError) error = NULL;
+        struct cursor rest = *text;
+        enum json_progress progress = json_reader_feed(file->json, &rest, &error);
+        if (progress == JSON_INCOMPLETE)
+            return true;
+        if (progress == JSON_COMPLETE) {
+            read_json_value(file, number);
+            *text = rest;
+            continue;
+        }
+        skip_line(file, number, error->message);
+        if (!find_next_envelope(text))
+            break;
+    }
+    return false;
+}
+
+static void begin_json(struct log_file *file, struct cursor text, size_t number)
+{
+    if (!read_json_values(file, &text, number))
+        return;
+    g_string_append_len(file->open_text, text.at, (gssize)cursor_left(text));
+    file->open_line = number;
+}
+
+/* Gives up an open value, and saves the one-line envelopes that it had swallowed. */
+static void abandon_json(struct log_file *file, const char *reason)
+{
+    skip_line(file, file->open_line, reason);
+    struct cursor swallowed = cursor_over(file->open_text->str, file->open_text->len);
+    for (size_t number = file->open_line; !cursor_done(swallowed); number++) {
+        struct cursor text = cursor_until(&swallowed, '\n');
+        json_reader_reset(file->json);
+        if (number == file->open_line ? find_next_envelope(&text) : cursor_left(text) > 1 && *text.at == '{')
+            read_json_values(file, &text, number);
+    }
+    json_reader_reset(file->json);
+    g_string_truncate(file->open_text, 0);
+}
+
+/* False if the line does not belong to the open value after all. */
+static bool continue_json(struct log_file *file, struct cursor text, size_t number)
+{
+    g_autoptr(GError) error = NULL;
+    struct cursor line_end = cursor_of("\n"), rest = text;
+    enum json_progress progress = json_reader_feed(file->json, &line_end, &error);
+    if (progress == JSON_INCOMPLETE)
+        progress = json_reader_feed(file->json, &rest, &error);
+    if (progress == JSON_INVALID || file->open_text->len + cursor_left(text) > MAX_LINE_BYTES) {
+        abandon_json(file, error ? "the JSON is cut short or not valid" : "the JSON is longer than 32 MiB");
+        return false;
+    }
+    if (progress == JSON_INCOMPLETE) {
+        g_string_append_c(file->open_text, '\n');
+        g_string_append_len(file->open_text, text.at, (gssize)cursor_left(text));
+        return true;
+    }
+    read_json_value(file, file->open_line);
+    g_string_truncate(file->open_text, 0);
+    begin_json(file, rest, number);
+    return true;
+}
+
+static bool is_accounting(const struct csv_fields *split)
+{
+    for (size_t i = 0; i < split->count; i++) {
+        struct cursor field = split->fields[i];
+        if (cursor_literal(&field, "JobIDRaw=") || cursor_literal(&field, "error="))
+            return true;
+    }
+    return false;
+}
+
+static void read_csv_line(struct log_file *file, struct line *line)
+{
+    g_autoptr(GError) error = NULL;
+    struct csv_fields split;
+    if (!csv_split(line, &split, &error)) {
+        skip_line(file, line->number, error->message);
+    } else if (sonar_csv_read(file->csv, &split, line->terminated, &file->reader->log, &error)) {
+        file->good_lines++;
+    } else if (is_accounting(&split)) {
+        file->reader->log.counts.others++;
+        file->good_lines++;
+    } else {
+        skip_line(file, line->number, error->message);
+    }
+}
+
+static bool is_blank(struct cursor text)
+{
+    while (cursor_char(&text, ' ') || cursor_char(&text, '\t') || cursor_char(&text, ','))
+        continue;
+    return cursor_done(text);
+}
+
+static void read_line(struct log_file *file, struct line *line)
+{
+    struct cursor text = cursor_over(line->text, line->length);
+    if (file->open_text->len > 0 && continue_json(file, text, line->number))
+        return;
+    cursor_skip_blanks(&text);
+    if (is_blank(text))
+        return;
+    if (*text.at == '{' || *text.at == '[')
+        begin_json(file, text, line->number);
+    else
+        read_csv_line(file, line);
+}
+
+static enum log_outcome read_lines(struct log_file *file, GError **error)
+{
+    struct log_reader *reader = file->reader;
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(Lines) lines = lines_open(file->path, &failure);
+    for (struct line line; lines && lines_next(lines, &line, &failure);) {
+        read_line(file, &line);
+        if (file->good_lines == 0 && file->bad_lines >= BAD_LINES_OF_FOREIGN_FILE)
+            break;
+        if (!harvest_flush_if_full(reader->log.harvest, error))
+            return LOG_NOT_STORED;
+        if (reader->progress && line.number % LINES_BETWEEN_PROGRESS == 0)
+            reader->progress(reader->progress_context, lines_bytes_read(lines));
+    }
+    if (file->open_text->len > 0)
+        abandon_json(file, "the JSON is cut short");
+    if (!harvest_flush(reader->log.harvest, error))
+        return LOG_NOT_STORED;
+    if (failure) {
+        (void)fail(error, "%s: %s", file->path, failure->message);
+        return LOG_UNREADABLE;
+    }
+    if (file->good_lines == 0 && file->bad_lines > 0) {
+        (void)fail(error, "%s; the file holds no record of Sonar's",
+                   (const char *)file->complaints->pdata[0]);
+        return LOG_FOREIGN;
+    }
+    return LOG_READ;
+}
+
+enum log_outcome log_file_read(struct log_reader *reader, const char *path, GError **error)
+{
+    g_autoptr(JsonReader) json = json_reader_new();
+    g_autoptr(GString) open_text = g_string_new(NULL);
+    g_autoptr(GPtrArray) complaints = g_ptr_array_new_with_free_func(g_free);
+    struct log_file file = {
+        .reader = reader,
+        .path = path,
+        .csv = sonar_csv_new(),
+        .json = json,
+        .open_text = open_text,
+        .complaints = complaints,
+    };
+    enum log_outcome outcome = read_lines(&file, error);
+    sonar_csv_free(file.csv);
+    if (outcome == LOG_FOREIGN)
+        return outcome;
+    for (guint i = 0; i < complaints->len && reader->skipped_lines + i < NAMED_SKIPS; i++)
+        warn_user(reader->warner, "%s; skipped", (const char *)complaints->pdata[i]);
+    reader->skipped_lines += file.bad_lines;
+    return outcome;
+}
+
+void log_reader_finish(const struct log_reader *reader)
+{
+    if (reader->skipped_lines > NAMED_SKIPS)
+        warn_user(reader->warner, "%zu more line%s skipped", reader->skipped_lines - NAMED_SKIPS,
+                  text_plural(reader->skipped_lines - NAMED_SKIPS));
+}

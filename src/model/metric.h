@@ -1,0 +1,164 @@
+/* The kinds of record and their metrics. Every number here is stored on disk: add, and never change. */
+#pragma once
+
+#include <stdint.h>
+
+/* A reading that does not exist. */
+#define UNKNOWN INT64_MIN
+
+enum record_kind {
+    KIND_NODE_INFO = 1,
+    KIND_CARD_INFO = 2,
+    KIND_NODE_SAMPLE = 3,
+    KIND_CORE_SAMPLE = 4,
+    KIND_PROCESS_SAMPLE = 5,
+    KIND_CARD_SAMPLE = 6,
+    KIND_DISK_SAMPLE = 7,
+};
+
+/* Keys name a series. Values are the series' readings at one time. */
+enum metric_shape {
+    VALUE_NUMBER_SHAPE = 0,
+    VALUE_TEXT_SHAPE = 1,
+    KEY_NUMBER_SHAPE = 2,
+    KEY_TEXT_SHAPE = 3,
+};
+
+/*
+ * id, name, shape. docs/format.md says what each one means. "MICRO" is millionths, and a percentage
+ * is of one core or card.
+ */
+#define METRICS(X)                                                                                           \
+    X(1, VERSION, VALUE_NUMBER)                                                                              \
+    /* Who a process is */                                                                                   \
+    X(2, SCHEDULER, KEY_TEXT)                                                                                \
+    X(3, JOB, KEY_NUMBER)                                                                                    \
+    X(4, SONAR_EPOCH, KEY_NUMBER)                                                                            \
+    X(5, BOOT_ID, KEY_TEXT)                                                                                  \
+    X(6, JOB_BIRTH_MS, KEY_NUMBER)                                                                           \
+    X(7, PID, KEY_NUMBER)                                                                                    \
+    X(8, BIRTH_MS, KEY_NUMBER)                                                                               \
+    X(9, COMMAND, KEY_TEXT)                                                                                  \
+    X(10, USER, KEY_TEXT)                                                                                    \
+    X(11, UID, KEY_NUMBER)                                                                                   \
+    X(12, PARENT_PID, KEY_NUMBER)                                                                            \
+    X(13, STARTED_AT_MS, KEY_NUMBER)                                                                         \
+    X(14, RUN_ROOT, KEY_NUMBER)                                                                              \
+    X(15, RUN_BIRTH_MS, KEY_NUMBER)                                                                          \
+    X(16, RECORDED_BY, KEY_NUMBER)                                                                           \
+    X(17, SONAR_VERSION, KEY_TEXT)                                                                           \
+    /* What it used */                                                                                       \
+    X(20, CPU_MS, VALUE_NUMBER)                                                                              \
+    X(21, CHILD_CPU_MS, VALUE_NUMBER)                                                                        \
+    X(22, CHILD_CPU_SEEN_MS, VALUE_NUMBER)                                                                   \
+    X(23, VIRTUAL_KIB, VALUE_NUMBER)                                                                         \
+    X(24, RESIDENT_KIB, VALUE_NUMBER)                                                                        \
+    X(25, SHARED_KIB, VALUE_NUMBER)                                                                          \
+    X(26, PEAK_RESIDENT_KIB, VALUE_NUMBER)                                                                   \
+    X(27, THREADS, VALUE_NUMBER)                                                                             \
+    X(28, STATE, VALUE_NUMBER)                                                                               \
+    X(29, READ_BYTES, VALUE_NUMBER)                                                                          \
+    X(30, READ_SEEN_BYTES, VALUE_NUMBER)                                                                     \
+    X(31, WRITTEN_BYTES, VALUE_NUMBER)                                                                       \
+    X(32, WRITTEN_SEEN_BYTES, VALUE_NUMBER)                                                                  \
+    X(33, CANCELLED_BYTES, VALUE_NUMBER)                                                                     \
+    X(34, WAIT_STATUS, VALUE_NUMBER)                                                                         \
+    X(35, CPU_LIFE_PCT_MICRO, VALUE_NUMBER)                                                                  \
+    X(36, CPU_MOMENT_PCT_MICRO, VALUE_NUMBER)                                                                \
+    X(37, ROLLED_UP, VALUE_NUMBER)                                                                           \
+    X(38, IN_CONTAINER, VALUE_NUMBER)                                                                        \
+    X(39, GPU_SET, VALUE_NUMBER)                                                                             \
+    X(40, GPU_PCT_MICRO, VALUE_NUMBER)                                                                       \
+    X(41, GPU_MEMORY_PCT_MICRO, VALUE_NUMBER)                                                                \
+    X(42, GPU_KIB, VALUE_NUMBER)                                                                             \
+    X(43, GPU_FAILING, VALUE_NUMBER)                                                                         \
+    X(44, FIRST_SIGHT, VALUE_NUMBER)                                                                         \
+    /* A node's description */                                                                               \
+    X(50, CORES, VALUE_NUMBER)                                                                               \
+    X(51, MEMORY_KIB, VALUE_NUMBER)                                                                          \
+    X(52, SOCKETS, VALUE_NUMBER)                                                                             \
+    X(53, CORES_PER_SOCKET, VALUE_NUMBER)                                                                    \
+    X(54, THREADS_PER_CORE, VALUE_NUMBER)                                                                    \
+    X(55, NUMA_NODES, VALUE_NUMBER)                                                                          \
+    X(56, CPU_MODEL, VALUE_TEXT)                                                                             \
+    X(57, OS_NAME, VALUE_TEXT)                                                                               \
+    X(58, OS_RELEASE, VALUE_TEXT)                                                                            \
+    X(59, ARCHITECTURE, VALUE_TEXT)                                                                          \
+    X(60, NUMA_DISTANCES, VALUE_TEXT)                                                                        \
+    X(61, TOPOLOGY_SVG, VALUE_TEXT)                                                                          \
+    X(62, TOPOLOGY_TEXT, VALUE_TEXT)                                                                         \
+    X(63, TIME_AS_WRITTEN, VALUE_TEXT)                                                                       \
+    /* A node's state */                                                                                     \
+    X(70, BOOTED_AT_MS, VALUE_NUMBER)                                                                        \
+    X(71, USED_MEMORY_KIB, VALUE_NUMBER)                                                                     \
+    X(72, LOAD1_MICRO, VALUE_NUMBER)                                                                         \
+    X(73, LOAD5_MICRO, VALUE_NUMBER)                                                                         \
+    X(74, LOAD15_MICRO, VALUE_NUMBER)                                                                        \
+    X(75, RUNNABLE_TASKS, VALUE_NUMBER)                                                                      \
+    X(76, EXISTING_TASKS, VALUE_NUMBER)                                                                      \
+    X(77, INTERVAL_MS, VALUE_NUMBER)                                                                         \
+    /* A core, card or disk */                                                                               \
+    X(80, INDEX, KEY_NUMBER)                                                                                 \
+    X(81, DEVICE, KEY_TEXT)                                                                                  \
+    X(82, MANUFACTURER, VALUE_TEXT)                                                                          \
+    X(83, MODEL, VALUE_TEXT)                                                                                 \
+    X(84, BUS_ADDRESS, VALUE_TEXT)                                                                           \
+    X(85, DRIVER, VALUE_TEXT)                                                                                \
+    X(86, FIRMWARE, VALUE_TEXT)                                                                              \
+    X(87, POWER_LIMIT_MW, VALUE_NUMBER)                                                                      \
+    X(88, MAX_POWER_LIMIT_MW, VALUE_NUMBER)                                                                  \
+    X(89, MIN_POWER_LIMIT_MW, VALUE_NUMBER)                                                                  \
+    X(90, MAX_CLOCK_MHZ, VALUE_NUMBER)                                                                       \
+    X(91, MAX_MEMORY_CLOCK_MHZ, VALUE_NUMBER)                                                                \
+    X(92, FAN_PCT, VALUE_NUMBER)                                                                             \
+    X(93, COMPUTE_MODE, VALUE_TEXT)                                                                          \
+    X(94, PERFORMANCE_STATE, VALUE_NUMBER)                                                                   \
+    X(95, TEMPERATURE_C, VALUE_NUMBER)                                                                       \
+    X(96, POWER_MW, VALUE_NUMBER)                                                                            \
+    X(97, CLOCK_MHZ, VALUE_NUMBER)                                                                           \
+    X(98, MEMORY_CLOCK_MHZ, VALUE_NUMBER)                                                                    \
+    X(100, DEVICE_MAJOR, KEY_NUMBER)                                                                         \
+    X(101, DEVICE_MINOR, KEY_NUMBER)                                                                         \
+    /* The counters of /proc/diskstats, in its order */                                                      \
+    X(102, DISK_READS, VALUE_NUMBER)                                                                         \
+    X(103, DISK_READS_MERGED, VALUE_NUMBER)                                                                  \
+    X(104, DISK_SECTORS_READ, VALUE_NUMBER)                                                                  \
+    X(105, DISK_READING_MS, VALUE_NUMBER)                                                                    \
+    X(106, DISK_WRITES, VALUE_NUMBER)                                                                        \
+    X(107, DISK_WRITES_MERGED, VALUE_NUMBER)                                                                 \
+    X(108, DISK_SECTORS_WRITTEN, VALUE_NUMBER)                                                               \
+    X(109, DISK_WRITING_MS, VALUE_NUMBER)                                                                    \
+    X(110, DISK_IN_PROGRESS, VALUE_NUMBER)                                                                   \
+    X(111, DISK_BUSY_MS, VALUE_NUMBER)                                                                       \
+    X(112, DISK_WEIGHTED_MS, VALUE_NUMBER)                                                                   \
+    X(113, DISK_DISCARDS, VALUE_NUMBER)                                                                      \
+    X(114, DISK_DISCARDS_MERGED, VALUE_NUMBER)                                                               \
+    X(115, DISK_SECTORS_DISCARDED, VALUE_NUMBER)                                                             \
+    X(116, DISK_DISCARDING_MS, VALUE_NUMBER)                                                                 \
+    X(117, DISK_FLUSHES, VALUE_NUMBER)                                                                       \
+    X(118, DISK_FLUSHING_MS, VALUE_NUMBER)
+
+/*
+ * A metric is its id times four plus its shape, so that a program can merge the columns of metrics
+ * that it has never heard of.
+ */
+#define METRIC_SHAPES 4
+#define METRIC_MAX (1 << 20)
+
+enum metric {
+    METRIC_NONE = 0,
+#define X(id, name, shape) METRIC_##name = (id)*METRIC_SHAPES + shape##_SHAPE,
+    METRICS(X)
+#undef X
+};
+
+#define metric_is_key(metric) (((metric)&KEY_NUMBER_SHAPE) != 0)
+#define metric_is_text(metric) (((metric)&VALUE_TEXT_SHAPE) != 0)
+
+/* METRIC_GPU_SET has a bit for each card below this index, or is GPU_SET_UNNAMED. */
+#define GPU_SET_SIZE 63
+/* Some card is in use, and the driver does not say which. All bits are set, so unions keep it. */
+#define GPU_SET_UNNAMED INT64_C(-1)
+
+/* The name in the table above, or NULL for a metric of a later release. */
+const char *metric_name(enum metric metric);
