@@ -107,6 +107,14 @@ void process_table_add_exit(struct process_table *table, const struct process_re
     admit(table, reading);
 }
 
+void process_table_recall(const struct process_table *table, int64_t pid, struct process_reading *reading)
+{
+    const struct process *process = find(table, pid);
+    *reading =
+        process ? process->now : (struct process_reading){.pid = pid, .command = "_unknown_", .state = 'Z'};
+    reading->virtual_kib = reading->resident_kib = reading->shared_kib = reading->cancelled_bytes = UNKNOWN;
+}
+
 static void reread_known(struct process_table *table)
 {
     for (guint i = 0; i < table->processes->len; i++) {
@@ -258,6 +266,7 @@ static void add_identity(const struct process_table *table, const struct process
     record_set(record, METRIC_RUN_ROOT, process->run.root ? process->run.root : UNKNOWN);
     record_set(record, METRIC_RUN_BIRTH_MS, process->run.root ? process->run.birth_ms : UNKNOWN);
     record_set(record, METRIC_RECORDED_BY, table->scope.run.root ? table->scope.run.root : UNKNOWN);
+    record_set(record, METRIC_RUN_CALLER, table->scope.run.root ? table->scope.caller_pid : UNKNOWN);
 }
 
 static void add_usage(const struct process *process, struct record *record)

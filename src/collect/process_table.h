@@ -10,6 +10,7 @@ struct process_scope {
     struct run_label run;
     struct job_label job;
     int64_t started_at_ms;
+    int64_t caller_pid; /* which will inherit the run's counters */
     /* Otherwise the processes of these users (int64_t), or of all ordinary users if there are none: */
     const GArray *uids;
 };
@@ -25,6 +26,9 @@ void process_table_sample(struct process_table *table, int64_t now_ms, struct bu
 
 /* Takes the last reading of a child that the caller waited for. The next sample records it. */
 void process_table_add_exit(struct process_table *table, const struct process_reading *reading);
+
+/* For a zombie that /proc hides, as hidepid does with a setuid program: its last reading, or an empty one. */
+void process_table_recall(const struct process_table *table, int64_t pid, struct process_reading *reading);
 
 /* Whether a living process is running or has used CPU time since the last sample. */
 bool process_table_is_busy(struct process_table *table);

@@ -23,7 +23,3 @@ static inline bool sonar_time_parse(struct cursor text, int64_t *time_ms)
     *time_ms = time_floor(*time_ms, SECOND_MS);
     return true;
 }
-
-/* A sample without processes is kept as Sonar's CSV has it: as a record of this user and command. */
-#define SONAR_HEARTBEAT_USER "_sonar_"
-#define SONAR_HEARTBEAT_COMMAND "_heartbeat_"

@@ -14,6 +14,11 @@ enum {
     MAX_FILE_BYTES = 4 * BLOCK_MAX_BYTES,
 };
 
+char *inbox_item_name(const struct inbox_item *item)
+{
+    return g_strdup_printf("%s, at byte %zu", item->path, item->offset);
+}
+
 /* The first offset after this one at which a frame's head is good. */
 static size_t next_frame(const uint8_t *data, size_t size, size_t offset)
 {
@@ -47,8 +52,7 @@ bool inbox_split(const char *path, GBytes *contents, inbox_item_handler *handler
     return true;
 }
 
-/* NULL without an error if the file is gone. */
-static GBytes *read_contents(const char *path, GError **error)
+GBytes *inbox_file_contents(const char *path, GError **error)
 {
     struct stat status;
     if (stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size > MAX_FILE_BYTES)) {
@@ -63,17 +67,6 @@ static GBytes *read_contents(const char *path, GError **error)
     if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOENT))
         g_propagate_error(error, g_steal_pointer(&failure));
     return NULL;
-}
-
-bool inbox_read_file(const char *path, inbox_item_handler *handler, void *context, GError **error)
-{
-    GError *failure = NULL;
-    g_autoptr(GBytes) contents = read_contents(path, &failure);
-    if (failure) {
-        g_propagate_error(error, failure);
-        return false;
-    }
-    return !contents || inbox_split(path, contents, handler, context, error);
 }
 
 static GPtrArray *list_paths(const char *store, const char *subdirectory, GError **error)
@@ -100,9 +93,9 @@ static bool read_unread(const GPtrArray *paths, GHashTable *read, inbox_item_han
         if (!g_str_has_suffix(sealed, INBOX_SEALED) || g_hash_table_contains(read, sealed))
             continue;
         g_autoptr(GError) failure = NULL;
-        g_autoptr(GBytes) contents = read_contents(path, &failure);
+        g_autoptr(GBytes) contents = inbox_file_contents(path, &failure);
         if (!contents && !failure && is_open)
-            contents = read_contents(path = sealed, &failure);
+            contents = inbox_file_contents(path = sealed, &failure);
         if (failure)
             warn_user(warner, "%s; skipped", failure->message);
         if (contents && !inbox_split(path, contents, handler, context, error))

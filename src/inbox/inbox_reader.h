@@ -13,12 +13,15 @@ struct inbox_item {
 
 typedef bool inbox_item_handler(void *context, const struct inbox_item *item, GError **error);
 
+/* For messages. The caller frees it. */
+char *inbox_item_name(const struct inbox_item *item);
+
+/* NULL without an error if the file has gone since it was listed. */
+GBytes *inbox_file_contents(const char *path, GError **error);
+
 /* Hands on every block of a file's contents, and every stretch between them. */
 bool inbox_split(const char *path, GBytes *contents, inbox_item_handler *handler, void *context,
                  GError **error);
-
-/* Does that for one file. One that has gone since it was listed is empty. */
-bool inbox_read_file(const char *path, inbox_item_handler *handler, void *context, GError **error);
 
 /*
  * Does that for all files, open ones too. A file that is sealed meanwhile is still read once; one that

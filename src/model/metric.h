@@ -47,6 +47,7 @@ enum metric_shape {
     X(15, RUN_BIRTH_MS, KEY_NUMBER)                                                                          \
     X(16, RECORDED_BY, KEY_NUMBER)                                                                           \
     X(17, SONAR_VERSION, KEY_TEXT)                                                                           \
+    X(18, RUN_CALLER, KEY_NUMBER)                                                                            \
     /* What it used */                                                                                       \
     X(20, CPU_MS, VALUE_NUMBER)                                                                              \
     X(21, CHILD_CPU_MS, VALUE_NUMBER)                                                                        \
@@ -159,6 +160,10 @@ enum metric {
 #define GPU_SET_SIZE 63
 /* Some card is in use, and the driver does not say which. All bits are set, so unions keep it. */
 #define GPU_SET_UNNAMED INT64_C(-1)
+
+/* A sample of Sonar's without processes is kept as its CSV has it: as a record of this user and command. */
+#define SONAR_HEARTBEAT_USER "_sonar_"
+#define SONAR_HEARTBEAT_COMMAND "_heartbeat_"
 
 /* The name in the table above, or NULL for a metric of a later release. */
 const char *metric_name(enum metric metric);

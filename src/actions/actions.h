@@ -1,0 +1,6 @@
+/* The verbs that change something. */
+#pragma once
+
+#include "query/verb.h"
+
+extern const struct verb verb_check, verb_compact, verb_import, verb_run_command;

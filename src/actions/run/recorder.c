@@ -1,0 +1,220 @@
+#include "actions/run/recorder.h"
+
+#include "base/times.h"
+#include "collect/job_rule.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    /* A signal to the whole process group, or to all of a batch job, comes to the front and to us about at
+     * once. */
+    SAME_SIGNAL_MS = 200,
+    SAME_SIGNAL_WAIT_MS = 20,
+    /* The report waits a little for work that trails the command, such as a filter on its output. */
+    TRAILING_WORK_MS = 2 * SECOND_MS,
+    TRAILING_CHECK_MS = 50,
+    STORE_PATIENCE_MS = 5 * SECOND_MS,
+};
+
+struct recorder {
+    int link; /* negative once the front has gone */
+    int signals;
+    pid_t front;
+    pid_t command;
+    bool command_has_ended;
+    bool has_children;
+    int64_t signal_seen_ms[NSIG];
+    struct recording *recording; /* NULL if it could not begin */
+};
+
+static void warn_front(void *context, const char *message)
+{
+    link_send(((const struct recorder *)context)->link, MESSAGE_WARNING, 0, message);
+}
+
+static void read_signals(struct recorder *recorder)
+{
+    for (struct signalfd_siginfo info; read(recorder->signals, &info, sizeof info) == sizeof info;)
+        recorder->signal_seen_ms[info.ssi_signo % NSIG] = time_monotonic();
+}
+
+/* The command must get a signal once: from its sender if that reached it, and otherwise from us. */
+static void relay_signal(struct recorder *recorder, int number)
+{
+    int64_t *seen_ms = &recorder->signal_seen_ms[number % NSIG];
+    if (time_monotonic() - *seen_ms > SAME_SIGNAL_MS) {
+        poll(&(struct pollfd){.fd = recorder->signals, .events = POLLIN}, 1, SAME_SIGNAL_WAIT_MS);
+        read_signals(recorder);
+    }
+    bool was_for_group = time_monotonic() - *seen_ms <= SAME_SIGNAL_MS;
+    *seen_ms = 0;
+    if (recorder->command_has_ended)
+        return;
+    /* Without us the command would have led the group, so one that it makes for itself stands for ours. */
+    pid_t group = getpgid(recorder->command);
+    if (!was_for_group)
+        kill(recorder->command, number);
+    else if (group != getpgrp())
+        kill(group == recorder->command ? -group : recorder->command, number);
+}
+
+static void wake_front(const struct recorder *recorder)
+{
+    if (getppid() == recorder->front)
+        kill(recorder->front, SIGCONT);
+}
+
+static void tell_front(struct recorder *recorder, const siginfo_t *event)
+{
+    if (event->si_code == CLD_STOPPED) {
+        link_send(recorder->link, MESSAGE_STOPPED, event->si_status, NULL);
+        return;
+    }
+    if (event->si_code == CLD_CONTINUED) {
+        link_send(recorder->link, MESSAGE_CONTINUED, 0, NULL);
+    } else {
+        int status =
+            event->si_code == CLD_EXITED ? W_EXITCODE(event->si_status, 0) : W_EXITCODE(0, event->si_status);
+        link_send(recorder->link, MESSAGE_EXITED, status, NULL);
+        recorder->command_has_ended = true;
+    }
+    wake_front(recorder);
+}
+
+static void handle_children(struct recorder *recorder)
+{
+    for (;;) {
+        siginfo_t event = {0};
+        recorder->has_children =
+            waitid(P_ALL, 0, &event, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT) == 0;
+        if (!recorder->has_children || event.si_pid == 0)
+            return;
+        /* The front hears first: if we die now, it adopts the zombie. */
+        if (event.si_pid == recorder->command && !recorder->command_has_ended && event.si_code != CLD_TRAPPED)
+            tell_front(recorder, &event);
+        if (event.si_code == CLD_EXITED || event.si_code == CLD_KILLED || event.si_code == CLD_DUMPED)
+            recording_reap(recorder->recording, event.si_pid);
+        else
+            waitid(P_PID, (id_t)event.si_pid, &event,
+                   (event.si_code == CLD_CONTINUED ? WCONTINUED : WSTOPPED) | WNOHANG);
+    }
+}
+
+/* Waits for one event, or for the next sample, or for this long. */
+static void step(struct recorder *recorder, int64_t longest_ms)
+{
+    struct pollfd ready[] = {{.fd = recorder->signals, .events = POLLIN},
+                             {.fd = recorder->link, .events = POLLIN}};
+    poll(ready, G_N_ELEMENTS(ready),
+         (int)MIN(longest_ms, recorder->recording ? recording_wait_ms(recorder->recording) : longest_ms));
+    read_signals(recorder);
+    if (ready[1].revents) {
+        struct message message;
+        if (link_receive(recorder->link, &message)) {
+            relay_signal(recorder, message.number);
+        } else {
+            close(recorder->link);
+            recorder->link = -1;
+        }
+    }
+    handle_children(recorder);
+    if (recorder->recording && recorder->has_children && recording_wait_ms(recorder->recording) == 0)
+        recording_sample(recorder->recording);
+}
+
+/* Returns 0, or the errno of fork or exec. */
+static int start_command(struct recorder *recorder, const struct launch *launch, int64_t *started_at_ms)
+{
+    int gate[2];
+    if (!link_open(gate) || (recorder->command = fork()) < 0)
+        return errno;
+    int errnum = 0;
+    if (recorder->command == 0) {
+        close(gate[0]);
+        (void)!read(gate[1], &errnum, sizeof errnum);
+        errnum = launch_exec(launch);
+        (void)!write(gate[1], &errnum, sizeof errnum);
+        _exit(1);
+    }
+    close(gate[1]);
+    link_send(recorder->link, MESSAGE_STARTED, recorder->command, NULL);
+    /* The agent must find us under this name from the command's first moment. */
+    g_autofree char *name = g_strdup_printf(RECORDER_NAME_PREFIX "%d", (int)recorder->command);
+    prctl(PR_SET_NAME, name);
+    /* A signal that came before the fork did not reach the command. */
+    read_signals(recorder);
+    memset(recorder->signal_seen_ms, 0, sizeof recorder->signal_seen_ms);
+    *started_at_ms = time_now();
+    (void)!write(gate[0], &errnum, sizeof errnum);
+    if (read(gate[0], &errnum, sizeof errnum) == sizeof errnum)
+        waitpid(recorder->command, NULL, 0);
+    close(gate[0]);
+    return errnum;
+}
+
+static void wait_for_trailing_work(struct recorder *recorder)
+{
+    int64_t until_ms = time_monotonic() + TRAILING_WORK_MS;
+    recording_sample(recorder->recording);
+    while (recorder->has_children && time_monotonic() < until_ms) {
+        step(recorder, TRAILING_CHECK_MS);
+        if (recorder->has_children && !recording_is_busy(recorder->recording)) {
+            recording_sample(recorder->recording);
+            if (!recording_is_busy(recorder->recording))
+                return;
+        }
+    }
+}
+
+static void report_and_stay(struct recorder *recorder)
+{
+    if (recorder->has_children)
+        wait_for_trailing_work(recorder);
+    handle_children(recorder);
+    recording_sample(recorder->recording);
+    bool is_saved = recording_drain(recorder->recording, STORE_PATIENCE_MS);
+    g_autofree char *report = recording_report(recorder->recording);
+    link_send(recorder->link, MESSAGE_REPORT, 0, report);
+    if (recorder->has_children || !is_saved) {
+        link_send(recorder->link, MESSAGE_STAYING, 0, NULL);
+        while (recorder->has_children)
+            step(recorder, HOUR_MS);
+        recording_sample(recorder->recording);
+        is_saved = recording_drain(recorder->recording, HOUR_MS);
+    }
+    if (is_saved)
+        g_clear_pointer(&recorder->recording, recording_free);
+}
+
+void recorder_run(int link, const struct launch *launch, const struct recording_plan *plan)
+{
+    struct recorder recorder = {
+        .link = link, .signals = signals_open(), .front = getppid(), .has_children = true};
+    const struct warner warner = {warn_front, &recorder};
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    int64_t started_at_ms = 0;
+    int errnum = recorder.signals < 0 ? errno : start_command(&recorder, launch, &started_at_ms);
+    /* Until it hears that the command has started, the front can still run it unrecorded. */
+    if (recorder.command <= 0)
+        return;
+    if (errnum) {
+        g_autofree char *message = NULL;
+        link_send(link, MESSAGE_EXITED, launch_failure(launch, errnum, &message), NULL);
+        warn_front(&recorder, message);
+        return;
+    }
+
+    descriptors_keep_only((int[]){link, recorder.signals}, 2);
+    g_autoptr(GError) error = NULL;
+    recorder.recording = recording_new(plan, recorder.command, started_at_ms, &warner, &error);
+    if (error)
+        warn_user(&warner, "the command runs unrecorded: %s", error->message);
+    while (!recorder.command_has_ended)
+        step(&recorder, HOUR_MS);
+    if (recorder.recording)
+        report_and_stay(&recorder);
+}

@@ -1,0 +1,220 @@
+#include "actions/run/recording.h"
+
+#include "actions/run/spool.h"
+#include "collect/sampler.h"
+#include "model/block_codec.h"
+#include "render/job_report.h"
+
+#include <inttypes.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    KEPT_BLOCK_ROWS = 1 << 15,
+    /* Sampling takes at most one part in this many of a core, unless an interval is given. */
+    CPU_BUDGET = 50,
+};
+
+/* Each interval is a multiple of those before it, so that the samples of different runs line up. */
+static const struct {
+    int64_t until_age_ms;
+    int64_t interval_ms;
+} back_off[] = {
+    {3 * SECOND_MS, 100},      {15 * SECOND_MS, 500},
+    {MINUTE_MS, SECOND_MS},    {10 * MINUTE_MS, 5 * SECOND_MS},
+    {HOUR_MS, 10 * SECOND_MS}, {INT64_MAX, DEFAULT_INTERVAL_MS},
+};
+
+struct recording {
+    struct sysroot *root;
+    struct sampler *sampler;
+    struct spool *spool;
+    const struct warner *warner;
+    int64_t given_interval_ms;
+    int64_t started_ms; /* these two on the monotonic clock */
+    int64_t due_ms;
+    int64_t sample_cost_us; /* the lesser of the last two, since the first sets up much */
+    int64_t last_cost_us;
+    GPtrArray *kept;         /* encoded blocks */
+    struct builder *keeping; /* samples that are not among them yet */
+};
+
+void recording_free(struct recording *recording)
+{
+    if (!recording)
+        return;
+    spool_free(recording->spool);
+    sampler_free(recording->sampler);
+    sysroot_close(recording->root);
+    g_ptr_array_unref(recording->kept);
+    builder_free(recording->keeping);
+    g_free(recording);
+}
+
+static void schedule(struct recording *recording)
+{
+    int64_t now_ms = time_monotonic();
+    size_t step = 0;
+    while (step + 1 < G_N_ELEMENTS(back_off) &&
+           (now_ms - recording->started_ms >= back_off[step].until_age_ms ||
+            back_off[step].interval_ms * 1000 < CPU_BUDGET * recording->sample_cost_us))
+        step++;
+    int64_t interval_ms =
+        recording->given_interval_ms ? recording->given_interval_ms : back_off[step].interval_ms;
+    int64_t wall_ms = time_now();
+    recording->due_ms = now_ms + next_sample_time(wall_ms, interval_ms) - wall_ms + 1;
+}
+
+static bool find_scope(struct sysroot *root, pid_t command, struct process_scope *scope, GError **error)
+{
+    struct process_reading self;
+    /* In a PID namespace without its own /proc, our pid names some other process there. */
+    g_autofree char *seen_as = g_file_read_link("/proc/self", NULL);
+    int64_t pid = 0;
+    if (!seen_as || !parse_natural(cursor_of(seen_as), &pid) || pid != getpid() ||
+        !process_read(root, pid, &self))
+        return fail(error, "/proc does not show this process");
+    scope->run = (struct run_label){command, self.birth_ms};
+    scope->job = self.batch_job;
+    if (!scope->job.scheduler)
+        scope->job.scheduler = scheduler_from_environment(&scope->job.id);
+    if (!scope->job.scheduler)
+        scope->job = (struct job_label){.id = command, .birth_ms = self.birth_ms};
+    return true;
+}
+
+struct recording *recording_new(const struct recording_plan *plan, pid_t command, int64_t started_at_ms,
+                                const struct warner *warner, GError **error)
+{
+    struct recording *recording = g_new0(struct recording, 1);
+    recording->warner = warner;
+    recording->given_interval_ms = plan->interval_ms;
+    recording->started_ms = time_monotonic();
+    recording->kept = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    recording->root = sysroot_open(NULL, error);
+    struct process_scope scope = {.started_at_ms = started_at_ms, .caller_pid = plan->caller};
+    if (!recording->root || !find_scope(recording->root, command, &scope, error) ||
+        !(recording->spool = spool_new(plan->store, error))) {
+        recording_free(recording);
+        return NULL;
+    }
+    recording->sampler = sampler_new(recording->root, &scope, plan->cluster);
+    schedule(recording);
+    return recording;
+}
+
+int64_t recording_wait_ms(const struct recording *recording)
+{
+    return MAX(0, recording->due_ms - time_monotonic());
+}
+
+static void pass_on_failure(const struct recording *recording)
+{
+    g_autofree char *failure = spool_take_failure(recording->spool);
+    if (failure)
+        warn_user(recording->warner, "the recording is not saved whole: %s", failure);
+}
+
+static void finish_keeping(struct recording *recording)
+{
+    g_autoptr(Block) block = recording->keeping ? builder_finish(recording->keeping) : NULL;
+    GBytes *bytes = block ? block_encode(block, NULL) : NULL;
+    if (bytes)
+        g_ptr_array_add(recording->kept, bytes);
+}
+
+/* Merged, days of samples take a few bytes each. */
+static void keep(struct recording *recording, const struct block *block, GBytes *bytes)
+{
+    if (block->head.origin.topic != TOPIC_SAMPLES) {
+        g_ptr_array_add(recording->kept, g_bytes_ref(bytes));
+        return;
+    }
+    if (!recording->keeping)
+        recording->keeping = builder_new(&block->head.origin, "");
+    builder_add_block(recording->keeping, block, ALL_TIME);
+    if (builder_row_count(recording->keeping) >= KEPT_BLOCK_ROWS)
+        finish_keeping(recording);
+}
+
+static int64_t thread_cpu_us(void)
+{
+    struct timespec used = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * G_USEC_PER_SEC + used.tv_nsec / 1000;
+}
+
+void recording_sample(struct recording *recording)
+{
+    int64_t before_us = thread_cpu_us();
+    g_autoptr(GPtrArray) blocks = sampler_sample(recording->sampler, UNKNOWN);
+    for (guint i = 0; i < blocks->len; i++) {
+        g_autoptr(GError) error = NULL;
+        g_autoptr(GBytes) bytes = block_encode(blocks->pdata[i], &error);
+        if (!bytes) {
+            warn_user(recording->warner, "a sample is lost: %s", error->message);
+            continue;
+        }
+        spool_add(recording->spool, bytes);
+        keep(recording, blocks->pdata[i], bytes);
+    }
+    pass_on_failure(recording);
+    int64_t cost_us = thread_cpu_us() - before_us;
+    recording->sample_cost_us = MIN(cost_us, recording->last_cost_us);
+    recording->last_cost_us = cost_us;
+    schedule(recording);
+}
+
+void recording_reap(struct recording *recording, pid_t child)
+{
+    /* Its name and its own CPU time can be read only while it is a zombie. */
+    struct process_reading reading;
+    bool was_read = recording && process_read(recording->root, child, &reading);
+    int status = 0;
+    struct rusage usage;
+    if (wait4(child, &status, 0, &usage) != child || !recording)
+        return;
+    struct process_table *processes = sampler_processes(recording->sampler);
+    if (!was_read)
+        process_table_recall(processes, child, &reading);
+    process_add_exit(&reading, status, &usage);
+    process_table_add_exit(processes, &reading);
+}
+
+bool recording_is_busy(struct recording *recording)
+{
+    return process_table_is_busy(sampler_processes(recording->sampler));
+}
+
+bool recording_drain(struct recording *recording, int64_t timeout_ms)
+{
+    bool drained = spool_drain(recording->spool, timeout_ms);
+    pass_on_failure(recording);
+    return drained;
+}
+
+char *recording_report(struct recording *recording)
+{
+    finish_keeping(recording);
+    struct catalog *catalog = catalog_new(recording->warner);
+    for (guint i = 0; i < recording->kept->len; i++)
+        catalog_add(catalog, recording->kept->pdata[i], "the recording");
+    g_autoptr(Analysis) analysis = analysis_new(catalog, ALL_TIME, time_now());
+    struct scan_plan plan = {.filter = &(struct record_filter){0}, .counts_from_start = true};
+    g_autoptr(GPtrArray) jobs = jobs_find(analysis, &plan, NULL);
+    GString *text = g_string_new(NULL);
+    if (jobs->len == 0)
+        return g_string_free(text, FALSE);
+
+    const struct job *job = jobs->pdata[0];
+    g_autoptr(JobReport) report = job_report_find(analysis, &plan, job);
+    job_report_append_text(g_string_append_c(text, '\n'), report);
+    if (job->is_batch)
+        g_string_append_printf(
+            text, "This is one run's part of the job; 'jobsight job %" PRId64 "' has all.\n", job->key.id);
+    else if (job->is_running)
+        g_string_append_printf(text, "Recording goes on until they end; see 'jobsight job %" PRId64 "'.\n",
+                               job->key.id);
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,48 @@
+/* Jobs, with what each used over its whole time in the window. */
+#pragma once
+
+#include "analysis/scan.h"
+#include "analysis/timeline.h"
+#include "analysis/totals.h"
+
+struct job_node {
+    struct node *node;
+    int64_t gpu_set;
+};
+
+struct job {
+    struct job_key key;
+    struct totals totals;
+    GPtrArray *users;
+    GPtrArray *commands;
+    GArray *nodes;    /* of struct job_node, in the order of their names */
+    unsigned sources; /* a bit for each enum source */
+    bool is_batch;
+    bool has_zombie;
+    bool is_running;     /* in the last sample of any of its nodes */
+    bool is_primordial;  /* in the first sample of its nodes, so it may have begun earlier */
+    bool is_cut_off;     /* a recorder of `jobsight run` stopped before its command did */
+    int64_t wait_status; /* of a run's command, or UNKNOWN. Of several, the first failure */
+    struct timeline timeline;
+};
+
+/* Watches a search for jobs. Any of the functions may be NULL. */
+struct job_observer {
+    void *context;
+    reading_handler *on_reading;
+    void (*on_point)(void *context, const struct job *job, const struct point *point);
+};
+
+/* All jobs (struct job) in the order of their starts, then ids. observer may be NULL. */
+GPtrArray *jobs_find(struct analysis *analysis, const struct scan_plan *plan,
+                     const struct job_observer *observer);
+
+/* That of all its nodes, when it started. */
+struct capacity job_capacity(struct analysis *analysis, const struct job *job);
+/* The cards that it used on all its nodes together. 0 if none, or if it is not known which. */
+unsigned job_card_count(const struct job *job);
+/* The names of its nodes. The caller frees the array. */
+GPtrArray *job_hosts(const struct job *job);
+
+/* Whether it is only a login session: idle shells and the like, that nobody asked to have recorded. */
+bool job_is_idle_session(const struct job *job);

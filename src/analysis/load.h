@@ -1,0 +1,30 @@
+/* What all the selected processes of a node used, over time. */
+#pragma once
+
+#include "analysis/scan.h"
+#include "analysis/totals.h"
+
+struct load_row {
+    int64_t time_ms; /* of the sample, or the start of the bucket */
+    struct totals totals;
+};
+
+struct load_node {
+    struct node *node;
+    int64_t first_sample_ms;
+};
+
+struct load_series {
+    GArray *nodes; /* one, unless they are grouped */
+    GArray *rows;  /* in the order of time; no empty buckets */
+};
+
+/* A struct load_series for each node with samples, in the order of names. A bucket_ms of 0 keeps each sample.
+ */
+GPtrArray *load_find(struct analysis *analysis, const struct scan_plan *plan, int64_t bucket_ms);
+
+/* Replaces the series by their sum. */
+void load_group(GPtrArray *series);
+
+/* Weeks begin on Monday. */
+int64_t load_bucket_start(int64_t time_ms, int64_t bucket_ms);

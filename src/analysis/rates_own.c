@@ -1,0 +1,118 @@
+/* The rows of the agent and of `jobsight run`. Each stands for the time since the row before. */
+#include "analysis/rates.h"
+
+static int64_t natural_at(const int64_t *column, size_t row)
+{
+    return MAX(0, column_value(column, row));
+}
+
+/* What the counters that take in ended children gained, less what is recorded under those children. */
+static uint16_t inherited_gains(const struct rating *rating, struct stream *stream,
+                                const struct series *series, size_t row, double gains[AMOUNT_COUNT])
+{
+    const struct piece *piece = rating->piece;
+    bool first_sight = column_value(piece->first_sight, row) != UNKNOWN;
+    uint16_t known = 0;
+    for (int i = 0; i < AMOUNT_COUNT; i++) {
+        int64_t counter = column_value(piece->inherited[i], row), seen = natural_at(piece->seen[i], row);
+        if (counter < 0)
+            continue;
+        known |= (uint16_t)KNOWN_AMOUNT(i);
+        if (stream->inherited[i] == UNKNOWN) {
+            gains[i] = (double)(counter - seen);
+        } else if (!first_sight && seen >= stream->seen[i]) {
+            gains[i] = (double)(counter - stream->inherited[i]) - (double)(seen - stream->seen[i]);
+        } else if (counter > stream->inherited[i]) {
+            /* A new recording knows nothing of the children that the one before it saw. */
+            struct window stretch = {stream->time_ms, piece_time(piece, row)};
+            if (!streams_any_ended(rating->streams, series->user, stretch))
+                gains[i] = (double)(counter - stream->inherited[i]);
+        }
+        gains[i] = MAX(0, gains[i]);
+        stream->inherited[i] = counter;
+        stream->seen[i] = seen;
+    }
+    return known;
+}
+
+/* From when a process's first row counts. What it used before that is left out in proportion. */
+static int64_t first_row_counts_from(const struct rating *rating, const struct series *series, size_t row,
+                                     int64_t started_ms)
+{
+    const struct piece *piece = rating->piece;
+    if (rating->counts_from_start || series->stream.recorded_by)
+        return started_ms;
+    int64_t tick = piece->ticks[row];
+    int64_t sample_before_ms = tick > 0 ? piece->times[tick - 1] : rating->time_before_ms;
+    return MAX(started_ms, sample_before_ms == UNKNOWN ? piece->times[tick] - 1 : sample_before_ms);
+}
+
+static uint8_t flags_of(const struct piece *piece, struct stream *stream, size_t row, bool whole_life)
+{
+    int64_t high_water_kib = natural_at(piece->high_water_kib, row);
+    bool is_zombie = column_value(piece->state, row) == 'Z' &&
+                     column_value(piece->wait_status, row) == UNKNOWN &&
+                     column_value(piece->threads, row) <= 1;
+    uint8_t flags =
+        (stream->has_row ? 0 : ROW_BEGINS_STREAM) | (is_zombie && stream->was_zombie ? ROW_IS_ZOMBIE : 0);
+    if (high_water_kib > stream->high_water_kib && (stream->has_row || whole_life))
+        flags |= ROW_HAS_HIGH_WATER;
+    stream->high_water_kib = MAX(stream->high_water_kib, high_water_kib);
+    stream->was_zombie = is_zombie;
+    return flags;
+}
+
+static void rate_row(const struct rating *rating, struct stream *stream, const struct series *series,
+                     size_t row)
+{
+    const struct piece *piece = rating->piece;
+    struct row_use *use = &piece->uses[row];
+    int64_t time_ms = piece_time(piece, row), cpu_ms = natural_at(piece->cpu_ms, row);
+    bool has_start = stream->has_row || series->started_at_ms != UNKNOWN;
+    struct window stretch = {stream->has_row ? stream->time_ms : MIN(series->started_at_ms, time_ms - 1),
+                             time_ms};
+    stretch.from_ms = has_start ? stretch.from_ms : time_ms - 1;
+    int64_t from_ms =
+        stream->has_row ? stretch.from_ms : first_row_counts_from(rating, series, row, stretch.from_ms);
+    from_ms = MIN(MAX(from_ms, rating->window.from_ms), time_ms - 1);
+
+    bool counts =
+        time_ms >= rating->window.from_ms &&
+        !(rating->precedence && precedence_hides(rating->precedence, piece->source, series, stretch));
+    use->known = inherited_gains(rating, stream, series, row, use->amount) | KNOWN_AMOUNT(AMOUNT_CPU_MS);
+    if (counts && rating->precedence)
+        precedence_deduct_runs(rating->precedence, series, stretch, use->amount);
+    use->children_cpu_ms = use->amount[AMOUNT_CPU_MS];
+    use->amount[AMOUNT_CPU_MS] += (double)MAX(0, cpu_ms - stream->cpu_ms);
+    if (has_start) {
+        use->cpu_pct = use->amount[AMOUNT_CPU_MS] / (double)(time_ms - stretch.from_ms) * 100;
+        use->known |= KNOWN_LEVEL(LEVEL_CPU_PCT);
+    }
+    use->span_ms = time_ms - from_ms;
+    double share = (double)use->span_ms / (double)(time_ms - stretch.from_ms);
+    for (int i = 0; i < AMOUNT_COUNT; i++)
+        use->amount[i] *= share;
+    use->children_cpu_ms *= share;
+    use->flags = flags_of(piece, stream, row, from_ms == stretch.from_ms) | (counts ? ROW_COUNTS : 0);
+
+    stream->has_row = true;
+    stream->time_ms = time_ms;
+    stream->cpu_ms = MAX(stream->cpu_ms, cpu_ms);
+}
+
+static void rate_rows(void *context, struct stream *stream, const struct series *series, size_t first_row,
+                      size_t end_row)
+{
+    const struct rating *rating = context;
+    for (size_t row = first_row; row < end_row; row++) {
+        int64_t time_ms = piece_time(rating->piece, row);
+        if (time_ms >= rating->part.from_ms && time_ms <= rating->part.to_ms &&
+            (!stream->has_row || time_ms > stream->time_ms))
+            rate_row(rating, stream, series, row);
+    }
+}
+
+void rates_of_own(struct rating *rating)
+{
+    streams_walk(rating->streams, rating->piece, rate_rows, rating);
+}

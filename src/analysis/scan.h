@@ -1,0 +1,26 @@
+/* Walks through the samples day by day and node by node, so that memory does not grow with the window. */
+#pragma once
+
+#include "analysis/filter.h"
+#include "analysis/tracks.h"
+
+struct scan_plan {
+    const struct record_filter *filter;
+    enum job_grouping grouping;
+    bool counts_from_start; /* as in struct rating */
+    bool corrects_shells;
+    bool has_heartbeats;
+};
+
+/* Any of the functions may be NULL. */
+struct scan_visitor {
+    void *context;
+    reading_handler *on_reading;
+    /* A day's tracks (struct track) that have points. */
+    void (*on_tracks)(void *context, struct node *node, const GPtrArray *tracks);
+    /* All nodes have been visited up to this time. */
+    void (*on_day_end)(void *context, int64_t complete_until_ms);
+};
+
+void scan_samples(struct analysis *analysis, const struct scan_plan *plan,
+                  const struct scan_visitor *visitor);

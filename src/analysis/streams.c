@@ -1,0 +1,134 @@
+#include "analysis/streams.h"
+
+#include "base/order.h"
+
+struct ending {
+    const char *user;
+    int64_t time_ms;
+};
+
+struct streams {
+    GHashTable *by_key;
+    GArray *endings; /* by user and time; made when a walk first needs it */
+};
+
+struct streams *streams_new(void)
+{
+    struct streams *streams = g_new0(struct streams, 1);
+    streams->by_key = g_hash_table_new_full(stream_key_hash, stream_key_equal, g_free, NULL);
+    return streams;
+}
+
+void streams_free(struct streams *streams)
+{
+    if (!streams)
+        return;
+    g_hash_table_unref(streams->by_key);
+    g_free(streams);
+}
+
+static struct stream *stream_of(struct streams *streams, const struct series *series)
+{
+    struct stream *stream = g_hash_table_lookup(streams->by_key, &series->stream);
+    if (stream)
+        return stream;
+    stream = g_new0(struct stream, 1);
+    stream->key = series->stream;
+    stream->user = series->user;
+    for (int i = 0; i < AMOUNT_COUNT; i++)
+        stream->inherited[i] = stream->seen[i] = UNKNOWN;
+    g_hash_table_add(streams->by_key, stream);
+    return stream;
+}
+
+/* Some rows of a series, from the tick of the first. */
+struct stretch_of_rows {
+    struct stream *stream;
+    const struct series *series;
+    size_t first_row, end_row;
+    int64_t tick;
+};
+
+static gint compare_stretches(gconstpointer a, gconstpointer b)
+{
+    const struct stretch_of_rows *left = a, *right = b;
+    return ORDER(left->tick, right->tick);
+}
+
+void streams_walk(struct streams *streams, const struct piece *piece, stream_rows_handler *handler,
+                  void *context)
+{
+    g_autofree struct stream **of_series = g_new0(struct stream *, piece->series_count + 1);
+    g_autoptr(GHashTable) split = g_hash_table_new(NULL, NULL);
+    for (size_t s = 0; s < piece->series_count; s++) {
+        const struct series *series = &piece->series[s];
+        if (!series->user_is_wanted)
+            continue;
+        struct stream *stream = of_series[s] = stream_of(streams, series);
+        if (stream->final_ms >= piece->times[0])
+            g_hash_table_add(split, stream);
+        stream->final_ms = MAX(stream->final_ms, piece_time(piece, series->end_row - 1));
+    }
+
+    g_autoptr(GArray) interleaved = g_array_new(FALSE, FALSE, sizeof(struct stretch_of_rows));
+    for (size_t s = 0; s < piece->series_count; s++) {
+        const struct series *series = &piece->series[s];
+        if (of_series[s] && g_hash_table_contains(split, of_series[s])) {
+            for (size_t row = series->first_row; row < series->end_row; row++) {
+                struct stretch_of_rows one = {of_series[s], series, row, row + 1, piece->ticks[row]};
+                g_array_append_val(interleaved, one);
+            }
+        } else if (of_series[s] && (series->is_wanted || piece->source != SOURCE_SONAR)) {
+            /* Our own process may come into a wanted job or command later, and its counters go on. */
+            handler(context, of_series[s], series, series->first_row, series->end_row);
+        }
+    }
+    g_array_sort(interleaved, compare_stretches);
+    for (guint i = 0; i < interleaved->len; i++) {
+        const struct stretch_of_rows *one = &g_array_index(interleaved, struct stretch_of_rows, i);
+        handler(context, one->stream, one->series, one->first_row, one->end_row);
+    }
+    g_clear_pointer(&streams->endings, g_array_unref);
+}
+
+static gint compare_endings(gconstpointer a, gconstpointer b)
+{
+    const struct ending *left = a, *right = b;
+    return left->user != right->user ? ORDER((uintptr_t)left->user, (uintptr_t)right->user)
+                                     : ORDER(left->time_ms, right->time_ms);
+}
+
+bool streams_any_ended(struct streams *streams, const char *user, struct window stretch)
+{
+    if (!streams->endings) {
+        streams->endings = g_array_new(FALSE, FALSE, sizeof(struct ending));
+        GHashTableIter all;
+        g_hash_table_iter_init(&all, streams->by_key);
+        for (gpointer key; g_hash_table_iter_next(&all, &key, NULL);) {
+            struct ending ending = {((struct stream *)key)->user, ((struct stream *)key)->final_ms};
+            g_array_append_val(streams->endings, ending);
+        }
+        g_array_sort(streams->endings, compare_endings);
+    }
+    const struct ending *endings = (const struct ending *)(void *)streams->endings->data;
+    guint low = 0, high = streams->endings->len;
+    while (low < high) {
+        guint middle = (low + high) / 2;
+        if (compare_endings(&endings[middle], &(struct ending){user, stretch.from_ms}) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < streams->endings->len && endings[low].user == user && endings[low].time_ms < stretch.to_ms;
+}
+
+static gboolean is_older(gpointer key, gpointer value, gpointer before_ms)
+{
+    (void)value;
+    return ((const struct stream *)key)->final_ms < *(const int64_t *)before_ms;
+}
+
+void streams_prune(struct streams *streams, int64_t before_ms)
+{
+    g_hash_table_foreach_remove(streams->by_key, is_older, &before_ms);
+}

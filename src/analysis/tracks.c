@@ -1,0 +1,318 @@
+#include "analysis/tracks.h"
+
+#include "base/order.h"
+#include "base/text.h"
+
+/* Old versions of Sonar stamp the lines of one sample a second or two apart. */
+#define SONAR_SAMPLE_SPREAD_MS (10 * SECOND_MS)
+
+struct job_key job_key_of(const struct series *series, const struct node *node, enum job_grouping grouping)
+{
+    bool is_sonar = series->stream.command != NULL;
+    struct job_key key = {.cluster = node->cluster};
+    if (grouping == GROUP_BY_NODE && is_sonar)
+        return key;
+    key.id = series->job;
+    if (series->job == 0) {
+        key.pid = series->stream.pid;
+        key.command = series->command;
+    } else if (grouping == GROUP_BY_ID || (grouping == GROUP_BY_RULE && series->is_batch)) {
+        return key;
+    }
+    key.node = node;
+    if (!series->is_batch) {
+        key.boot_id = series->stream.boot_id;
+        key.epoch = series->stream.epoch;
+        key.birth_ms = series->job_birth_ms;
+    }
+    return key;
+}
+
+guint job_key_hash(gconstpointer key)
+{
+    const struct job_key *job = key;
+    return (guint)hash_step(hash_step((uintptr_t)job->node, (uint64_t)job->id), (uint64_t)job->pid);
+}
+
+gboolean job_key_equal(gconstpointer left, gconstpointer right)
+{
+    return memcmp(left, right, sizeof(struct job_key)) == 0;
+}
+
+static gboolean track_equal(gconstpointer a, gconstpointer b)
+{
+    const struct track *left = a, *right = b;
+    return left->source == right->source && left->recorded_by == right->recorded_by &&
+           job_key_equal(&left->job, &right->job);
+}
+
+static void track_free(gpointer data)
+{
+    struct track *track = data;
+    g_array_unref(track->points);
+    g_ptr_array_unref(track->users);
+    g_ptr_array_unref(track->commands);
+    g_free(track);
+}
+
+void tracks_init(struct tracks *tracks, const struct node *node, enum job_grouping grouping)
+{
+    *tracks = (struct tracks){
+        .node = node,
+        .grouping = grouping,
+        .all = g_ptr_array_new_with_free_func(track_free),
+        .by_key = g_hash_table_new(job_key_hash, track_equal),
+    };
+}
+
+void tracks_clear(struct tracks *tracks)
+{
+    g_clear_pointer(&tracks->by_key, g_hash_table_unref);
+    g_clear_pointer(&tracks->all, g_ptr_array_unref);
+}
+
+static struct track *find_track(struct tracks *tracks, const struct track *wanted)
+{
+    struct track *track = g_hash_table_lookup(tracks->by_key, wanted);
+    if (track)
+        return track;
+    track = g_new(struct track, 1);
+    *track = *wanted;
+    track->points = g_array_new(FALSE, FALSE, sizeof(struct point));
+    track->users = g_ptr_array_new();
+    track->commands = g_ptr_array_new();
+    track->wait_status = UNKNOWN;
+    g_hash_table_add(tracks->by_key, track);
+    g_ptr_array_add(tracks->all, track);
+    return track;
+}
+
+/* One track's processes at one sample. */
+struct slot {
+    struct point point;
+    bool is_used;
+    double shared_kib;
+    int64_t continued_span_ms; /* the longest of processes that were there before, */
+    int64_t new_span_ms;       /* and of those that were not */
+};
+
+struct summing {
+    struct tracks *tracks;
+    const struct piece *piece;
+    int64_t *sample_of_tick; /* the first tick of the same sample */
+    int64_t *interval_ms;    /* by tick, for Sonar */
+    struct slot *slots;      /* by tick */
+    int64_t low_tick, high_tick;
+};
+
+/* Ticks that are close together are one sample, unless some process has a row at both. */
+static void join_spread_samples(struct summing *summing)
+{
+    const struct piece *piece = summing->piece;
+    g_autofree int64_t *repeats = g_new0(int64_t, piece->time_count); /* one past the latest earlier tick */
+    for (const struct series *series = piece->series; series < piece->series + piece->series_count; series++)
+        for (size_t row = series->first_row + 1; row < series->end_row; row++)
+            repeats[piece->ticks[row]] = MAX(repeats[piece->ticks[row]], piece->ticks[row - 1] + 1);
+    for (size_t tick = 1; tick < piece->time_count; tick++) {
+        int64_t sample = summing->sample_of_tick[tick - 1];
+        if (piece->times[tick] - piece->times[sample] < SONAR_SAMPLE_SPREAD_MS && repeats[tick] <= sample)
+            summing->sample_of_tick[tick] = sample;
+    }
+}
+
+/* Sonar does not say how often it samples. Take the shorter of the gaps on either side. */
+static void find_sonar_samples(struct summing *summing, int64_t time_before_ms)
+{
+    const struct piece *piece = summing->piece;
+    for (size_t tick = 1; tick < piece->time_count; tick++) {
+        if (piece->times[tick] - piece->times[tick - 1] < SONAR_SAMPLE_SPREAD_MS) {
+            join_spread_samples(summing);
+            break;
+        }
+    }
+    int64_t before = -1;
+    for (int64_t tick = 0; tick < (int64_t)piece->time_count; tick++) {
+        if (summing->sample_of_tick[tick] != tick)
+            continue;
+        int64_t before_ms = before < 0 ? time_before_ms : piece->times[before];
+        int64_t gap_ms = before_ms == UNKNOWN ? SONAR_INTERVAL_MS : MAX(1, piece->times[tick] - before_ms);
+        summing->interval_ms[tick] = gap_ms;
+        if (before >= 0)
+            summing->interval_ms[before] = MIN(summing->interval_ms[before], gap_ms);
+        before = tick;
+    }
+}
+
+static inline void set_level(struct point *point, enum level level, int64_t value, double scale)
+{
+    if (value < 0)
+        return;
+    point->level[level] = (double)value * scale;
+    point->known |= (uint16_t)KNOWN_LEVEL(level);
+}
+
+static inline void read_point(const struct piece *piece, size_t row, struct point *point)
+{
+    const struct row_use *use = &piece->uses[row];
+    *point = (struct point){
+        .time_ms = piece_time(piece, row),
+        .span_ms = use->span_ms,
+        .level[LEVEL_CPU_PCT] = use->cpu_pct,
+        .known = use->known,
+        .is_instant = piece->source == SOURCE_SONAR,
+        .gpu_failing = column_value(piece->gpu_failing, row) > 0,
+    };
+    memcpy(point->amount, use->amount, sizeof point->amount);
+    set_level(point, LEVEL_VIRTUAL_KIB, column_value(piece->virtual_kib, row), 1);
+    set_level(point, LEVEL_RESIDENT_KIB, column_value(piece->resident_kib, row), 1);
+    set_level(point, LEVEL_GPU_PCT, column_value(piece->gpu_pct, row), 1.0 / MICRO);
+    set_level(point, LEVEL_GPU_KIB, column_value(piece->gpu_kib, row), 1);
+    set_level(point, LEVEL_THREADS, column_value(piece->threads, row), 1);
+    if (column_value(piece->gpu_set, row) != UNKNOWN) {
+        point->gpu_set = piece->gpu_set[row];
+        point->known |= KNOWN_GPU_SET;
+    }
+    if (use->flags & ROW_HAS_HIGH_WATER)
+        point->high_water_kib = (double)column_value(piece->high_water_kib, row);
+    if (column_value(piece->wait_status, row) == UNKNOWN)
+        point->processes = 1 + (uint32_t)CLAMP(column_value(piece->rolled_up, row), 0, UINT16_MAX);
+}
+
+static void add_row(struct summing *summing, const struct track *track, const struct series *series,
+                    size_t row)
+{
+    const struct piece *piece = summing->piece;
+    struct reading reading = {summing->tracks->node, &track->job, series, &piece->uses[row], {0}};
+    read_point(piece, row, &reading.point);
+    int64_t tick = summing->sample_of_tick[piece->ticks[row]];
+    summing->low_tick = MIN(summing->low_tick, tick);
+    summing->high_tick = MAX(summing->high_tick, tick);
+
+    struct slot *slot = &summing->slots[tick];
+    slot->point.time_ms =
+        slot->is_used ? MIN(slot->point.time_ms, reading.point.time_ms) : reading.point.time_ms;
+    slot->is_used = true;
+    point_add(&slot->point, &reading.point);
+    double shared_kib = (double)MAX(0, column_value(piece->shared_kib, row));
+    slot->shared_kib = MAX(slot->shared_kib, shared_kib);
+    int64_t *span_ms = reading.use->flags & ROW_BEGINS_STREAM ? &slot->new_span_ms : &slot->continued_span_ms;
+    *span_ms = MAX(*span_ms, reading.use->span_ms);
+    if (summing->tracks->on_reading) {
+        reading.point.level[LEVEL_RESIDENT_KIB] += shared_kib;
+        summing->tracks->on_reading(summing->tracks->context, &reading);
+    }
+}
+
+static void add_series(struct summing *summing, struct track *track, const struct series *series)
+{
+    const struct piece *piece = summing->piece;
+    uint8_t flags = 0;
+    for (size_t row = series->first_row; row < series->end_row; row++) {
+        if (!(piece->uses[row].flags & ROW_COUNTS))
+            continue;
+        add_row(summing, track, series, row);
+        flags |= piece->uses[row].flags;
+        track->last_row_ms = MAX(track->last_row_ms, piece_time(piece, row));
+        if (series->stream.pid == series->stream.recorded_by &&
+            column_value(piece->wait_status, row) != UNKNOWN)
+            track->wait_status = piece->wait_status[row];
+    }
+    if (!flags)
+        return;
+    names_add(track->users, series->user);
+    names_add(track->commands, series->command);
+    track->has_zombie |= (flags & ROW_IS_ZOMBIE) || strstr(series->command, "<defunct>") ||
+                         g_str_has_prefix(series->user, "_zombie_");
+}
+
+static void finish_own_point(struct slot *slot, const GArray *earlier)
+{
+    struct point *point = &slot->point;
+    point->span_ms = slot->continued_span_ms ? slot->continued_span_ms : slot->new_span_ms;
+    if (earlier->len > 0) {
+        int64_t gap_ms = point->time_ms - g_array_index(earlier, struct point, earlier->len - 1).time_ms;
+        point->span_ms = CLAMP(gap_ms, 1, point->span_ms);
+    }
+    /* Young processes ran for only part of the span, and one that is newly watched may have run for longer.
+     */
+    point->level[LEVEL_CPU_PCT] =
+        MIN(point->level[LEVEL_CPU_PCT], point->amount[AMOUNT_CPU_MS] / (double)point->span_ms * 100);
+    /* Libraries and shared memory are mostly the same pages in all of a job's processes. */
+    point->level[LEVEL_RESIDENT_KIB] += slot->shared_kib;
+}
+
+static void finish_track(struct summing *summing, struct track *track)
+{
+    for (int64_t tick = summing->low_tick; tick <= summing->high_tick; tick++) {
+        struct slot *slot = &summing->slots[tick];
+        if (!slot->is_used)
+            continue;
+        slot->point.lane = summing->tracks->node->index;
+        slot->point.is_instant = track->source == SOURCE_SONAR;
+        if (slot->point.is_instant)
+            slot->point.span_ms = summing->interval_ms[tick];
+        else
+            finish_own_point(slot, track->points);
+        g_array_append_val(track->points, slot->point);
+        *slot = (struct slot){0};
+    }
+}
+
+void tracks_add_piece(struct tracks *tracks, const struct piece *piece, int64_t time_before_ms)
+{
+    /* Each track's series, so that one set of slots can serve the tracks in turn. */
+    g_autoptr(GHashTable) members =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) present = g_ptr_array_new();
+    for (struct series *series = piece->series; series < piece->series + piece->series_count; series++) {
+        if (!series->is_wanted)
+            continue;
+        struct track *track =
+            find_track(tracks, &(struct track){.job = job_key_of(series, tracks->node, tracks->grouping),
+                                               .recorded_by = series->stream.recorded_by,
+                                               .source = piece->source,
+                                               .is_batch = series->is_batch});
+        if (!g_hash_table_contains(members, track)) {
+            g_hash_table_insert(members, track, g_ptr_array_new());
+            g_ptr_array_add(present, track);
+        }
+        g_ptr_array_add(g_hash_table_lookup(members, track), series);
+    }
+    if (present->len == 0)
+        return;
+
+    g_autofree int64_t *by_tick = g_new0(int64_t, 2 * piece->time_count);
+    g_autofree struct slot *slots = g_new0(struct slot, piece->time_count);
+    struct summing summing = {tracks, piece, by_tick, by_tick + piece->time_count, slots, 0, 0};
+    for (size_t tick = 0; tick < piece->time_count; tick++)
+        summing.sample_of_tick[tick] = (int64_t)tick;
+    if (piece->source == SOURCE_SONAR)
+        find_sonar_samples(&summing, time_before_ms);
+    for (guint t = 0; t < present->len; t++) {
+        const GPtrArray *series = g_hash_table_lookup(members, present->pdata[t]);
+        summing.low_tick = INT64_MAX;
+        summing.high_tick = -1;
+        for (guint s = 0; s < series->len; s++)
+            add_series(&summing, present->pdata[t], series->pdata[s]);
+        finish_track(&summing, present->pdata[t]);
+    }
+}
+
+void tracks_add_heartbeats(struct tracks *tracks, const struct piece *piece, struct window part,
+                           int64_t time_before_ms, int64_t interval_ms)
+{
+    struct track *track = find_track(tracks, &(struct track){.source = SOURCE_AGENT});
+    for (size_t tick = 0; tick < piece->time_count; time_before_ms = piece->times[tick++]) {
+        struct point point = {
+            .time_ms = piece->times[tick],
+            .lane = tracks->node->index,
+            .known =
+                KNOWN_LEVEL(LEVEL_CPU_PCT) | KNOWN_LEVEL(LEVEL_VIRTUAL_KIB) | KNOWN_LEVEL(LEVEL_RESIDENT_KIB),
+        };
+        /* After a longer gap, nothing says that the node was idle in it. */
+        bool follows = time_before_ms != UNKNOWN && point.time_ms - time_before_ms <= 2 * interval_ms;
+        point.span_ms = follows ? MAX(1, point.time_ms - time_before_ms) : 1;
+        if (point.time_ms >= part.from_ms && point.time_ms <= part.to_ms)
+            g_array_append_val(track->points, point);
+    }
+}

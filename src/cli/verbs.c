@@ -1,0 +1,38 @@
+#include "cli/verbs.h"
+
+#include "actions/actions.h"
+#include "base/text.h"
+
+static const struct verb *const verbs[] = {
+    &verb_run_command, &verb_job,    &verb_jobs,    &verb_profile,
+    &verb_load,        &verb_import, &verb_compact, &verb_check,
+};
+
+const struct verb *verb_find(const char *name, GError **error)
+{
+    struct suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
+        if (strcmp(verbs[i]->name, name) == 0)
+            return verbs[i];
+        suggestion_offer(&suggestion, verbs[i]->name);
+    }
+    g_autofree char *hint = suggestion_text(&suggestion, "");
+    (void)fail_usage(error, "there is no verb '%s'%s", name, *hint ? hint : "; --help lists them");
+    return NULL;
+}
+
+void help_append_overview(GString *out, const struct dialect *dialect)
+{
+    g_string_append_printf(out, "Usage: %s VERB [OPTION...]\n\n", dialect->name);
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
+        g_string_append_printf(out, "  %-10s%s\n", verbs[i]->name, verbs[i]->summary);
+    g_string_append_printf(out, "  %-10s%s\n  %-10s%s\n", "version", "Print the version", "help",
+                           "Print this, or with a verb's name its options");
+}
+
+void help_append_verb(GString *out, const struct dialect *dialect, const struct verb *verb)
+{
+    g_string_append_printf(out, "Usage: %s %s [OPTION...]%s%s\n\n%s.\n\n", dialect->name, verb->name,
+                           verb->operands ? " " : "", verb->operands ? verb->operands : "", verb->summary);
+    options_append_help(out, verb->options);
+}

@@ -1,0 +1,37 @@
+/* The expression language of -q. docs/queries.md describes it. */
+#pragma once
+
+#include "base/error.h"
+#include "base/value.h"
+
+#define EXPR_MAX_BYTES 65536
+#define EXPR_MAX_DEPTH 100
+
+struct expr_field {
+    const void *handle;
+    struct value_kind kind;
+};
+
+/* The fields that an expression may name. */
+struct expr_scope {
+    void *context;
+    bool (*find)(void *context, const char *name, struct expr_field *field, GError **error);
+    struct value (*get)(void *context, const void *handle, void *row);
+    int64_t now_ms;
+};
+
+enum truth {
+    TRUTH_NO,
+    TRUTH_UNKNOWN,
+    TRUTH_YES,
+};
+
+struct expr;
+
+/* Parses a condition and checks its types. */
+struct expr *expr_compile(const char *text, const struct expr_scope *scope, GError **error);
+void expr_free(struct expr *expr);
+typedef struct expr Expr;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Expr, expr_free)
+
+enum truth expr_test(const struct expr *expr, void *row);

@@ -1,0 +1,38 @@
+/* A verb's rows on their way to the sink: -q, --sort, --fmt and --json. */
+#pragma once
+
+#include "expr/expr.h"
+#include "query/verb.h"
+
+struct answer {
+    const struct request *request;
+    struct layout layout;
+    struct expr *condition; /* may be NULL */
+    GArray *sort_keys;
+    unsigned traits; /* of all fields that are shown, tested or sorted by */
+    struct value *values;
+};
+
+extern const struct option_spec answer_options[];
+
+bool answer_prepare(struct answer *answer, const struct request *request, GError **error);
+void answer_clear(struct answer *answer);
+typedef struct answer Answer;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Answer, answer_clear)
+
+struct value answer_value(const struct answer *answer, const struct field_spec *field, void *row);
+/* Whether a row passes -q. */
+bool answer_takes(const struct answer *answer, void *row);
+/* Rows that --sort does not tell apart keep their order. */
+void answer_sort(const struct answer *answer, GPtrArray *rows);
+
+/* Leaves the GPU fields out of a person's default table. */
+void answer_drop_gpu_fields(struct answer *answer);
+
+void answer_begin(struct answer *answer);
+/* NULL for the only one. */
+void answer_section(const struct answer *answer, const struct table_section *section);
+void answer_row(const struct answer *answer, void *row);
+void answer_end(const struct answer *answer);
+/* All four of those. */
+void answer_table(struct answer *answer, const GPtrArray *rows);

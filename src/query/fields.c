@@ -1,0 +1,50 @@
+#include "query/fields.h"
+
+#include "base/text.h"
+
+const char *field_alias_words(const struct field_set *set, const char *name)
+{
+    for (const struct field_alias *alias = set->aliases; alias->name; alias++)
+        if (strcmp(alias->name, name) == 0)
+            return alias->words;
+    return NULL;
+}
+
+const struct field_spec *field_find(const struct field_set *set, const char *name, GError **error)
+{
+    for (const struct field_spec *field = set->fields; field->names; field++)
+        if (words_contain(field->names, name))
+            return field;
+    if (!error)
+        return NULL;
+    const char *several = field_alias_words(set, name);
+    if (several) {
+        (void)fail_usage(error, "'%s' stands for %s; name one field", name, several);
+        return NULL;
+    }
+
+    struct suggestion suggestion = {.typed = name};
+    for (const struct field_spec *field = set->fields; field->names; field++) {
+        g_auto(GStrv) names = g_strsplit(field->names, " ", -1);
+        for (char **known = names; *known; known++)
+            suggestion_offer(&suggestion, g_intern_string(*known));
+    }
+    for (const struct field_alias *alias = set->aliases; alias->name; alias++)
+        suggestion_offer(&suggestion, alias->name);
+    g_autofree char *hint = suggestion_text(&suggestion, "");
+    (void)fail_usage(error, "there is no field '%s'%s", name, *hint ? hint : "; --fmt help lists them");
+    return NULL;
+}
+
+void field_set_append_help(GString *out, const struct field_set *set)
+{
+    g_string_append(out, "Fields:\n");
+    for (const struct field_spec *field = set->fields; field->names; field++)
+        g_string_append_printf(out, "  %s\n      %s\n", field->names, field->help);
+    g_string_append(out, "\nAliases:\n");
+    for (const struct field_alias *alias = set->aliases; alias->name; alias++)
+        g_string_append_printf(out, "  %s = %s\n", alias->name, alias->words);
+    g_string_append(out, "\nControls:\n"
+                         "  fixed csv csvnamed json awk native header noheader nodefaults tag:TEXT\n"
+                         "\nA field may end in /sec, /iso or /m30.\n");
+}

@@ -1,0 +1,23 @@
+#include "query/figures.h"
+
+#include <math.h>
+
+double level_in_field_unit(enum level level, double value)
+{
+    bool is_memory = level == LEVEL_VIRTUAL_KIB || level == LEVEL_RESIDENT_KIB || level == LEVEL_GPU_KIB;
+    return is_memory ? value / KIB_PER_GIB : value;
+}
+
+double level_relative(enum level level, double value, const struct capacity *capacity)
+{
+    const double whole[LEVEL_COUNT] = {
+        [LEVEL_CPU_PCT] = capacity->cores,
+        [LEVEL_VIRTUAL_KIB] = capacity->memory_gib * KIB_PER_GIB / 100,
+        [LEVEL_RESIDENT_KIB] = capacity->memory_gib * KIB_PER_GIB / 100,
+        [LEVEL_GPU_PCT] = capacity->cards,
+        [LEVEL_GPU_KIB] = capacity->gpu_memory_gib * KIB_PER_GIB / 100,
+    };
+    if (!capacity->description || isnan(value))
+        return NAN;
+    return whole[level] > 0 ? value / whole[level] : 0;
+}

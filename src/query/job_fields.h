@@ -1,0 +1,24 @@
+/* A job as a row of an answer. */
+#pragma once
+
+#include "analysis/jobs.h"
+#include "query/fields.h"
+
+struct job_row {
+    struct analysis *analysis;
+    const struct job *job;
+    /* Worked out when first asked for. */
+    bool has_capacity;
+    struct capacity capacity;
+    char *marked_id;
+    char *users;
+    char *commands;
+    GPtrArray *hosts;
+};
+
+extern const struct field_set job_fields;
+
+struct job_row *job_row_new(struct analysis *analysis, const struct job *job);
+void job_row_free(gpointer row);
+
+const struct capacity *job_row_capacity(struct job_row *row);

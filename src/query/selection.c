@@ -1,0 +1,237 @@
+#include "query/selection.h"
+
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "store/verify.h"
+
+const struct option_spec window_options[] = {
+    {"from", "f", OPTION_TEXT, "WHEN", "Start: a date, a time, yesterday, or 6h ago (1d)"},
+    {"to", "t", OPTION_TEXT, "WHEN", "End (now)"},
+    {"cluster", NULL, OPTION_TEXT, "NAME", "Only this cluster"},
+    {"host", NULL, OPTION_REPEATED, "PATTERN", "Only these nodes, such as 'c[1-4],gpu*'"},
+    {0},
+};
+
+const struct option_spec record_options[] = {
+    {"user", "u", OPTION_LIST, "NAME,...", "Only these users; - is everyone"},
+    {"exclude-user", NULL, OPTION_LIST, "NAME,...", "Not these users"},
+    {"command", NULL, OPTION_LIST, "NAME,...", "Only processes with these names"},
+    {"exclude-command", NULL, OPTION_LIST, "NAME,...", "Not processes with these names"},
+    {"job", "j", OPTION_LIST, "ID,...", "Only these jobs"},
+    {"exclude-job", NULL, OPTION_LIST, "ID,...", "Not these jobs"},
+    {"exclude-system-jobs", NULL, OPTION_FLAG, NULL, "Not processes with a pid below 1000"},
+    {0},
+};
+
+static bool parse_window_end(const struct request *request, const char *name, enum window_end end,
+                             int64_t *time_ms, GError **error)
+{
+    const char *text = options_text(request->options, name);
+    return !text || time_parse_typed(text, end, request->now_ms, time_ms) ||
+           fail_usage(error,
+                      "--%s needs a date like 2025-03-01, a time like '2025-03-01 14:30' (UTC), "
+                      "yesterday, or an age like 6h or 2w; not '%s'",
+                      name, text);
+}
+
+static bool parse_window(struct selection *selection, bool all_history, GError **error)
+{
+    const struct request *request = selection->request;
+    struct window *window = &selection->window;
+    bool has_from = options_has(request->options, "from");
+    selection->window_is_open = all_history && request->dialect->searches_all_history && !has_from;
+    *window =
+        selection->window_is_open ? ALL_TIME : (struct window){request->now_ms - DAY_MS, request->now_ms};
+    if (!parse_window_end(request, "from", WINDOW_START, &window->from_ms, error) ||
+        !parse_window_end(request, "to", WINDOW_END, &window->to_ms, error))
+        return false;
+    return window->from_ms <= window->to_ms ||
+           fail_usage(error, has_from
+                                 ? "--from is later than the end of the window"
+                                 : "--to is before the default start, which is a day ago; give --from too");
+}
+
+static void add_name(GPtrArray **names, const char *name)
+{
+    if (!*names)
+        *names = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(*names, g_strdup(name));
+}
+
+static void add_names(GPtrArray **names, const GPtrArray *given)
+{
+    for (guint i = 0; given && i < given->len; i++)
+        add_name(names, given->pdata[i]);
+}
+
+static bool parse_ids(const struct options *options, const char *name, GArray **ids, GError **error)
+{
+    const GPtrArray *given = options_list(options, name);
+    if (given)
+        *ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    for (guint i = 0; given && i < given->len; i++) {
+        int64_t id = 0;
+        if (!parse_natural(cursor_of(given->pdata[i]), &id))
+            return fail_usage(error, "--%s needs job ids, not '%s'", name, (const char *)given->pdata[i]);
+        g_array_append_val(*ids, id);
+    }
+    return true;
+}
+
+static bool parse_users(struct selection *selection, bool own_jobs_only, GError **error)
+{
+    const struct viewer *viewer = &selection->request->viewer;
+    const GPtrArray *named = options_list(selection->request->options, "user");
+    bool everyone = named ? names_list_has(named, "-") : !own_jobs_only;
+    for (guint i = 0; named && !viewer->sees_others && i < named->len; i++)
+        if (strcmp(named->pdata[i], "-") != 0 && strcmp(named->pdata[i], viewer->user) != 0)
+            return fail(error, "you may see only your own jobs");
+    if (!viewer->sees_others || (!named && !everyone))
+        add_name(&selection->filter.users, viewer->user);
+    else if (!everyone)
+        add_names(&selection->filter.users, named);
+    add_names(&selection->filter.excluded_users, options_list(selection->request->options, "exclude-user"));
+    return true;
+}
+
+bool selection_parse(struct selection *selection, const struct request *request,
+                     const struct selection_defaults *defaults, GError **error)
+{
+    const struct options *options = request->options;
+    *selection = (struct selection){.request = request};
+    struct record_filter *filter = &selection->filter;
+    filter->cluster = options_text(options, "cluster");
+    filter->excludes_system = options_flag(options, "exclude-system-jobs");
+    add_names(&filter->commands, options_list(options, "command"));
+    add_names(&filter->excluded_commands, options_list(options, "exclude-command"));
+    g_auto(GStrv) dropped = g_strsplit(defaults->dropped_commands ? defaults->dropped_commands : "", " ", -1);
+    for (char **command = dropped; *command; command++)
+        add_name(&filter->excluded_commands, *command);
+
+    const GPtrArray *hosts = options_list(options, "host");
+    filter->hosts = hosts ? g_ptr_array_new() : NULL;
+    for (guint i = 0; hosts && i < hosts->len; i++)
+        if (!hostlist_expand(hosts->pdata[i], filter->hosts, error))
+            return false;
+    return parse_ids(options, "job", &filter->jobs, error) &&
+           parse_ids(options, "exclude-job", &filter->excluded_jobs, error) &&
+           parse_users(selection, defaults->own_jobs_only, error) &&
+           parse_window(selection, defaults->all_history || filter->jobs, error);
+}
+
+void selection_set_job(struct selection *selection, int64_t job)
+{
+    g_clear_pointer(&selection->filter.jobs, g_array_unref);
+    selection->filter.jobs = g_array_new(FALSE, FALSE, sizeof job);
+    g_array_append_val(selection->filter.jobs, job);
+}
+
+bool selection_open(struct selection *selection, GError **error)
+{
+    const struct request *request = selection->request;
+    /* A user's own store is simply empty until their first run, but a store that is named must be there. */
+    if (options_has(request->options, "store") && !store_exists(request_store(request), error))
+        return false;
+    g_clear_pointer(&selection->analysis, analysis_free);
+    struct catalog_scope scope = {selection->window, request->viewer.user, selection->filter.jobs,
+                                  selection->filter.users};
+    struct catalog *catalog = catalog_open_store(request_store(request), &scope, request->warner, error);
+    if (catalog)
+        selection->analysis = analysis_new(catalog, selection->window, request->now_ms);
+    return catalog != NULL;
+}
+
+void selection_clear(struct selection *selection)
+{
+    g_clear_pointer(&selection->analysis, analysis_free);
+    record_filter_clear(&selection->filter);
+}
+
+struct scan_plan selection_plan(const struct selection *selection, enum job_grouping grouping)
+{
+    bool is_load = grouping == GROUP_BY_NODE;
+    return (struct scan_plan){
+        .filter = &selection->filter,
+        .grouping = grouping,
+        .counts_from_start = !is_load,
+        .corrects_shells = !selection->request->dialect->drops_shells,
+        .has_heartbeats = is_load && filter_takes_idle_samples(&selection->filter),
+    };
+}
+
+/* Of all samples in the store, whatever the selection. */
+static struct window stored_times(const struct request *request, GPtrArray *clusters)
+{
+    struct window stored = {INT64_MAX, INT64_MIN};
+    struct catalog_scope scope = {.window = ALL_TIME, .owner = request->viewer.user};
+    g_autoptr(Catalog) catalog = catalog_open_store(request_store(request), &scope, NULL, NULL);
+    for (guint i = 0; catalog && i < catalog_entries(catalog)->len; i++) {
+        const struct block_head *head =
+            &g_array_index(catalog_entries(catalog), struct catalog_entry, i).head;
+        if (head->origin.topic == TOPIC_SAMPLES)
+            stored = (struct window){MIN(stored.from_ms, head->first_ms), MAX(stored.to_ms, head->last_ms)};
+        if (*head->origin.cluster)
+            names_add(clusters, head->origin.cluster);
+    }
+    return stored;
+}
+
+static char *explain_empty(const struct selection *selection, const char *what)
+{
+    const struct request *request = selection->request;
+    const struct record_filter *filter = &selection->filter;
+    g_autoptr(GPtrArray) clusters = g_ptr_array_new();
+    struct window stored = stored_times(request, clusters), asked = selection->window;
+    if (stored.from_ms > stored.to_ms)
+        return g_strdup_printf("no %s: the store %s has no samples yet; try 'jobsight run -- COMMAND' or "
+                               "'jobsight import PATH'",
+                               what, request_store(request));
+
+    GString *text = g_string_new(NULL);
+    g_autofree char *users = filter->users ? names_join(filter->users) : NULL;
+    g_string_printf(text, "no %s%s%s", what, users ? " of " : "", users ? users : "");
+    if (!selection->window_is_open) {
+        time_append(text, " from %Y-%m-%d %H:%M", asked.from_ms);
+        time_append(text, " to %Y-%m-%d %H:%M UTC", asked.to_ms);
+    }
+    bool misses_all = stored.to_ms < asked.from_ms || stored.from_ms > asked.to_ms;
+    if (filter->cluster && !names_list_has(clusters, filter->cluster)) {
+        g_autofree char *known = names_join(clusters);
+        g_string_append_printf(text, "; the store has no cluster '%s'%s%s", filter->cluster,
+                               *known ? ", only " : "", known);
+    } else if (!misses_all && users && !options_has(request->options, "user") &&
+               request->viewer.sees_others) {
+        g_string_append(text, "; try '-u -' for everyone's");
+    } else if (misses_all || stored.from_ms < asked.from_ms) {
+        time_append(text, "; the store has samples up to %Y-%m-%d", stored.to_ms);
+        time_append(text, ", try --from %Y-%m-%d", stored.from_ms);
+    } else {
+        g_string_append(text, " in the store; check the filters");
+    }
+    return g_string_free(text, FALSE);
+}
+
+void warn_empty(const struct selection *selection, const char *what)
+{
+    g_autofree char *why = explain_empty(selection, what);
+    warn_user(selection->request->warner, "%s", why);
+}
+
+bool fail_empty(const struct selection *selection, const char *what, GError **error)
+{
+    g_autofree char *why = explain_empty(selection, what);
+    return fail(error, "%s", why);
+}
+
+void warn_namesakes(const struct request *request, size_t count)
+{
+    warn_user(request->warner,
+              "%zu jobs have this id, and this is the newest; --host, --user or --to picks another", count);
+}
+
+bool fail_without_capacity(GError **error)
+{
+    return fail(
+        error, "a relative field needs the nodes' capacity, and none is known; import Sonar's sysinfo files, "
+               "or run jobsight-agent on the nodes");
+}

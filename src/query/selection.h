@@ -1,0 +1,46 @@
+/* Which records a request is about, as far as its viewer may see them. */
+#pragma once
+
+#include "analysis/scan.h"
+#include "query/verb.h"
+
+struct selection {
+    const struct request *request;
+    struct record_filter filter;
+    struct window window;
+    bool window_is_open; /* nobody chose its start, and it has none */
+    struct analysis *analysis;
+};
+
+/* What a verb does where the request is silent. */
+struct selection_defaults {
+    bool own_jobs_only;
+    bool all_history;
+    const char *dropped_commands; /* separated by spaces; may be NULL */
+};
+
+/* What sonalyze leaves out of jobs and load. */
+#define SONALYZE_SHELLS "bash zsh sshd tmux systemd"
+
+extern const struct option_spec window_options[];
+extern const struct option_spec record_options[];
+
+bool selection_parse(struct selection *selection, const struct request *request,
+                     const struct selection_defaults *defaults, GError **error);
+/* Narrows it to one job id. */
+void selection_set_job(struct selection *selection, int64_t job);
+/* Finds the blocks, and sets the analysis. */
+bool selection_open(struct selection *selection, GError **error);
+void selection_clear(struct selection *selection);
+typedef struct selection Selection;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
+
+struct scan_plan selection_plan(const struct selection *selection, enum job_grouping grouping);
+
+/* These two say why nothing of a kind ("jobs") was found, and what to try. */
+void warn_empty(const struct selection *selection, const char *what);
+bool fail_empty(const struct selection *selection, const char *what, GError **error);
+
+void warn_namesakes(const struct request *request, size_t count);
+
+bool fail_without_capacity(GError **error);

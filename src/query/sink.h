@@ -1,0 +1,28 @@
+/* Where an answer goes: a terminal, a file or a reply. */
+#pragma once
+
+#include "query/layout.h"
+
+struct job_report;
+
+/* One of the tables of an answer that has several. */
+struct table_section {
+    const char *title; /* shown above a fixed table; may be NULL */
+    /* Pairs of key and value, ending in NULL, that sonalyze's JSON puts beside the rows; may be NULL. */
+    const char *const *system;
+};
+
+struct sink {
+    void *context;
+    /* The layout lasts until the end. */
+    void (*begin)(void *context, const struct layout *layout);
+    /* Comes before any row. */
+    void (*section)(void *context, const struct table_section *section);
+    /* A value for each of the layout's fields. */
+    void (*row)(void *context, const struct value *values);
+    void (*end)(void *context);
+
+    /* These two are whole answers. */
+    void (*text)(void *context, const char *text);
+    void (*report)(void *context, const struct job_report *report, bool json);
+};

@@ -1,0 +1,53 @@
+/* A verb is declared once. The command line, its help and the manual's check are made from this. */
+#pragma once
+
+#include "base/options.h"
+#include "base/settings.h"
+#include "query/sink.h"
+
+/* Who is asking. query/ alone decides from this what they get. */
+struct viewer {
+    const char *user;
+    bool sees_others; /* as does anyone who can read the store's files */
+};
+
+enum privacy {
+    PRIVACY_PERSONAL, /* its rows are of people's jobs, and a viewer gets those that they may see */
+    PRIVACY_OWNER,    /* it works on the store as a whole */
+};
+
+struct request {
+    const struct verb *verb;
+    const struct options *options;
+    const struct dialect *dialect;
+    const struct settings *settings;
+    struct viewer viewer;
+    int64_t now_ms;
+    const struct sink *sink;
+    const struct warner *warner;
+    int *wait_status; /* of a command that the verb ran, which the program then passes on */
+};
+
+struct verb {
+    const char *name;
+    const char *operands; /* for the usage line; NULL if it takes none */
+    const char *summary;
+    option_tables options;
+    const struct field_set *fields; /* NULL if it answers with no table */
+    enum privacy privacy;
+    bool takes_command; /* its flags end at the first operand */
+    bool (*run)(const struct request *request, GError **error);
+};
+
+/* Checks that the viewer may, and runs the request's verb. */
+bool verb_run(const struct request *request, GError **error);
+
+const char *request_store(const struct request *request);
+
+/* Prints a line of the answer. */
+void request_say(const struct request *request, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* For every verb. */
+extern const struct option_spec common_options[];
+
+extern const struct verb verb_job, verb_jobs, verb_load, verb_profile;

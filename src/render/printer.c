@@ -1,0 +1,126 @@
+#include "render/printer.h"
+
+#include "render/cell.h"
+#include "render/format.h"
+#include "render/job_report.h"
+
+enum {
+    FLUSH_BYTES = 64 << 10
+};
+
+static const struct format *const formats[] = {
+    [FORMAT_TYPED_JSON] = &format_json, [FORMAT_CSV_NAMED] = &format_separated,
+    [FORMAT_CSV] = &format_separated,   [FORMAT_STRING_JSON] = &format_json,
+    [FORMAT_AWK] = &format_separated,   [FORMAT_NATIVE_JSON] = &format_json,
+    [FORMAT_HTML] = &format_html,       [FORMAT_FIXED] = &format_fixed,
+};
+
+struct printer {
+    struct sink sink;
+    FILE *file;
+    int write_error;
+    const struct format *format;
+    struct table_writer writer;
+};
+
+const char *writer_cell(struct table_writer *writer, guint index, const struct value *value)
+{
+    cell_append(g_string_truncate(writer->cell, 0), writer->layout, writer_field(writer, index), value);
+    return writer->cell->str;
+}
+
+static void flush(struct printer *printer)
+{
+    GString *out = printer->writer.out;
+    if (!printer->write_error &&
+        (fwrite(out->str, 1, out->len, printer->file) != out->len || fflush(printer->file) != 0))
+        printer->write_error = errno;
+    g_string_truncate(out, 0);
+}
+
+static void begin(void *context, const struct layout *layout)
+{
+    struct printer *printer = context;
+    printer->format = formats[layout->format];
+    printer->writer.layout = layout;
+    printer->writer.sections = 0;
+    if (printer->format->begin)
+        printer->format->begin(&printer->writer);
+}
+
+static void end_section(struct printer *printer)
+{
+    if (printer->writer.sections > 0 && printer->format->end_section)
+        printer->format->end_section(&printer->writer);
+}
+
+static void begin_section(void *context, const struct table_section *section)
+{
+    struct printer *printer = context;
+    end_section(printer);
+    printer->writer.sections++;
+    printer->format->begin_section(&printer->writer, section);
+}
+
+static void add_row(void *context, const struct value *values)
+{
+    struct printer *printer = context;
+    printer->format->row(&printer->writer, values);
+    if (printer->writer.out->len >= FLUSH_BYTES)
+        flush(printer);
+}
+
+static void end(void *context)
+{
+    struct printer *printer = context;
+    end_section(printer);
+    if (printer->format->end)
+        printer->format->end(&printer->writer);
+    flush(printer);
+}
+
+static void print_text(void *context, const char *text)
+{
+    struct printer *printer = context;
+    g_string_append(printer->writer.out, text);
+    flush(printer);
+}
+
+static void print_report(void *context, const struct job_report *report, bool json)
+{
+    struct printer *printer = context;
+    (json ? job_report_append_json : job_report_append_text)(printer->writer.out, report);
+    flush(printer);
+}
+
+struct printer *printer_new(FILE *file)
+{
+    struct printer *printer = g_new0(struct printer, 1);
+    printer->sink = (struct sink){printer, begin, begin_section, add_row, end, print_text, print_report};
+    printer->file = file;
+    printer->writer.out = g_string_new(NULL);
+    printer->writer.cell = g_string_new(NULL);
+    printer->writer.held = g_string_new(NULL);
+    return printer;
+}
+
+void printer_free(struct printer *printer)
+{
+    if (!printer)
+        return;
+    g_string_free(printer->writer.out, TRUE);
+    g_string_free(printer->writer.cell, TRUE);
+    g_string_free(printer->writer.held, TRUE);
+    g_free(printer);
+}
+
+const struct sink *printer_sink(const struct printer *printer)
+{
+    return &printer->sink;
+}
+
+bool printer_finish(struct printer *printer, GError **error)
+{
+    errno = printer->write_error;
+    return !printer->write_error || fail_errno(error, "cannot write the answer");
+}

@@ -1,0 +1,31 @@
+/*
+ * Moves the inbox into the database, and merges blocks there. Each step writes its output before it
+ * deletes its input, and merging ignores repeats, so it may be stopped at any point and run again.
+ */
+#pragma once
+
+#include "store/database.h"
+
+struct compact_counts {
+    size_t files;
+    size_t blocks_moved;
+    size_t blocks_merged;
+    size_t set_aside;
+};
+
+struct compaction {
+    const char *store;
+    struct database *database;
+    const struct warner *warner;
+    struct compact_counts counts;
+};
+
+/* Takes in the sealed files, and those that their writers have left. */
+bool compact_inbox(struct compaction *compaction, GError **error);
+
+/* Merges the blocks of each day that is over, and of each hour that is over in the present day. */
+bool compact_blocks(struct compaction *compaction, int64_t now_ms, GError **error);
+
+/* For the two of them: keeps bytes that are no use out of the way, and says so. */
+bool compact_set_aside(struct compaction *compaction, const char *name, const char *reason, GBytes *bytes,
+                       GError **error);

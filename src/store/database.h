@@ -1,0 +1,64 @@
+/* The store's SQLite file: blocks keyed by their content, and what finds them. */
+#pragma once
+
+#include "base/times.h"
+#include "model/block.h"
+
+#define DATABASE_FILE "jobsight.db"
+
+/* How far a block has been merged with its neighbours. Stored on disk. */
+enum grain {
+    GRAIN_ARRIVAL = 0,
+    GRAIN_HOUR = 1,
+    GRAIN_DAY = 2,
+};
+
+struct stored_block {
+    int64_t id; /* grows in the order of arrival, and is never used again */
+    struct block_head head;
+    enum grain grain;
+};
+
+struct node_day {
+    int64_t day_ms;
+    const char *cluster;
+    const char *node;
+};
+
+struct database;
+
+/* Creates the store if need be. Changes last from the next database_commit() on. */
+struct database *database_open_to_write(const char *store, GError **error);
+/* Sees the database as it is now, until it is closed. One that does not exist yet is empty. */
+struct database *database_open_to_read(const char *store, GError **error);
+void database_close(struct database *database);
+typedef struct database Database;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_close)
+
+/* The block must lie within one UTC day. If it is there already, id is that one's. */
+bool database_put(struct database *database, struct block *block, enum grain grain, int64_t *id,
+                  GError **error);
+bool database_delete(struct database *database, int64_t id, GError **error);
+/* Makes all changes so far durable. */
+bool database_commit(struct database *database, GError **error);
+/* Commits once enough has been written to be worth the wait for the disk. */
+bool database_commit_if_due(struct database *database, GError **error);
+/* Gives the space of deleted blocks back to the file system. */
+bool database_shrink(struct database *database, GError **error);
+
+/* The blocks of one topic on the days that a window touches, as struct stored_block. */
+GArray *database_list(struct database *database, enum topic topic, struct window window, GError **error);
+/* All blocks of each origin and day that has several, not all merged for good. Those of one are adjacent. */
+GArray *database_list_unmerged(struct database *database, GError **error);
+GArray *database_list_all(struct database *database, GError **error);
+/* NULL without an error if there is no such block. */
+GBytes *database_read(struct database *database, int64_t id, GError **error);
+/* For messages. The caller frees it. */
+char *database_block_name(const struct database *database, const struct stored_block *block);
+
+/* These append each struct node_day that has samples of a job id, or of a user. */
+bool database_find_job(struct database *database, int64_t job, GArray *found, GError **error);
+bool database_find_user(struct database *database, const char *user, GArray *found, GError **error);
+
+/* Names each fault in SQLite's own structures to the warner, and counts it. */
+bool database_verify(struct database *database, const struct warner *warner, size_t *faults, GError **error);
