@@ -28,8 +28,7 @@ static bool store_block(void *context, struct block *taken, GError **error)
     struct import *import = context;
     g_autoptr(Block) block = taken;
     if (block->head.origin.topic == TOPIC_SAMPLES)
-        import->samples = (struct window){MIN(import->samples.from_ms, block->head.first_ms),
-                                          MAX(import->samples.to_ms, block->head.last_ms)};
+        window_widen(&import->samples, (struct window){block->head.first_ms, block->head.last_ms});
     int64_t id = 0;
     return database_put(import->database, block, GRAIN_ARRIVAL, &id, error) &&
            database_commit_if_due(import->database, error);
@@ -106,7 +105,7 @@ static bool run_import(const struct request *request, GError **error)
     if (!database)
         return false;
 
-    struct import import = {.request = request, .database = database, .samples = {INT64_MAX, INT64_MIN}};
+    struct import import = {.request = request, .database = database, .samples = NO_TIME};
     import.warner = (struct warner){warn_below_bar, &import};
     size_t total_bytes = 0;
     for (guint i = 0; i < logs->len; i++)

@@ -7,6 +7,10 @@
 /* A run lengthens its interval by at most this much at a time. */
 #define RUN_SILENCE_MS (30 * SECOND_MS)
 
+/* A job is not running just because it was in the last sample of a node that fell silent this long before its
+ * others. */
+#define NODE_SILENCE_MS (2 * SONAR_INTERVAL_MS)
+
 struct run_state {
     int64_t recorded_by;
     const struct node *node;
@@ -103,8 +107,8 @@ static void add_tracks(void *context, struct node *node, const GPtrArray *tracks
         job->has_zombie |= track->has_zombie;
         if (track->source == SOURCE_RUN)
             note_run(search, job, node, track);
-        else
-            job->is_running |= track->last_row_ms == node->bounds[track->source].to_ms;
+        else if (track->last_row_ms == node->bounds[track->source].to_ms)
+            job->in_last_sample_ms = MAX(job->in_last_sample_ms, track->last_row_ms);
         if (!job->timeline.pending)
             g_ptr_array_add(search->unfinished, job);
         timeline_add(&job->timeline, track->points);
@@ -148,14 +152,15 @@ static void classify(const struct job_search *search, struct job *job)
         *(overdue ? &job->is_cut_off : &job->is_running) = true;
     }
     /* A run sees its command from the start, so only the window can cut that off. */
-    int64_t first_sample_ms = job->sources == 1U << SOURCE_RUN ? analysis->window.from_ms : INT64_MAX;
-    for (guint i = 0; i < job->nodes->len; i++)
+    struct window sampled = {job->sources == 1U << SOURCE_RUN ? analysis->window.from_ms : INT64_MAX, 0};
+    for (guint i = 0; i < job->nodes->len; i++) {
         for (enum source source = SOURCE_AGENT; source <= SOURCE_SONAR; source++)
             if (job->sources & 1U << source)
-                first_sample_ms =
-                    MIN(first_sample_ms,
-                        g_array_index(job->nodes, struct job_node, i).node->bounds[source].from_ms);
-    job->is_primordial = job->totals.start_ms <= first_sample_ms;
+                window_widen(&sampled, g_array_index(job->nodes, struct job_node, i).node->bounds[source]);
+    }
+    job->is_primordial = job->totals.start_ms <= sampled.from_ms;
+    job->is_running |=
+        job->in_last_sample_ms > 0 && job->in_last_sample_ms >= sampled.to_ms - NODE_SILENCE_MS;
 }
 
 static gint compare_jobs(gconstpointer a, gconstpointer b)

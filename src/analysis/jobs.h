@@ -23,7 +23,9 @@ struct job {
     bool is_primordial;  /* in the first sample of its nodes, so it may have begun earlier */
     bool is_cut_off;     /* a recorder of `jobsight run` stopped before its command did */
     int64_t wait_status; /* of a run's command, or UNKNOWN. Of several, the first failure */
+    /* Used during the search: */
     struct timeline timeline;
+    int64_t in_last_sample_ms;
 };
 
 /* Watches a search for jobs. Any of the functions may be NULL. */

@@ -37,7 +37,7 @@ static struct node *add_node(GPtrArray *nodes, const char *cluster, const char *
     *node = (struct node){
         .cluster = cluster, .name = name, .samples = g_ptr_array_new(), .inventory = g_ptr_array_new()};
     for (size_t i = 0; i < G_N_ELEMENTS(node->bounds); i++)
-        node->bounds[i] = (struct window){INT64_MAX, INT64_MIN};
+        node->bounds[i] = NO_TIME;
     g_ptr_array_add(nodes, node);
     return node;
 }
@@ -106,10 +106,8 @@ static void add_entry(struct node *node, const struct catalog_entry *entry, stru
     if (head->origin.topic != TOPIC_SAMPLES)
         return;
     g_ptr_array_add(node->samples, (gpointer)entry);
-    if (head->last_ms >= time_floor(window.from_ms, DAY_MS)) {
-        struct window *bounds = &node->bounds[head->origin.source];
-        *bounds = (struct window){MIN(bounds->from_ms, head->first_ms), MAX(bounds->to_ms, head->last_ms)};
-    }
+    if (head->last_ms >= time_floor(window.from_ms, DAY_MS))
+        window_widen(&node->bounds[head->origin.source], (struct window){head->first_ms, head->last_ms});
 }
 
 static gint compare_entries(gconstpointer a, gconstpointer b)

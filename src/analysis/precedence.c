@@ -81,8 +81,7 @@ static struct cover *extend_cover(struct precedence *precedence, enum cover_kind
         *cover = (struct cover){kind, id, birth_ms, stretch, 0};
         g_hash_table_add(precedence->covers, cover);
     }
-    cover->stretch = (struct window){MIN(cover->stretch.from_ms, stretch.from_ms),
-                                     MAX(cover->stretch.to_ms, stretch.to_ms)};
+    window_widen(&cover->stretch, stretch);
     return cover;
 }
 

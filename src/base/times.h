@@ -22,6 +22,15 @@ struct window {
 
 #define ALL_TIME ((struct window){0, TIME_MAX_MS})
 
+/* Holds nothing, until it is widened. */
+#define NO_TIME ((struct window){INT64_MAX, INT64_MIN})
+
+static inline void window_widen(struct window *window, struct window other)
+{
+    window->from_ms = MIN(window->from_ms, other.from_ms);
+    window->to_ms = MAX(window->to_ms, other.to_ms);
+}
+
 int64_t time_now(void);
 int64_t time_monotonic(void);
 

@@ -184,10 +184,11 @@ static bool parse_tagged(const struct csv_fields *split, struct sample_line *lin
         enum tag tag = line->last = find_tag(field, line->last);
         if (tag == TAG_COUNT)
             continue;
-        /* Sonar was killed in mid-line, and its next line went on from there. */
-        if (tag == TAG_TIME && (line->present & BIT(TAG_TIME)))
-            return fail(error, "two lines are run together");
         field.at += tags[tag].name_length + 1;
+        /* Sonar was killed in mid-line, and its next line went on from there. */
+        if ((tag == TAG_TIME && (line->present & BIT(TAG_TIME))) ||
+            (tag == TAG_VERSION && memchr(field.at, '=', cursor_left(field))))
+            return fail(error, "two lines are run together");
         if (!set_field(line, tag, field, error))
             return false;
     }

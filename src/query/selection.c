@@ -162,14 +162,14 @@ struct scan_plan selection_plan(const struct selection *selection, enum job_grou
 /* Of all samples in the store, whatever the selection. */
 static struct window stored_times(const struct request *request, GPtrArray *clusters)
 {
-    struct window stored = {INT64_MAX, INT64_MIN};
+    struct window stored = NO_TIME;
     struct catalog_scope scope = {.window = ALL_TIME, .owner = request->viewer.user};
     g_autoptr(Catalog) catalog = catalog_open_store(request_store(request), &scope, NULL, NULL);
     for (guint i = 0; catalog && i < catalog_entries(catalog)->len; i++) {
         const struct block_head *head =
             &g_array_index(catalog_entries(catalog), struct catalog_entry, i).head;
         if (head->origin.topic == TOPIC_SAMPLES)
-            stored = (struct window){MIN(stored.from_ms, head->first_ms), MAX(stored.to_ms, head->last_ms)};
+            window_widen(&stored, (struct window){head->first_ms, head->last_ms});
         if (*head->origin.cluster)
             names_add(clusters, head->origin.cluster);
     }

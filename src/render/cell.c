@@ -69,5 +69,8 @@ void cell_append(GString *out, const struct layout *layout, const struct shown_f
 
 bool cell_is_default(const struct shown_field *field, const char *text)
 {
-    return !*text || (field->spec->kind.type != TYPE_TEXT && words_contain("0 no none 0d0h0m", text));
+    enum value_type type = field->spec->kind.type;
+    if (type == TYPE_GPUS)
+        return !*text || strcmp(text, "none") == 0;
+    return !*text || (type != TYPE_TEXT && type != TYPE_HOSTS && words_contain("0 no 0d0h0m", text));
 }

@@ -1,0 +1,37 @@
+# A front for CMake. `make`, `make run`, `make test` and `make lint` are the ones to know.
+MAKEFLAGS += --no-print-directory
+
+# CMD reaches the shell as it was typed, dollar signs and all.
+unexport CMD
+run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
+
+.PHONY: all run test lint format clean tests-built sanitized-built
+
+all:
+	@scripts/build build
+
+run:
+	@scripts/install-dependencies build
+	@scripts/build build
+	@build/jobsight run -- sh -c "$$RUN_COMMAND"
+
+tests-built:
+	@scripts/install-dependencies build test
+	@scripts/build build -DJOBSIGHT_TESTS=ON
+
+sanitized-built: tests-built
+	@scripts/build build-sanitized -DJOBSIGHT_TESTS=ON -DJOBSIGHT_SANITIZE=ON
+
+test: tests-built sanitized-built
+	cd build-sanitized && ctest --output-on-failure
+	cd build && ctest --output-on-failure
+
+lint: tests-built
+	@scripts/install-dependencies lint
+	@scripts/lint
+
+format:
+	clang-format -i $$(find src tests -name '*.[ch]')
+
+clean:
+	rm -rf build build-sanitized

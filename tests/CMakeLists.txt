@@ -1,0 +1,27 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+find_package(Threads REQUIRED)
+
+# These two stand for users' programs and the system, so they are built without sanitizers.
+add_executable(workload programs/workload.c)
+target_link_libraries(workload PRIVATE Threads::Threads)
+add_library(faults MODULE programs/faults.c)
+
+add_executable(dump-store programs/dump_store.c)
+target_link_libraries(dump-store PRIVATE store)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE actions)
+  add_test(NAME unit/${name} COMMAND ${name})
+endforeach()
+
+find_program(PYTEST NAMES pytest-3 pytest)
+file(GLOB end_to_end_tests CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(source ${end_to_end_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_test(NAME e2e/${name} COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${source})
+  set_tests_properties(e2e/${name} PROPERTIES
+    ENVIRONMENT "JOBSIGHT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1" TIMEOUT 600)
+endforeach()

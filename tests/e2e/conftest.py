@@ -1,0 +1,54 @@
+"""Fixtures that give each test a home, a store and, for the agent, a user of its own."""
+
+import os
+import pwd
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, Account
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """A copy of the programs that any user can reach."""
+    with tempfile.TemporaryDirectory(prefix="jobsight-bin-") as name:
+        directory = Path(name)
+        directory.chmod(0o755)
+        for program in ("jobsight", "jobsight-agent", "tests/workload", "tests/dump-store", "tests/libfaults.so"):
+            Path(shutil.copy(BUILD / program, directory)).chmod(0o755)
+        (directory / "sonalyze").symlink_to("jobsight")
+        yield directory
+
+
+def open_account(programs, uid):
+    with tempfile.TemporaryDirectory(prefix="jobsight-test-") as name:
+        account = Account(programs, Path(name), uid)
+        yield account
+        account.close()
+
+
+@pytest.fixture
+def me(programs):
+    """Whoever runs the tests."""
+    yield from open_account(programs, None)
+
+
+def unused_uid():
+    taken = {entry.pw_uid for entry in pwd.getpwall()}
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            taken.add(process.stat().st_uid)
+        except OSError:
+            pass
+    return next(uid for uid in range(40000 + os.getpid() % 20000, 65000) if uid not in taken)
+
+
+@pytest.fixture
+def guest(programs):
+    """An unprivileged user that has no processes but the test's, so an agent that watches it sees no others."""
+    if os.getuid() != 0:
+        pytest.skip("needs root, to run processes as a test user")
+    yield from open_account(programs, unused_uid())

@@ -1,0 +1,123 @@
+"""Runs the real programs for the end-to-end tests."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("JOBSIGHT_BUILD", ROOT / "build"))
+
+NODE_INFO, CARD_INFO, NODE_SAMPLE, CORE_SAMPLE, PROCESS_SAMPLE, CARD_SAMPLE, DISK_SAMPLE = range(1, 8)
+
+
+def wait_until(condition, seconds=60):
+    """The first true value that a function gives."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+class Account:
+    """A user with an empty home, in which commands run."""
+
+    def __init__(self, programs, home, uid):
+        self.programs = programs
+        self.home = home
+        self.uid = uid
+        self.store = home / "store"
+        self.started = []
+        if uid is not None:
+            os.chown(home, uid, uid)
+        # Sanitizers write to files, since the recorder has no stderr.
+        sanitizers = f"log_path={home}/sanitizer:verify_asan_link_order=0"
+        self.environment = {
+            "PATH": f"{programs}:/usr/bin:/bin",
+            "HOME": str(home),
+            "LANG": "C.UTF-8",
+            "JOBSIGHT_STORE": str(self.store),
+            "JOBSIGHT_SETTINGS": "/dev/null",
+            "ASAN_OPTIONS": sanitizers,
+            "UBSAN_OPTIONS": sanitizers,
+            "G_SLICE": "always-malloc",
+        }
+
+    def close(self):
+        for process in self.started:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+        reports = [path.read_text() for path in self.home.glob("sanitizer.*")]
+        assert not any(reports), "\n".join(reports)
+
+    def start(self, *command, env=None, **options):
+        environment = {name: value for name, value in {**self.environment, **(env or {})}.items() if value is not None}
+        identity = {} if self.uid is None else {"user": self.uid, "group": self.uid, "extra_groups": []}
+        defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
+                    "start_new_session": True, "cwd": self.home, "encoding": "utf-8"}
+        words = [word if isinstance(word, bytes) else str(word) for word in command]
+        process = subprocess.Popen(words, env=environment, **{**defaults, **identity, **options})
+        self.started.append(process)
+        return process
+
+    def run(self, *command, status=0, input=None, **options):
+        """Runs a command to its end. A status of None accepts any."""
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        process = self.start(*command, **options)
+        stdout, stderr = process.communicate(input, timeout=120)
+        assert status in (None, process.returncode), f"status {process.returncode}: {stderr}"
+        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+    def jobsight(self, *words, **options):
+        return self.run("jobsight", *words, **options)
+
+    def ask(self, *words):
+        """A query's answer as JSON."""
+        return json.loads(self.jobsight(*words, "--json").stdout)
+
+    def records(self, kind=None, store=None):
+        """Each distinct record in the store, by time."""
+        lines = set(self.run("dump-store", store or self.store).stdout.splitlines())
+        records = [json.loads(line) for line in sorted(lines)]
+        return sorted((record for record in records if kind in (None, record["kind"])), key=lambda r: r["time"])
+
+    def inbox_files(self):
+        return sorted(path for path in (self.store / "inbox").glob("*") if path.is_file())
+
+    def kernel_account(self, name="account"):
+        """What the workload's step "account" wrote."""
+        return json.loads((self.home / name).read_text())
+
+    def fault(self, kind, step):
+        """The environment that makes a program's step-th change to a file go wrong."""
+        (self.home / "struck").unlink(missing_ok=True)
+        return {"LD_PRELOAD": str(self.programs / "libfaults.so"), "FAULT_KIND": kind, "FAULT_STEP": str(step),
+                "FAULT_MARK": str(self.home / "struck")}
+
+    def was_struck(self):
+        return (self.home / "struck").exists()
+
+
+class Agent:
+    """A running agent that watches one test user."""
+
+    def __init__(self, account, interval="100ms"):
+        assert account.uid is not None
+        self.account = account
+        self.process = account.start("jobsight-agent", "--user", account.uid, "--interval", interval)
+        self.await_samples(1)
+
+    def await_samples(self, count=2):
+        """Returns once that many more samples are in the store."""
+        now = time.time() * 1000
+        wait_until(lambda: sum(sample["time"] > now for sample in self.account.records(NODE_SAMPLE)) >= count)
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.communicate(timeout=60) == ("", "")
+        assert self.process.returncode == 0

@@ -1,0 +1,177 @@
+"""The agent on made-up /proc trees, for what this machine does not have."""
+
+import shutil
+
+import pytest
+
+from harness import CORE_SAMPLE, NODE_INFO, NODE_SAMPLE, PROCESS_SAMPLE
+
+
+class Node:
+    def __init__(self, account):
+        self.account = account
+        self.root = account.home / "root"
+        cpuinfo = "".join(f"processor\t: {i}\nmodel name\t: Test CPU\nphysical id\t: {i // 2}\ncpu cores\t: 1\n\n"
+                          for i in range(4))
+        self.write({
+            "proc/sys/kernel/hostname": "c1.example\n",
+            "proc/sys/kernel/random/boot_id": "boot-1\n",
+            "proc/uptime": "1000.00 1.00\n",
+            "proc/stat": "cpu  1 1 1 1\n" + "".join(f"cpu{i} 100 10 20 5000 300 1 2 0 7 0\n" for i in range(4)),
+            "proc/cpuinfo": cpuinfo,
+            "proc/meminfo": "MemTotal: 8388608 kB\nMemFree: 1 kB\nMemAvailable: 6291456 kB\n",
+            "proc/loadavg": "1.50 0.25 0.10 2/300 999\n",
+            "etc/passwd": "root:x:0:0::/:\nalice:x:1000:1000::/:\nbob:x:1001:1001::/:\n",
+        })
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(text)
+
+    def process(self, pid, name, parent=1, group=None, uid=1000, tty=0, arguments=(), cgroup="0::/", flags=0,
+                ticks=0, child_ticks=0, born=None):
+        self.write({
+            f"proc/{pid}/stat": f"{pid} ({name}) S {parent} {group or pid} 1 {tty} -1 {flags} 0 0 0 0 {ticks} 0 "
+                                f"{child_ticks} 0 20 0 1 0 {born or pid} 0 0\n",
+            f"proc/{pid}/status": f"Name:\t{name}\nUid:\t{uid}\t{uid}\t{uid}\t{uid}\nVmHWM:\t3072 kB\n"
+                                  "RssAnon:\t2048 kB\nRssFile:\t1024 kB\nRssShmem:\t0 kB\n"
+                                  "VmData:\t4000 kB\nVmStk:\t96 kB\n",
+            f"proc/{pid}/cmdline": "".join(word + "\0" for word in (name, *arguments)),
+            f"proc/{pid}/cgroup": cgroup + "\n",
+        })
+
+    def end(self, pid):
+        shutil.rmtree(self.root / "proc" / str(pid))
+
+    def sample(self, *options):
+        """The job of each pid."""
+        self.account.run("jobsight-agent", "--sysroot", self.root, "--once", *options)
+        return {row["PID"]: row["JOB"] for row in self.account.records(PROCESS_SAMPLE)}
+
+
+@pytest.fixture
+def node(me):
+    return Node(me)
+
+
+def test_the_node_is_described_and_sampled(node, me):
+    node.sample()
+    [info], [sample] = me.records(NODE_INFO), me.records(NODE_SAMPLE)
+    assert [info[key] for key in ("node", "CORES", "SOCKETS", "CORES_PER_SOCKET", "THREADS_PER_CORE", "CPU_MODEL")] == [
+        "c1.example", 4, 2, 1, 2, "Test CPU"]
+    assert (sample["USED_MEMORY_KIB"], sample["LOAD1_MICRO"], sample["EXISTING_TASKS"]) == (2 << 20, 1500000, 300)
+    assert [core["CPU_MS"] for core in me.records(CORE_SAMPLE)] == [1330] * 4
+
+
+def test_ordinary_users_are_watched_by_default(node, me):
+    node.process(10, "daemon", uid=999)
+    node.process(11, "app", uid=1000, ticks=50000, born=50000)
+    node.process(12, "app", uid=1001)
+    node.process(13, "Uid: 0", uid=4321)
+    node.process(14, "kworker", flags=0x200000)
+    assert node.sample().keys() == {11, 12, 13}
+    assert {job["user"] for job in me.ask("jobs", "-u", "-")} == {"alice", "bob", "_user_4321"}
+    job = me.ask("job", 11)
+    assert (job["cpu_seconds"], job["duration_seconds"], job["memory_peak_bytes"]) == (500, 500, 3 << 20)
+    assert job["disk_read_bytes"] is None
+
+
+def test_user_narrows_them(node):
+    node.process(11, "app", uid=1000)
+    node.process(12, "app", uid=1001)
+    assert node.sample("--user", "bob").keys() == {12}
+
+
+@pytest.mark.parametrize("cgroup, job", [
+    ("4:memory:/slurm/uid_1000/job_77/step_0/task_0\n0::/", 77),
+    ("0::/\n7:freezer:/slurm_c1/uid_1000/job_77/step_batch", 77),
+    ("0::/system.slice/slurmstepd.scope/job_77/step_extern/user/task_special", 77),
+    ("0::/prefix/system.slice/c1_slurmstepd.scope/job_77/step_1+2/user/task_3/below", 77),
+    ("0::/system.slice/slurmstepd.scope/system", 20),
+    ("0::/other/job_77/x", 20),
+    ("0::/user.slice/user-1000.slice/user@1000.service/slurm/job_77", 20),
+])
+def test_slurm_cgroups(node, cgroup, job):
+    node.process(20, "app", cgroup=cgroup)
+    assert node.sample() == {20: job}
+
+
+def test_the_nearest_launcher_wins(node):
+    expected = {}
+
+    def add(pid, name, job, **details):
+        node.process(pid, name, **details)
+        expected[pid] = job
+
+    add(100, "sshd", 100)
+    add(101, "bash", 101, parent=100, arguments=["-c", "make"])
+    add(102, "make", 101, parent=101, group=101)
+    add(110, "tmux: server", 110)
+    add(111, "bash", 111, parent=110, tty=5, arguments=["--rcfile", "rc", "-l"])
+    add(112, "vim", 112, parent=111, tty=5)
+    add(113, "zsh", 113, parent=112, tty=6)
+    add(114, "cat", 114, parent=113, tty=6)
+    add(115, "sort", 114, parent=113, group=114, tty=6)
+    add(116, "bash", 116, parent=111, tty=5, arguments=["-e", "script"])
+    add(117, "timeout", 116, parent=116, tty=5)
+    add(118, "bash", 118, parent=111, tty=5, flags=0x40)
+    add(119, "timeout", 118, parent=118, tty=5)
+    add(120, "git", 111, parent=111, group=111, tty=5)
+    add(130, "jupyter-lab", 130, parent=111, tty=5)
+    add(131, "R", 131, parent=130)
+    add(140, "node", 140)
+    add(141, "python3", 141, parent=140, group=140, arguments=["-m", "ipykernel_launcher", "-f", "file"])
+    add(142, "python3", 141, parent=141, group=140, flags=0x40, arguments=["-m", "ipykernel_launcher"])
+    add(150, "systemd", 150)
+    add(151, "service", 151, parent=150)
+    add(152, "orphan", 116, parent=150, group=116)
+    add(160, "cronjob", 160, parent=9)
+    assert node.sample() == expected
+
+
+def test_a_reused_pid_is_another_job(node, me):
+    node.process(30, "app", ticks=1000, born=100)
+    node.sample()
+    node.process(30, "app", ticks=200, born=90000)
+    node.sample()
+    assert [job["cputime"] for job in me.ask("jobs", "-j", 30)] == [10, 2]
+    assert "2 jobs have this id" in me.jobsight("job", 30).stderr
+    assert me.ask("job", 30)["cpu_seconds"] == 2
+
+
+def test_a_child_that_ends_between_two_agents_is_not_counted_again(node, me):
+    node.process(40, "make")
+    node.process(41, "cc", parent=40, ticks=1000)
+    node.sample()
+    node.end(41)
+    node.process(40, "make", child_ticks=1000)
+    node.sample()
+    node.process(40, "make", child_ticks=1300)
+    node.sample()
+    assert me.ask("job", 40)["cpu_seconds"] == 13
+
+
+def test_a_login_shell_does_not_get_its_finished_jobs(node, me):
+    node.process(50, "bash", tty=5, child_ticks=90000)
+    node.sample()
+    assert me.ask("job", 50)["cpu_seconds"] == 0
+    assert me.ask("jobs", "-u", "-") == []
+
+
+def test_files_that_are_cut_or_missing_are_passed_over(node):
+    node.process(60, "whole")
+    node.process(61, "cut")
+    node.write({"proc/61/stat": "61 (cut) S 1 2", "proc/62/stat": "", "proc/cpuinfo": "", "proc/loadavg": "x"})
+    assert node.sample() == {60: 60}
+
+
+@pytest.mark.parametrize("words, status, message", [
+    (["--user", "nobody-at-all"], 2, "no user 'nobody-at-all'"),
+    (["--interval", "0"], 2, "between 10ms and 1h"),
+    (["--intervall", "1s"], 2, "did you mean '--interval'"),
+    (["--sysroot", "/dev/null"], 1, "cannot open"),
+    (["--store", "/dev/null/store"], 1, "cannot create"),
+])
+def test_wrong_calls(node, me, words, status, message):
+    assert message in me.run("jobsight-agent", "--sysroot", node.root, *words, status=status).stderr

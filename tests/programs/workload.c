@@ -1,0 +1,183 @@
+/* Programs of known behaviour. The arguments are steps, which are taken in turn; main() lists them. */
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static void require(int holds, const char *what)
+{
+    if (!holds) {
+        perror(what);
+        exit(99);
+    }
+}
+
+static double thread_seconds(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+static void *burn(void *seconds)
+{
+    for (double until = thread_seconds() + *(double *)seconds; thread_seconds() < until;)
+        for (volatile int i = 0; i < 100000; i++)
+            continue;
+    return NULL;
+}
+
+static void step_burn(const char *text)
+{
+    burn(&(double){strtod(text, NULL)});
+}
+
+static void step_burn_in_two_threads(const char *text)
+{
+    double seconds = strtod(text, NULL);
+    pthread_t other;
+    require(pthread_create(&other, NULL, burn, &seconds) == 0, "pthread_create");
+    burn(&seconds);
+    pthread_join(other, NULL);
+}
+
+static void *touch(size_t bytes, int sharing)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+    require(memory != MAP_FAILED, "mmap");
+    return memset(memory, 1, bytes);
+}
+
+static size_t megabytes(const char *text)
+{
+    return (size_t)(strtod(text, NULL) * 1e6);
+}
+
+static void step_hold(const char *text)
+{
+    touch(megabytes(text), MAP_PRIVATE);
+}
+
+static void step_spike(const char *text)
+{
+    munmap(touch(megabytes(text), MAP_PRIVATE), megabytes(text));
+}
+
+static void step_sleep(const char *text)
+{
+    usleep((useconds_t)(strtod(text, NULL) * 1e6));
+}
+
+static void step_name(const char *text)
+{
+    prctl(PR_SET_NAME, text);
+}
+
+static void step_touch(const char *path)
+{
+    require(close(creat(path, 0666)) == 0, path);
+}
+
+static void step_await(const char *path)
+{
+    for (int tries = 0; access(path, F_OK) != 0; tries++) {
+        require(tries < 12000, path);
+        usleep(10000);
+    }
+}
+
+static void step_write(const char *path)
+{
+    enum {
+        BYTES = 20000000
+    };
+    int fd = creat(path, 0666);
+    require(write(fd, touch(BYTES, MAP_PRIVATE), BYTES) == BYTES && close(fd) == 0, path);
+}
+
+/* The caller ends at once, and an orphan in a session of its own takes the remaining steps. */
+static void step_daemon(const char *log)
+{
+    if (fork() != 0)
+        exit(0);
+    require(setsid() >= 0, "setsid");
+    if (fork() != 0)
+        exit(0);
+    require(freopen(log, "w", stdout) && freopen(log, "w", stderr), log);
+}
+
+/* A child takes the remaining steps. This process waits for it and all orphans, and writes what the kernel
+ * counted. */
+static void step_account(const char *path)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (fork() == 0)
+        return;
+    while (wait(NULL) > 0 || errno == EINTR)
+        continue;
+    struct rusage used;
+    getrusage(RUSAGE_CHILDREN, &used);
+    double cpu = (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
+                 (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6 + thread_seconds();
+    char text[200];
+    int length =
+        snprintf(text, sizeof text, "{\"cpu_seconds\": %f, \"peak_bytes\": %ld, \"written_bytes\": %ld}", cpu,
+                 used.ru_maxrss * 1024, used.ru_oublock * 512);
+    require(write(creat(path, 0666), text, (size_t)length) == length, path);
+    exit(0);
+}
+
+static void step_shell(const char *script)
+{
+    pid_t child = fork();
+    if (child == 0)
+        execl("/bin/sh", "sh", "-c", script, (char *)NULL);
+    require(child > 0 && waitpid(child, NULL, 0) == child, "sh");
+}
+
+/* Prints a line for each signal with this number, until SIGUSR2 comes. */
+static void step_count(const char *text)
+{
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, (int)strtol(text, NULL, 10));
+    sigaddset(&wanted, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &wanted, NULL);
+    dprintf(STDOUT_FILENO, "ready\n");
+    for (int number; (number = sigwaitinfo(&wanted, NULL)) != SIGUSR2;)
+        if (number > 0)
+            dprintf(STDOUT_FILENO, "got %d\n", number);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*take)(const char *argument);
+    } steps[] = {
+        {"burn", step_burn},   {"threads", step_burn_in_two_threads},
+        {"hold", step_hold},   {"spike", step_spike},
+        {"sleep", step_sleep}, {"name", step_name},
+        {"touch", step_touch}, {"await", step_await},
+        {"write", step_write}, {"daemon", step_daemon},
+        {"shell", step_shell}, {"account", step_account},
+        {"count", step_count},
+    };
+    for (int i = 1; i < argc; i += 2) {
+        size_t step = 0;
+        while (step < sizeof steps / sizeof *steps && strcmp(steps[step].name, argv[i]) != 0)
+            step++;
+        require(step < sizeof steps / sizeof *steps && i + 1 < argc, argv[i]);
+        steps[step].take(argv[i + 1]);
+    }
+    return 0;
+}
