@@ -135,8 +135,9 @@ void timeline_flush(struct timeline *timeline, int64_t complete_until_ms, point_
             handler(context, &points[i]);
     }
 
-    g_autoptr(GArray) all = g_steal_pointer(&timeline->pending);
-    if (used < count)
-        timeline->pending = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof *points), points + used,
-                                                (guint)(count - used));
+    GArray *held = used < count ? g_array_new(FALSE, FALSE, sizeof *points) : NULL;
+    if (held)
+        g_array_append_vals(held, points + used, (guint)(count - used));
+    timeline_clear(timeline);
+    timeline->pending = held;
 }

@@ -44,7 +44,7 @@ static bool expand_pattern(struct cursor pattern, GString *name, GPtrArray *name
     if (name->len > MAX_NAME_LENGTH || strchr(name->str, ']'))
         return false;
     if (!has_list) {
-        g_ptr_array_add(names, (gpointer)g_intern_string(name->str));
+        g_ptr_array_add(names, g_strdup(name->str));
         return names->len <= HOSTLIST_MAX_NAMES;
     }
     if (!memchr(pattern.at, ']', cursor_left(pattern)))

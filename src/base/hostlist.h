@@ -5,7 +5,7 @@
 
 #define HOSTLIST_MAX_NAMES 200000
 
-/* Appends the names that a list of patterns spells, as interned strings. "*" is kept as it is. */
+/* Appends the names that a list of patterns spells, for the array to free. "*" is kept as it is. */
 bool hostlist_expand(const char *patterns, GPtrArray *names, GError **error);
 
 /*

@@ -9,7 +9,7 @@
 static int compare_names(const GPtrArray *left, const GPtrArray *right)
 {
     for (guint i = 0; i < MIN(left->len, right->len); i++)
-        if (left->pdata[i] != right->pdata[i])
+        if (strcmp(left->pdata[i], right->pdata[i]) != 0)
             return strcmp(left->pdata[i], right->pdata[i]);
     return ORDER(left->len, right->len);
 }

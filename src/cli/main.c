@@ -83,7 +83,7 @@ static bool run_words(struct request request, char **words, GError **error)
     const char *name = words[wants_help];
     if (name && !(request.verb = verb_find(name, error)))
         return false;
-    if (!wants_help)
+    if (request.verb && !wants_help)
         return run_verb(request, words + 1, error);
     print_help(&request, request.verb, true);
     return true;

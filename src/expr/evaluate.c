@@ -18,7 +18,7 @@ static double number_of(const struct expr *expr, const struct term *term, void *
         return NAN;
     if (term->kind.type == TYPE_NUMBER)
         return value.number;
-    return (double)value.integer / (term->kind.type == TYPE_DURATION ? SECOND_MS : 1);
+    return (double)value.integer / (term->kind.type == TYPE_DURATION ? (double)SECOND_MS : 1);
 }
 
 static enum truth truth_of(const struct expr *expr, const struct term *term, void *row)

@@ -76,7 +76,7 @@ bool literal_convert(const char *text, enum value_type type, int64_t now_ms, str
         return convert_gpus(text, &value->integer) ||
                fail_usage(error, "'%s' is not none, unknown or card numbers like \"0,2\"", text);
     case TYPE_HOSTS:
-        value->names = g_ptr_array_new();
+        value->names = g_ptr_array_new_with_free_func(g_free);
         return hostlist_expand(text, (GPtrArray *)value->names, error);
     default:
         value->text = g_strdup(text);

@@ -131,16 +131,15 @@ static void read_csv_line(struct log_file *file, struct line *line)
 {
     g_autoptr(GError) error = NULL;
     struct csv_fields split;
-    if (!csv_split(line, &split, &error)) {
+    bool is_split = csv_split(line, &split, &error);
+    bool is_sample =
+        is_split && sonar_csv_read(file->csv, &split, line->terminated, &file->reader->log, &error);
+    if (!is_sample && !(is_split && is_accounting(&split))) {
         skip_line(file, line->number, error->message);
-    } else if (sonar_csv_read(file->csv, &split, line->terminated, &file->reader->log, &error)) {
-        file->good_lines++;
-    } else if (is_accounting(&split)) {
-        file->reader->log.counts.others++;
-        file->good_lines++;
-    } else {
-        skip_line(file, line->number, error->message);
+        return;
     }
+    file->reader->log.counts.others += !is_sample;
+    file->good_lines++;
 }
 
 static bool is_blank(struct cursor text)

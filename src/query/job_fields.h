@@ -19,6 +19,6 @@ struct job_row {
 extern const struct field_set job_fields;
 
 struct job_row *job_row_new(struct analysis *analysis, const struct job *job);
-void job_row_free(gpointer row);
+void job_row_free(gpointer data);
 
 const struct capacity *job_row_capacity(struct job_row *row);

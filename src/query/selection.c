@@ -109,7 +109,7 @@ bool selection_parse(struct selection *selection, const struct request *request,
         add_name(&filter->excluded_commands, *command);
 
     const GPtrArray *hosts = options_list(options, "host");
-    filter->hosts = hosts ? g_ptr_array_new() : NULL;
+    filter->hosts = hosts ? g_ptr_array_new_with_free_func(g_free) : NULL;
     for (guint i = 0; hosts && i < hosts->len; i++)
         if (!hostlist_expand(hosts->pdata[i], filter->hosts, error))
             return false;

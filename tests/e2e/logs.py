@@ -1,5 +1,7 @@
 """Made-up logs in Sonar's formats."""
 
+import csv
+import io
 import json
 from datetime import datetime, timedelta, timezone
 
@@ -17,7 +19,9 @@ def line(seconds, host="n1", user="alice", cmd="solver", job=100, pid=None, v="0
     fields = {"v": v, "time": stamp(seconds), "host": host, "user": user, "cmd": cmd, "job": job,
               "pid": job + 1000 if pid is None else pid, **{k.replace("_pct", "%"): v for k, v in more.items()}}
     cells = [f"{name}={value}" for name, value in fields.items() if value is not None]
-    return ",".join('"' + cell.replace('"', '""') + '"' if "," in cell or '"' in cell else cell for cell in cells) + "\n"
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow(cells)
+    return text.getvalue()
 
 
 def steady(samples, cores=1, first=0, gib=2, **fields):

@@ -119,7 +119,8 @@ def test_users_text_stays_text(me):
 
 def test_load(site):
     def cpu(*words):
-        return [row["cpu"] for row in site.ask("load", "--from", "2025-03-01 09:00", "--to", "2025-03-01 11:59", *words)]
+        rows = site.ask("load", "--from", "2025-03-01 09:00", "--to", "2025-03-01 11:59", *words)
+        return [row["cpu"] for row in rows]
 
     assert cpu() == [None, pytest.approx(400 + (3 * 100 + 2 * 50) / 12), 400]
     assert cpu("--compact", "-u", "bob") == [100]

@@ -41,7 +41,7 @@ static void test_durations_for_people(void)
 
 static void assert_compresses(const char *patterns, const char *expected)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_assert_true(hostlist_expand(patterns, names, NULL));
     g_autofree char *compressed = hostlist_compress(names, false);
     g_assert_cmpstr(compressed, ==, expected);
@@ -58,7 +58,7 @@ static void test_host_lists(void)
 
     const char *const bad[] = {"n[1", "n]", "n[3-1]", "n[]", "n[a]", "n[1-999999999]", "n[1-999][1-999]"};
     for (size_t i = 0; i < G_N_ELEMENTS(bad); i++) {
-        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
         g_assert_false(hostlist_expand(bad[i], names, NULL));
     }
 }
@@ -75,8 +75,8 @@ static void test_host_matching(void)
 
 static void test_printable_text(void)
 {
-    g_autofree char *text = text_printable("\xc3\xb8 a\n\x1b[2J\xff\xc2\x9b\xe2\x80\xae\xc3");
-    g_assert_cmpstr(text, ==, "\xc3\xb8 a\\x0a\\x1b[2J\\xff\\xc2\\x9b\\xe2\\x80\\xae\\xc3");
+    g_autofree char *text = text_printable("\xc3\xb8 a\n\x1b[2J\xff\xc2\x9b\xe2\x80\x8e\xc3");
+    g_assert_cmpstr(text, ==, "\xc3\xb8 a\\x0a\\x1b[2J\\xff\\xc2\\x9b\\xe2\\x80\\x8e\\xc3");
 }
 
 int main(int argc, char **argv)
