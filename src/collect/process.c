@@ -6,6 +6,8 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
@@ -105,6 +107,20 @@ static int open_process(const struct sysroot *root, int64_t pid)
     return openat(root->proc_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
+/* When the first thread has left and others run on, only their files tell the process's memory. */
+static void read_status_of_other_thread(struct sysroot *root, int directory, struct process_reading *reading)
+{
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    sysroot_list_numbers(directory, "task", "", threads);
+    for (guint i = 0; i < threads->len && reading->resident_kib == UNKNOWN; i++) {
+        char path[PATH_BYTES];
+        g_snprintf(path, sizeof path, "task/%" PRId64 "/status", g_array_index(threads, int64_t, i));
+        struct cursor text;
+        if (sysroot_read(root, directory, path, &text))
+            parse_status(text, reading);
+    }
+}
+
 bool process_read(struct sysroot *root, int64_t pid, struct process_reading *reading)
 {
     g_auto(FileDescriptor) directory = open_process(root, pid);
@@ -121,6 +137,8 @@ bool process_read(struct sysroot *root, int64_t pid, struct process_reading *rea
     if (!sysroot_read(root, directory, "status", &text))
         return false;
     parse_status(text, reading);
+    if (reading->resident_kib == UNKNOWN && reading->threads > 1)
+        read_status_of_other_thread(root, directory, reading);
     reading->cpu_ms = MAX(reading->cpu_ms, cpu_ms);
     return reading->uid != UNKNOWN;
 }
@@ -156,6 +174,35 @@ void process_list_children(struct sysroot *root, int64_t pid, GArray *pids)
         for (int64_t child = 0; cursor_natural(&text, &child); cursor_skip_blanks(&text))
             g_array_append_val(pids, child);
     }
+}
+
+char *process_list_ancestors(struct sysroot *root, int64_t pid, int most)
+{
+    GString *pids = g_string_new(NULL);
+    for (int count = 0; count < most && pid > 0; count++) {
+        g_string_append_printf(pids, "%s%" PRId64, count ? " " : "", pid);
+        g_auto(FileDescriptor) directory = getsid((pid_t)pid) == getsid(0) ? open_process(root, pid) : -1;
+        struct process_reading reading;
+        struct cursor text;
+        pid =
+            directory >= 0 && sysroot_read(root, directory, "stat", &text) && parse_stat(root, text, &reading)
+                ? reading.parent_pid
+                : 0;
+    }
+    return g_string_free(pids, FALSE);
+}
+
+int64_t process_read_proportional_kib(struct sysroot *root, int64_t pid)
+{
+    g_auto(FileDescriptor) directory = open_process(root, pid);
+    struct cursor text;
+    return directory >= 0 && sysroot_read(root, directory, "smaps_rollup", &text) ? keyed_number(text, "Pss:")
+                                                                                  : UNKNOWN;
+}
+
+bool process_shares_address_space(const struct sysroot *root, int64_t pid, int64_t other_pid)
+{
+    return root->live && syscall(SYS_kcmp, (pid_t)pid, (pid_t)other_pid, KCMP_VM, 0, 0) == 0;
 }
 
 bool process_read_arguments(struct sysroot *root, int64_t pid, struct cursor *arguments)

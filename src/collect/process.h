@@ -77,6 +77,8 @@ struct process {
     struct job_label job;
     struct run_label run;
     struct ledger ledgers[INHERITED_COUNT];
+    int64_t shared_out_kib; /* of its resident memory, what counts under other processes; UNKNOWN if its job
+                               has no shares */
     bool reaped_other_job;
     bool first_sight;
     bool needs_label;
@@ -89,6 +91,13 @@ bool process_read(struct sysroot *root, int64_t pid, struct process_reading *rea
 void process_add_exit(struct process_reading *reading, int wait_status, const struct rusage *usage);
 /* Appends the pids of its children, as int64_t. */
 void process_list_children(struct sysroot *root, int64_t pid, GArray *pids);
+/* The pids of a process and of those above it in our own session, with spaces between. The caller frees it.
+ */
+char *process_list_ancestors(struct sysroot *root, int64_t pid, int most);
+/* Its proportional set size, or UNKNOWN. This walks its page tables, at about 13 ms for each GiB. */
+int64_t process_read_proportional_kib(struct sysroot *root, int64_t pid);
+/* As a child of vfork() does with its parent, until it calls exec. */
+bool process_shares_address_space(const struct sysroot *root, int64_t pid, int64_t other_pid);
 /* The arguments, each ending in NUL, until the next read. */
 bool process_read_arguments(struct sysroot *root, int64_t pid, struct cursor *arguments);
 

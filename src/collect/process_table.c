@@ -3,6 +3,7 @@
 #include "base/order.h"
 #include "collect/job_rule.h"
 #include "collect/ledger.h"
+#include "collect/memory_shares.h"
 #include "collect/users.h"
 
 #include <inttypes.h>
@@ -22,6 +23,7 @@ struct process_table {
      */
     GPtrArray *processes;
     GHashTable *by_pid; /* of those that have not gone */
+    struct survey_budget budget;
     bool sampled_before;
 };
 
@@ -73,6 +75,7 @@ static void admit(struct process_table *table, const struct process_reading *rea
     process->now = *reading;
     process->first_parent_pid = reading->parent_pid;
     process->first_sight = process->needs_label = true;
+    process->shared_out_kib = UNKNOWN;
     g_ptr_array_add(table->processes, process);
     g_hash_table_insert(table->by_pid, GINT_TO_POINTER(reading->pid), process);
 }
@@ -90,6 +93,10 @@ static void update(struct process *process, const struct process_reading *readin
     bool renamed = strcmp(process->now.command, reading->command) != 0 ||
                    process->now.forked_without_exec != reading->forked_without_exec;
     process->needs_label |= renamed && reading->parent_pid == process->first_parent_pid;
+    /* A new program shares nothing of what the old one did. */
+    if (renamed && process->now.forked_without_exec && !reading->forked_without_exec &&
+        process->shared_out_kib != UNKNOWN)
+        process->shared_out_kib = 0;
     struct process_reading before = process->now;
     process->now = *reading;
     process->now.cpu_ms = MAX(before.cpu_ms, reading->cpu_ms);
@@ -266,7 +273,7 @@ static void add_identity(const struct process_table *table, const struct process
     record_set(record, METRIC_RUN_ROOT, process->run.root ? process->run.root : UNKNOWN);
     record_set(record, METRIC_RUN_BIRTH_MS, process->run.root ? process->run.birth_ms : UNKNOWN);
     record_set(record, METRIC_RECORDED_BY, table->scope.run.root ? table->scope.run.root : UNKNOWN);
-    record_set(record, METRIC_RUN_CALLER, table->scope.run.root ? table->scope.caller_pid : UNKNOWN);
+    record_set_text(record, METRIC_RUN_CALLERS, table->scope.callers);
 }
 
 static void add_usage(const struct process *process, struct record *record)
@@ -288,6 +295,7 @@ static void add_usage(const struct process *process, struct record *record)
     record_set(record, METRIC_VIRTUAL_KIB, now->virtual_kib);
     record_set(record, METRIC_RESIDENT_KIB, now->resident_kib);
     record_set(record, METRIC_SHARED_KIB, now->shared_kib);
+    record_set(record, METRIC_PROPORTIONAL_KIB, memory_share_kib(process));
     record_set(record, METRIC_PEAK_RESIDENT_KIB, now->peak_resident_kib);
     record_set(record, METRIC_THREADS, now->threads);
     record_set(record, METRIC_STATE, now->state);
@@ -337,6 +345,7 @@ void process_table_sample(struct process_table *table, int64_t now_ms, struct bu
             ledger_close(table->processes->pdata[i]);
     link_parents(table);
     label_all(table);
+    memory_shares_update(table->root, table->processes, &table->budget);
 
     for (guint i = 0; i < table->processes->len; i++) {
         struct process *process = table->processes->pdata[i];

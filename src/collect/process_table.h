@@ -10,7 +10,7 @@ struct process_scope {
     struct run_label run;
     struct job_label job;
     int64_t started_at_ms;
-    int64_t caller_pid; /* which will inherit the run's counters */
+    const char *callers; /* the pids above the run, nearest first, one of which will inherit its counters */
     /* Otherwise the processes of these users (int64_t), or of all ordinary users if there are none: */
     const GArray *uids;
 };
