@@ -15,15 +15,15 @@ layer(inbox model)
 layer(collect model)
 layer(import model)
 layer(store inbox PkgConfig::SQLITE)
-layer(analysis store)
-layer(query analysis expr import)
+layer(analysis store import)
+layer(query analysis expr)
 layer(render query)
 layer(actions render collect)
 
 add_executable(jobsight-agent agent/main.c)
 target_link_libraries(jobsight-agent PRIVATE collect inbox)
 
-add_executable(jobsight cli/main.c cli/verbs.c)
+add_executable(jobsight cli/main.c cli/sonalyze_defaults.c cli/verbs.c)
 target_link_libraries(jobsight PRIVATE actions)
 add_custom_command(TARGET jobsight POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink jobsight ${PROJECT_BINARY_DIR}/sonalyze)

@@ -1,6 +1,7 @@
 /* jobsight compact and jobsight check. */
 #include "actions/actions.h"
 
+#include "analysis/summarise.h"
 #include "base/text.h"
 #include "store/compact.h"
 #include "store/verify.h"
@@ -15,7 +16,8 @@ static bool run_compact(const struct request *request, GError **error)
     g_autoptr(Database) database = database_open_to_write(store, error);
     struct compaction compaction = {.store = store, .database = database, .warner = request->warner};
     if (!database || !compact_inbox(&compaction, error) ||
-        !compact_blocks(&compaction, request->now_ms, error))
+        !compact_blocks(&compaction, request->now_ms, error) ||
+        !summaries_refresh(database, request->warner, error))
         return false;
     const struct compact_counts *counts = &compaction.counts;
     request_say(request, "Moved %zu block%s from %zu inbox file%s, and merged %zu stored block%s.",
@@ -27,8 +29,13 @@ static bool run_compact(const struct request *request, GError **error)
 static bool run_check(const struct request *request, GError **error)
 {
     struct verify_counts counts = {0};
-    if (!store_verify(request_store(request), request->warner, &counts, error))
+    g_autoptr(GError) failure = NULL;
+    if (!store_exists(request_store(request), error))
         return false;
+    if (!store_verify(request_store(request), request->warner, &counts, &failure))
+        return fail(error,
+                    "%s; if the file is damaged, restore a copy, or move it away and import the logs again",
+                    failure->message);
     g_autoptr(GString) size = g_string_new(NULL);
     text_append_size(size, (double)counts.bytes);
     request_say(request, "%zu good block%s with %zu record%s in %s.", counts.blocks,

@@ -8,14 +8,30 @@ struct analysis {
     struct window window;
     int64_t now_ms;
     GPtrArray *nodes;
-    GStringChunk *names; /* of users and commands, each once, so that they compare by address */
+    GPtrArray *configs; /* of struct site_config */
+    bool uses_summaries;
+    GStringChunk *names;
+    GMutex names_lock;
 };
 
-/* Takes the catalog. */
+/* Takes the catalog, and applies the configurations that are in it. */
 struct analysis *analysis_new(struct catalog *catalog, struct window window, int64_t now_ms);
 void analysis_free(struct analysis *analysis);
 typedef struct analysis Analysis;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
+
+/* Takes a configuration, which then applies to all nodes instead of any other. */
+void analysis_configure(struct analysis *analysis, struct site_config *config);
+/* The cluster that has this alias, or else the name itself. */
+const char *analysis_cluster_named(const struct analysis *analysis, const char *name);
+
+/* The one copy of a user's or command's name, so that names compare by address. From any thread. */
+const char *analysis_name(struct analysis *analysis, const char *text);
+
+/* A source's first and last sample of a node on the days that the window touches. */
+struct window analysis_bounds(struct analysis *analysis, struct node *node, enum source source);
+/* The same for all sources together. */
+struct window analysis_all_bounds(struct analysis *analysis, struct node *node);
 
 /* Says so, if a block turned out to be malformed when its columns were fetched. */
 bool analysis_block_is_damaged(const struct analysis *analysis, const struct block *block);

@@ -1,7 +1,6 @@
 #include "analysis/capacity.h"
 
 #include "analysis/point.h"
-#include "base/order.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,85 +10,79 @@ struct dated_capacity {
     struct capacity capacity;
 };
 
-static double known_or_zero(const int64_t *column, size_t row)
+static double known_or_zero(const struct record_ref *record, enum metric metric)
 {
-    return (double)MAX(0, column_value(column, row));
+    int64_t value = ref_number(record, metric);
+    return (double)MAX(0, value);
 }
 
 /* Such as "2x16 (hyperthreaded) MODEL, 256 GiB". */
-static void describe_processors(GString *text, struct block *block, struct table *table, size_t row,
-                                const struct capacity *capacity)
+static void describe_processors(GString *text, const struct record_ref *info, const struct capacity *capacity)
 {
-    int64_t sockets = column_value(block_column(block, table, METRIC_SOCKETS), row);
-    int64_t cores = column_value(block_column(block, table, METRIC_CORES_PER_SOCKET), row);
-    const char *model = column_text(block, block_column(block, table, METRIC_CPU_MODEL), row);
+    int64_t sockets = ref_number(info, METRIC_SOCKETS), cores = ref_number(info, METRIC_CORES_PER_SOCKET);
+    const char *model = ref_text(info, METRIC_CPU_MODEL);
     if (sockets == UNKNOWN || cores == UNKNOWN)
         g_string_append_printf(text, "%.0f cores", capacity->cores);
     else
         g_string_append_printf(text, "%" PRId64 "x%" PRId64, sockets, cores);
-    if (column_value(block_column(block, table, METRIC_THREADS_PER_CORE), row) > 1)
+    if (ref_number(info, METRIC_THREADS_PER_CORE) > 1)
         g_string_append(text, " (hyperthreaded)");
     g_string_append_printf(text, "%s%s, %.0f GiB", model ? " " : "", model ? model : "",
                            capacity->memory_gib);
 }
 
-static void add_cards(GString *text, struct block *block, int64_t tick, struct capacity *capacity)
+static void add_cards(GString *text, const struct record_ref *info, struct capacity *capacity)
 {
-    struct table *table = block_table(block, KIND_CARD_INFO);
-    if (!table)
+    g_autoptr(GArray) cards = g_array_new(FALSE, FALSE, sizeof(struct record_ref));
+    block_list_records(info->block, info->node, KIND_CARD_INFO, (struct window){info->time_ms, info->time_ms},
+                       cards);
+    if (cards->len == 0)
         return;
-    const int64_t *memory = block_column(block, table, METRIC_MEMORY_KIB);
-    size_t first = 0;
-    for (size_t row = 0; row < table->row_count; row++) {
-        if (table->ticks[row] != tick)
-            continue;
-        first = capacity->cards++ == 0 ? row : first;
-        capacity->gpu_memory_gib += known_or_zero(memory, row) / KIB_PER_GIB;
-    }
+    for (guint i = 0; i < cards->len; i++)
+        capacity->gpu_memory_gib +=
+            known_or_zero(&g_array_index(cards, struct record_ref, i), METRIC_MEMORY_KIB) / KIB_PER_GIB;
     capacity->gpu_memory_gib = round(capacity->gpu_memory_gib);
-    const char *model = column_text(block, block_column(block, table, METRIC_MODEL), first);
-    if (capacity->cards > 0)
-        g_string_append_printf(text, ", %.0fx %s @ %.0fGiB", capacity->cards, model ? model : "GPU",
-                               floor(known_or_zero(memory, first) / KIB_PER_GIB));
+    capacity->cards = cards->len;
+    const struct record_ref *first = &g_array_index(cards, struct record_ref, 0);
+    const char *model = ref_text(first, METRIC_MODEL);
+    g_string_append_printf(text, ", %ux %s @ %.0fGiB", cards->len, model ? model : "GPU",
+                           floor(known_or_zero(first, METRIC_MEMORY_KIB) / KIB_PER_GIB));
 }
 
-static void read_descriptions(struct analysis *analysis, struct block *block, GArray *capacities)
+struct capacity capacity_described(struct analysis *analysis, const struct record_ref *node_info)
 {
-    guint before = capacities->len;
-    struct table *table = block_table(block, KIND_NODE_INFO);
-    for (size_t row = 0; table && row < table->row_count; row++) {
-        struct dated_capacity dated = {.time_ms = block->times[table->ticks[row]]};
-        dated.capacity.cores = known_or_zero(block_column(block, table, METRIC_CORES), row);
-        dated.capacity.memory_gib =
-            known_or_zero(block_column(block, table, METRIC_MEMORY_KIB), row) / KIB_PER_GIB;
-        dated.capacity.memory_gib = round(dated.capacity.memory_gib);
-        g_autoptr(GString) text = g_string_new(NULL);
-        describe_processors(text, block, table, row, &dated.capacity);
-        add_cards(text, block, table->ticks[row], &dated.capacity);
-        dated.capacity.description = g_intern_string(text->str);
-        g_array_append_val(capacities, dated);
-    }
-    if (analysis_block_is_damaged(analysis, block))
-        g_array_set_size(capacities, before);
+    struct capacity capacity = {
+        .cores = known_or_zero(node_info, METRIC_CORES),
+        .memory_gib = round(known_or_zero(node_info, METRIC_MEMORY_KIB) / KIB_PER_GIB),
+    };
+    g_autoptr(GString) text = g_string_new(NULL);
+    describe_processors(text, node_info, &capacity);
+    add_cards(text, node_info, &capacity);
+    capacity.description = analysis_name(analysis, text->str);
+    return capacity;
 }
 
-static gint compare_dated(gconstpointer a, gconstpointer b)
+struct capacity capacity_configured(const struct configured_nodes *configured)
 {
-    const struct dated_capacity *left = a, *right = b;
-    int order = ORDER(left->time_ms, right->time_ms);
-    return order ? order : strcmp(left->capacity.description, right->capacity.description);
+    return (struct capacity){(double)configured->cores, (double)configured->memory_gib,
+                             (double)configured->cards, (double)configured->gpu_memory_gib,
+                             configured->description};
+}
+
+static bool add_description(void *analysis, const struct record_ref *record)
+{
+    struct dated_capacity dated = {record->time_ms, capacity_described(analysis, record)};
+    g_array_append_val(record->node->capacities, dated);
+    return true;
 }
 
 struct capacity capacity_at(struct analysis *analysis, struct node *node, int64_t time_ms)
 {
     if (!node->capacities) {
         node->capacities = g_array_new(FALSE, FALSE, sizeof(struct dated_capacity));
-        for (guint i = 0; i < node->inventory->len; i++) {
-            g_autoptr(Block) block = catalog_load(analysis->catalog, node->inventory->pdata[i]);
-            if (block)
-                read_descriptions(analysis, block, node->capacities);
-        }
-        g_array_sort(node->capacities, compare_dated);
+        struct window window = {MAX(0, analysis->window.from_ms - INVENTORY_LOOK_BACK_MS),
+                                time_floor(analysis->window.to_ms, DAY_MS) + DAY_MS - 1};
+        records_walk(analysis, node, TOPIC_INVENTORY, KIND_NODE_INFO, window, add_description, analysis);
     }
     const struct dated_capacity *dated = (const struct dated_capacity *)(void *)node->capacities->data;
     guint later = 0;
@@ -97,6 +90,8 @@ struct capacity capacity_at(struct analysis *analysis, struct node *node, int64_
         later++;
     if (later > 0 && time_ms - dated[later - 1].time_ms <= INVENTORY_LOOK_BACK_MS)
         return dated[later - 1].capacity;
+    if (node->configured)
+        return capacity_configured(node->configured);
     if (later < node->capacities->len && dated[later].time_ms - time_ms <= DAY_MS)
         return dated[later].capacity;
     return (struct capacity){0};

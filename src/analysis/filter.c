@@ -1,6 +1,7 @@
 #include "analysis/filter.h"
 
 #include "base/hostlist.h"
+#include "base/order.h"
 
 #define FIRST_ORDINARY_PID 1000
 
@@ -23,36 +24,62 @@ bool names_list_has(const GPtrArray *names, const char *name)
     return false;
 }
 
-static bool has_id(const GArray *ids, int64_t id)
+bool ids_have(const GArray *ids, int64_t id)
 {
-    for (guint i = 0; ids && i < ids->len; i++)
-        if (g_array_index(ids, int64_t, i) == id)
-            return true;
-    return false;
+    return ids && ids->len > 0 && bsearch(&id, ids->data, ids->len, sizeof id, order_int64);
+}
+
+void ids_sort(GArray *ids)
+{
+    g_array_sort(ids, order_int64);
+    guint kept = 0;
+    for (guint i = 0; i < ids->len; i++)
+        if (kept == 0 || g_array_index(ids, int64_t, kept - 1) != g_array_index(ids, int64_t, i))
+            g_array_index(ids, int64_t, kept++) = g_array_index(ids, int64_t, i);
+    g_array_set_size(ids, kept);
 }
 
 bool filter_takes_node(const struct record_filter *filter, const struct node *node)
 {
-    if (filter->cluster && strcmp(filter->cluster, node->cluster) != 0)
+    if ((filter->only_node && filter->only_node != node) ||
+        (filter->cluster && strcmp(filter->cluster, node->cluster) != 0))
         return false;
-    for (guint i = 0; filter->hosts && i < filter->hosts->len; i++)
-        if (hostlist_matches(filter->hosts->pdata[i], node->name))
+    return !*node->name || hostlist_selects(filter->hosts, node->name);
+}
+
+bool filter_takes_any_host(const struct record_filter *filter, const char *patterns)
+{
+    g_autoptr(GPtrArray) hosts = g_ptr_array_new_with_free_func(g_free);
+    if (filter->hosts && patterns)
+        hostlist_expand(patterns, hosts, NULL);
+    for (guint i = 0; i < hosts->len; i++)
+        if (hostlist_selects(filter->hosts, hosts->pdata[i]))
             return true;
     return !filter->hosts;
 }
 
-bool filter_takes_user(const struct record_filter *filter, const char *user)
+bool filter_takes_user(const struct record_filter *filter, const struct node *node, const char *user)
 {
     return (!filter->users || names_list_has(filter->users, user)) &&
-           !names_list_has(filter->excluded_users, user);
+           !names_list_has(filter->excluded_users, user) &&
+           !(node && node->config && names_list_has(node->config->excluded_users, user));
+}
+
+bool filter_takes_job(const struct record_filter *filter, int64_t job)
+{
+    return (!filter->jobs || ids_have(filter->jobs, job)) && !ids_have(filter->excluded_jobs, job);
+}
+
+bool filter_takes_command(const struct record_filter *filter, const char *command)
+{
+    return (!filter->commands || names_list_has(filter->commands, command)) &&
+           !names_list_has(filter->excluded_commands, command);
 }
 
 bool filter_takes_process(const struct record_filter *filter, int64_t job, int64_t pid, const char *command)
 {
     /* Pid 0 is a sum of rolled-up processes. */
-    return (!filter->jobs || has_id(filter->jobs, job)) && !has_id(filter->excluded_jobs, job) &&
-           (!filter->commands || names_list_has(filter->commands, command)) &&
-           !names_list_has(filter->excluded_commands, command) &&
+    return filter_takes_job(filter, job) && filter_takes_command(filter, command) &&
            !(filter->excludes_system && pid > 0 && pid < FIRST_ORDINARY_PID);
 }
 

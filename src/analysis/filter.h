@@ -5,10 +5,11 @@
 
 struct record_filter {
     const char *cluster;
+    const struct node *only_node;
     GPtrArray *hosts; /* expanded patterns */
     GPtrArray *users, *excluded_users;
     GPtrArray *commands, *excluded_commands;
-    GArray *jobs, *excluded_jobs; /* int64_t */
+    GArray *jobs, *excluded_jobs; /* of int64_t, ascending */
     bool excludes_system;
 };
 
@@ -17,10 +18,19 @@ typedef struct record_filter RecordFilter;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordFilter, record_filter_clear)
 
 bool filter_takes_node(const struct record_filter *filter, const struct node *node);
-bool filter_takes_user(const struct record_filter *filter, const char *user);
+/* Takes host patterns, or NULL. */
+bool filter_takes_any_host(const struct record_filter *filter, const char *patterns);
+/* A node's configuration may exclude users too. node may be NULL. */
+bool filter_takes_user(const struct record_filter *filter, const struct node *node, const char *user);
+bool filter_takes_job(const struct record_filter *filter, int64_t job);
+bool filter_takes_command(const struct record_filter *filter, const char *command);
 bool filter_takes_process(const struct record_filter *filter, int64_t job, int64_t pid, const char *command);
 
 /* Whether a sample in which no process passes still counts, as one of an idle node. */
 bool filter_takes_idle_samples(const struct record_filter *filter);
 
 bool names_list_has(const GPtrArray *names, const char *name);
+
+/* Sets of job ids: ascending arrays of int64_t. ids may be NULL. */
+bool ids_have(const GArray *ids, int64_t id);
+void ids_sort(GArray *ids);

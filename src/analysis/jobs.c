@@ -14,7 +14,7 @@
 struct run_state {
     int64_t recorded_by;
     const struct node *node;
-    int64_t overdue_ms; /* when its next sample should have come; 0 once all its processes have ended */
+    int64_t overdue_ms; /* when its next sample should have come */
 };
 
 struct job_search {
@@ -27,7 +27,7 @@ struct job_search {
     struct job *summing;
 };
 
-static void job_free(gpointer data)
+void job_free(gpointer data)
 {
     struct job *job = data;
     g_ptr_array_unref(job->users);
@@ -48,6 +48,7 @@ static struct job *job_of(struct job_search *search, const struct track *track)
     job->commands = g_ptr_array_new();
     job->nodes = g_array_new(FALSE, FALSE, sizeof(struct job_node));
     job->wait_status = UNKNOWN;
+    job->runs_due = NO_TIME;
     g_hash_table_add(search->by_key, job);
     g_ptr_array_add(search->jobs, job);
     return job;
@@ -107,8 +108,8 @@ static void add_tracks(void *context, struct node *node, const GPtrArray *tracks
         job->has_zombie |= track->has_zombie;
         if (track->source == SOURCE_RUN)
             note_run(search, job, node, track);
-        else if (track->last_row_ms == node->bounds[track->source].to_ms)
-            job->in_last_sample_ms = MAX(job->in_last_sample_ms, track->last_row_ms);
+        else
+            job_node->last_row_ms = MAX(job_node->last_row_ms, track->last_row_ms);
         if (!job->timeline.pending)
             g_ptr_array_add(search->unfinished, job);
         timeline_add(&job->timeline, track->points);
@@ -142,25 +143,25 @@ static void pass_reading(void *context, const struct reading *reading)
     observer->on_reading(observer->context, reading);
 }
 
-static void classify(const struct job_search *search, struct job *job)
+void job_classify(struct analysis *analysis, struct job *job)
 {
-    const struct analysis *analysis = search->analysis;
-    const GArray *runs = g_hash_table_lookup(search->run_states, job);
-    for (guint i = 0; runs && i < runs->len; i++) {
-        bool overdue = g_array_index(runs, struct run_state, i).overdue_ms <
-                       MIN(analysis->now_ms, analysis->window.to_ms);
-        *(overdue ? &job->is_cut_off : &job->is_running) = true;
-    }
+    int64_t present_ms = MIN(analysis->now_ms, analysis->window.to_ms), in_last_sample_ms = 0;
     /* A run sees its command from the start, so only the window can cut that off. */
     struct window sampled = {job->sources == 1U << SOURCE_RUN ? analysis->window.from_ms : INT64_MAX, 0};
     for (guint i = 0; i < job->nodes->len; i++) {
-        for (enum source source = SOURCE_AGENT; source <= SOURCE_SONAR; source++)
-            if (job->sources & 1U << source)
-                window_widen(&sampled, g_array_index(job->nodes, struct job_node, i).node->bounds[source]);
+        const struct job_node *part = &g_array_index(job->nodes, struct job_node, i);
+        for (enum source source = SOURCE_AGENT; source <= SOURCE_SONAR; source++) {
+            struct window bounds =
+                job->sources & 1U << source ? analysis_bounds(analysis, part->node, source) : NO_TIME;
+            window_widen(&sampled, bounds);
+            if (part->last_row_ms == bounds.to_ms)
+                in_last_sample_ms = MAX(in_last_sample_ms, bounds.to_ms);
+        }
     }
     job->is_primordial = job->totals.start_ms <= sampled.from_ms;
-    job->is_running |=
-        job->in_last_sample_ms > 0 && job->in_last_sample_ms >= sampled.to_ms - NODE_SILENCE_MS;
+    job->is_cut_off = job->runs_due.from_ms < present_ms;
+    job->is_running = job->runs_due.to_ms >= present_ms ||
+                      (in_last_sample_ms > 0 && in_last_sample_ms >= sampled.to_ms - NODE_SILENCE_MS);
 }
 
 static gint compare_jobs(gconstpointer a, gconstpointer b)
@@ -174,6 +175,11 @@ static gint compare_jobs(gconstpointer a, gconstpointer b)
     order = order ? order : strcmp(left->commands->pdata[0], right->commands->pdata[0]);
     order = order ? order : ORDER(left->key.pid, right->key.pid);
     return order ? order : ORDER(left->key.epoch, right->key.epoch);
+}
+
+void jobs_sort(GPtrArray *jobs)
+{
+    g_ptr_array_sort(jobs, compare_jobs);
 }
 
 GPtrArray *jobs_find(struct analysis *analysis, const struct scan_plan *plan,
@@ -194,9 +200,16 @@ GPtrArray *jobs_find(struct analysis *analysis, const struct scan_plan *plan,
     scan_samples(analysis, plan,
                  &(struct scan_visitor){&search, search.observer->on_reading ? pass_reading : NULL,
                                         add_tracks, sum_day});
-    for (guint i = 0; i < search.jobs->len; i++)
-        classify(&search, search.jobs->pdata[i]);
-    g_ptr_array_sort(search.jobs, compare_jobs);
+    for (guint i = 0; i < search.jobs->len; i++) {
+        struct job *job = search.jobs->pdata[i];
+        const GArray *runs = g_hash_table_lookup(run_states, job);
+        for (guint r = 0; runs && r < runs->len; r++) {
+            int64_t due_ms = g_array_index(runs, struct run_state, r).overdue_ms;
+            window_widen(&job->runs_due, (struct window){due_ms, due_ms});
+        }
+        job_classify(analysis, job);
+    }
+    jobs_sort(search.jobs);
     return search.jobs;
 }
 

@@ -8,6 +8,7 @@
 struct job_node {
     struct node *node;
     int64_t gpu_set;
+    int64_t last_row_ms; /* of the agent or Sonar, or 0 */
 };
 
 struct job {
@@ -19,13 +20,12 @@ struct job {
     unsigned sources; /* a bit for each enum source */
     bool is_batch;
     bool has_zombie;
-    bool is_running;     /* in the last sample of any of its nodes */
-    bool is_primordial;  /* in the first sample of its nodes, so it may have begun earlier */
-    bool is_cut_off;     /* a recorder of `jobsight run` stopped before its command did */
-    int64_t wait_status; /* of a run's command, or UNKNOWN. Of several, the first failure */
-    /* Used during the search: */
-    struct timeline timeline;
-    int64_t in_last_sample_ms;
+    bool is_running;          /* in the last sample of any of its nodes */
+    bool is_primordial;       /* in the first sample of its nodes, so it may have begun earlier */
+    bool is_cut_off;          /* a recorder of `jobsight run` stopped before its command did */
+    int64_t wait_status;      /* of a run's command, or UNKNOWN. Of several, the first failure */
+    struct window runs_due;   /* when the next samples of its unfinished runs should come */
+    struct timeline timeline; /* used during the search */
 };
 
 /* Watches a search for jobs. Any of the functions may be NULL. */
@@ -38,6 +38,12 @@ struct job_observer {
 /* All jobs (struct job) in the order of their starts, then ids. observer may be NULL. */
 GPtrArray *jobs_find(struct analysis *analysis, const struct scan_plan *plan,
                      const struct job_observer *observer);
+
+/* For those who make jobs in another way. Classifying sets the three flags above that depend on the window.
+ */
+void job_free(gpointer data);
+void job_classify(struct analysis *analysis, struct job *job);
+void jobs_sort(GPtrArray *jobs);
 
 /* That of all its nodes, when it started. */
 struct capacity job_capacity(struct analysis *analysis, const struct job *job);

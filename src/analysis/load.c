@@ -1,5 +1,7 @@
 #include "analysis/load.h"
 
+#include "analysis/load_summaries.h"
+#include "analysis/streams.h"
 #include "analysis/timeline.h"
 #include "base/order.h"
 
@@ -7,6 +9,8 @@ struct load_search {
     int64_t bucket_ms;
     struct load_series **by_node;
     struct load_series *summing;
+    struct analysis *analysis;
+    const struct day_set *counted; /* the days that are scanned for their own sake; NULL for all */
 };
 
 int64_t load_bucket_start(int64_t time_ms, int64_t bucket_ms)
@@ -48,8 +52,8 @@ static void add_point(void *context, const struct point *point)
 {
     struct load_search *search = context;
     GArray *rows = search->summing->rows;
-    if (rows->len == 0)
-        g_array_index(search->summing->nodes, struct load_node, 0).first_sample_ms = point->time_ms;
+    int64_t *first_sample_ms = &g_array_index(search->summing->nodes, struct load_node, 0).first_sample_ms;
+    *first_sample_ms = MIN(*first_sample_ms, point->time_ms);
     if (search->bucket_ms == 0 || point->is_instant) {
         int64_t time_ms =
             search->bucket_ms ? load_bucket_start(point->time_ms, search->bucket_ms) : point->time_ms;
@@ -67,25 +71,79 @@ static void add_point(void *context, const struct point *point)
     }
 }
 
+static struct load_series *series_of(struct load_search *search, struct node *node)
+{
+    if (!search->by_node[node->index]) {
+        search->by_node[node->index] = series_new();
+        g_array_append_vals(search->by_node[node->index]->nodes, &(struct load_node){node, INT64_MAX}, 1);
+    }
+    return search->by_node[node->index];
+}
+
+/* Just after the agent's latest sample, a run's samples are of one job and not yet of the node. */
+static void wait_for_agent(struct analysis *analysis, struct node *node, GArray *points)
+{
+    int64_t agent_ms = analysis_bounds(analysis, node, SOURCE_AGENT).to_ms;
+    guint kept = points->len;
+    while (kept > 0 && g_array_index(points, struct point, kept - 1).time_ms > agent_ms)
+        kept--;
+    if (agent_ms > 0 &&
+        g_array_index(points, struct point, points->len - 1).time_ms - agent_ms <= SONAR_INTERVAL_MS)
+        g_array_set_size(points, kept);
+}
+
 static void add_tracks(void *context, struct node *node, const GPtrArray *tracks)
 {
     struct load_search *search = context;
-    if (!search->by_node[node->index]) {
-        search->by_node[node->index] = series_new();
-        g_array_append_vals(search->by_node[node->index]->nodes, &(struct load_node){.node = node}, 1);
-    }
-    search->summing = search->by_node[node->index];
+    const GArray *first = ((const struct track *)tracks->pdata[0])->points;
+    if (search->counted &&
+        !day_set_has(search->counted, node->short_name, g_array_index(first, struct point, 0).time_ms))
+        return;
     struct timeline timeline = {0};
-    for (guint i = 0; i < tracks->len; i++)
-        timeline_add(&timeline, ((const struct track *)tracks->pdata[i])->points);
+    for (guint i = 0; i < tracks->len; i++) {
+        const struct track *track = tracks->pdata[i];
+        if (track->source == SOURCE_RUN && search->bucket_ms == 0)
+            wait_for_agent(search->analysis, node, track->points);
+        if (track->points->len > 0)
+            timeline_add(&timeline, track->points);
+    }
+    search->summing = timeline.pending ? series_of(search, node) : NULL;
     timeline_flush(&timeline, INT64_MAX, add_point, search);
+}
+
+GArray *load_of_day(struct node *node, const GPtrArray *tracks, int64_t *first_sample_ms)
+{
+    g_autofree struct load_series **by_node = g_new0(struct load_series *, node->index + 1);
+    add_tracks(&(struct load_search){.bucket_ms = DAY_MS, .by_node = by_node}, node, tracks);
+    struct load_series *series = by_node[node->index];
+    *first_sample_ms = g_array_index(series->nodes, struct load_node, 0).first_sample_ms;
+    GArray *rows = g_array_ref(series->rows);
+    series_free(series);
+    return rows;
+}
+
+static void add_summary(void *context, struct node *node, int64_t first_sample_ms, const struct load_row *row)
+{
+    struct load_search *search = context;
+    struct load_series *series = series_of(search, node);
+    struct load_node *own = &g_array_index(series->nodes, struct load_node, 0);
+    own->first_sample_ms = MIN(own->first_sample_ms, first_sample_ms);
+    totals_extend(&row_at(series->rows, load_bucket_start(row->time_ms, search->bucket_ms))->totals,
+                  &row->totals);
 }
 
 GPtrArray *load_find(struct analysis *analysis, const struct scan_plan *plan, int64_t bucket_ms)
 {
     g_autofree struct load_series **by_node = g_new0(struct load_series *, analysis->nodes->len + 1);
-    struct load_search search = {.bucket_ms = bucket_ms, .by_node = by_node};
-    scan_samples(analysis, plan, &(struct scan_visitor){.context = &search, .on_tracks = add_tracks});
+    struct load_search search = {.bucket_ms = bucket_ms, .by_node = by_node, .analysis = analysis};
+    g_autoptr(DaySet) unsummarised =
+        bucket_ms >= DAY_MS ? load_summaries_read(analysis, plan, add_summary, &search) : NULL;
+    g_autoptr(DaySet) with_look_back = unsummarised ? day_set_spread(unsummarised, -STREAM_MEMORY_MS) : NULL;
+    struct scan_plan rest = *plan;
+    rest.days = with_look_back;
+    search.counted = unsummarised;
+    scan_samples(analysis, &rest, &(struct scan_visitor){.context = &search, .on_tracks = add_tracks});
+
     GPtrArray *all = g_ptr_array_new_with_free_func(series_free);
     for (guint i = 0; i < analysis->nodes->len; i++)
         if (by_node[i])

@@ -23,6 +23,9 @@ struct load_series {
  */
 GPtrArray *load_find(struct analysis *analysis, const struct scan_plan *plan, int64_t bucket_ms);
 
+/* The daily rows that one day's tracks of a node add to, which may reach into the day before. */
+GArray *load_of_day(struct node *node, const GPtrArray *tracks, int64_t *first_sample_ms);
+
 /* Replaces the series by their sum. */
 void load_group(GPtrArray *series);
 

@@ -1,6 +1,7 @@
 /* Tells which of a catalog's blocks are of one node, however their sources name it. */
 #pragma once
 
+#include "import/site_config.h"
 #include "store/catalog.h"
 
 struct capacity {
@@ -8,19 +9,25 @@ struct capacity {
     double memory_gib;
     double cards;
     double gpu_memory_gib;
-    const char *description; /* interned; NULL if the capacity is unknown */
+    const char *description; /* NULL if the capacity is unknown */
 };
+
+#define SOURCE_SLOTS (SOURCE_SONAR + 1)
 
 struct node {
     uint32_t index; /* in the order of names */
     const char *cluster;
-    const char *name; /* the qualified one, if any source has it */
-    /* Of struct catalog_entry, by first time. */
-    GPtrArray *samples;
-    GPtrArray *inventory;
-    /* The first and last sample of each source in the days that the window touches. */
-    struct window bounds[SOURCE_SONAR + 1];
-    GArray *capacities; /* read when first asked for */
+    const char *name;       /* the qualified one, if any source has it; "" for a cluster as a whole */
+    const char *short_name; /* as in struct node_day */
+    GArray *origins;
+    unsigned sources; /* a bit for each enum source that ever sampled it */
+    /* These two may be NULL. */
+    const struct site_config *config;
+    const struct configured_nodes *configured;
+    /* Read when first asked for. */
+    bool has_bounds;
+    struct window bounds[SOURCE_SLOTS];
+    GArray *capacities;
 };
 
 /*
@@ -28,9 +35,15 @@ struct node {
  * its first label, and a node in no named cluster is the one of that name in a named one, where there is just
  * one.
  */
-GPtrArray *nodes_from_catalog(const struct catalog *catalog, struct window window);
+GPtrArray *nodes_from_catalog(const struct catalog *catalog);
+/* NULL if there is none. */
+struct node *nodes_find(const GPtrArray *nodes, const char *cluster, struct cursor name);
+
+/* Its blocks (struct catalog_entry) on the days that a window touches, by their first times. */
+GArray *node_entries(struct catalog *catalog, const struct node *node, enum topic topic,
+                     struct window window);
 
 static inline bool node_has_source(const struct node *node, enum source source)
 {
-    return node->bounds[source].from_ms <= node->bounds[source].to_ms;
+    return node->sources & 1U << source;
 }

@@ -15,8 +15,8 @@ static const char *name_at(struct name_cache *cache, const int64_t *column, size
     int64_t number = column_value(column, index);
     size_t slot = number == UNKNOWN ? cache->block->text_count : (size_t)number;
     if (!cache->names[slot])
-        cache->names[slot] = g_string_chunk_insert_const(
-            cache->analysis->names, number == UNKNOWN ? "" : cache->block->texts[number]);
+        cache->names[slot] =
+            analysis_name(cache->analysis, number == UNKNOWN ? "" : cache->block->texts[number]);
     return cache->names[slot];
 }
 
@@ -36,14 +36,14 @@ static bool version_has_cpu_counter(const char *version)
 static void read_sonar_keys(struct piece *piece, struct block *block, struct table *table)
 {
     const int64_t *epochs = block_column(block, table, METRIC_SONAR_EPOCH);
-    const int64_t *parents = block_column(block, table, METRIC_PARENT_PID);
+
     const int64_t *versions = block_column(block, table, METRIC_SONAR_VERSION);
     for (size_t s = 0; s < piece->series_count; s++) {
         struct series *series = &piece->series[s];
         series->stream.command = series->command;
         series->stream.epoch = column_value(epochs, s);
         series->stream.job = series->job;
-        series->stream.parent_pid = series->stream.pid == 0 ? natural_at(parents, s) : 0;
+        series->stream.parent_pid = series->stream.pid == 0 ? series->parent_pid : 0;
         series->is_batch = series->stream.epoch == 0;
         series->started_at_ms = UNKNOWN;
         series->has_cpu_counter = version_has_cpu_counter(column_text(block, versions, s));
@@ -61,7 +61,7 @@ static void read_own_keys(struct piece *piece, struct name_cache *names, struct 
     const int64_t *recorders = block_column(block, table, METRIC_RECORDED_BY);
     const int64_t *run_roots = block_column(block, table, METRIC_RUN_ROOT);
     const int64_t *run_births = block_column(block, table, METRIC_RUN_BIRTH_MS);
-    const int64_t *run_callers = block_column(block, table, METRIC_RUN_CALLER);
+    const int64_t *run_callers = block_column(block, table, METRIC_RUN_CALLERS);
     for (size_t s = 0; s < piece->series_count; s++) {
         struct series *series = &piece->series[s];
         series->stream.boot_id = name_at(names, boots, s);
@@ -72,7 +72,7 @@ static void read_own_keys(struct piece *piece, struct name_cache *names, struct 
         series->started_at_ms = column_value(starts, s) < 0 ? UNKNOWN : starts[s];
         series->run_root = natural_at(run_roots, s);
         series->run_birth_ms = natural_at(run_births, s);
-        series->run_caller = natural_at(run_callers, s);
+        series->run_callers = column_text(block, run_callers, s);
         series->has_cpu_counter = true;
     }
 }
@@ -86,6 +86,7 @@ static void read_keys(struct piece *piece, struct analysis *analysis, struct blo
     const int64_t *commands = block_column(block, table, METRIC_COMMAND);
     const int64_t *jobs = block_column(block, table, METRIC_JOB);
     const int64_t *pids = block_column(block, table, METRIC_PID);
+    const int64_t *parents = block_column(block, table, METRIC_PARENT_PID);
     piece->series_count = table->series_count;
     piece->series = g_new0(struct series, table->series_count);
     for (size_t s = 0; s < table->series_count; s++) {
@@ -96,6 +97,7 @@ static void read_keys(struct piece *piece, struct analysis *analysis, struct blo
             .user = name_at(&names, users, s),
             .command = name_at(&names, commands, s),
             .job = natural_at(jobs, s),
+            .parent_pid = natural_at(parents, s),
         };
     }
     if (piece->source == SOURCE_SONAR)
@@ -125,6 +127,7 @@ static void fetch_values(struct piece *piece, struct block *block, struct table 
         {&piece->virtual_kib, METRIC_VIRTUAL_KIB},
         {&piece->resident_kib, METRIC_RESIDENT_KIB},
         {&piece->shared_kib, METRIC_SHARED_KIB},
+        {&piece->proportional_kib, METRIC_PROPORTIONAL_KIB},
         {&piece->high_water_kib, METRIC_PEAK_RESIDENT_KIB},
         {&piece->threads, METRIC_THREADS},
         {&piece->gpu_set, METRIC_GPU_SET},
@@ -136,16 +139,31 @@ static void fetch_values(struct piece *piece, struct block *block, struct table 
         *wanted[i].column = block_column(block, table, wanted[i].metric);
 }
 
-bool piece_open(struct piece *piece, struct analysis *analysis, struct block *block)
+static void apply_configuration(struct piece *piece, const struct configured_nodes *configured)
 {
-    *piece = (struct piece){
-        .source = block->head.origin.source, .times = block->times, .time_count = block->time_count};
+    for (size_t s = 0; configured->has_cross_node_jobs && s < piece->series_count; s++)
+        piece->series[s].is_batch |= piece->series[s].stream.epoch == UNKNOWN;
+    if (configured->trusts_gpu_memory_pct && configured->gpu_memory_gib > 0) {
+        piece->gpu_memory_pct = block_column(piece->block, piece->table, METRIC_GPU_MEMORY_PCT_MICRO);
+        piece->card_kib = (double)configured->gpu_memory_gib * KIB_PER_GIB / (double)configured->cards;
+    }
+}
+
+bool piece_open(struct piece *piece, struct analysis *analysis, const struct node *node, struct block *block)
+{
+    *piece = (struct piece){.block = block,
+                            .source = block->head.origin.source,
+                            .times = block->times,
+                            .time_count = block->time_count};
     struct table *table = block_table(block, KIND_PROCESS_SAMPLE);
     if (table) {
+        piece->table = table;
         piece->ticks = table->ticks;
         piece->uses = g_new0(struct row_use, table->row_count);
         read_keys(piece, analysis, block, table);
         fetch_values(piece, block, table);
+        if (node->configured)
+            apply_configuration(piece, node->configured);
     }
     return !analysis_block_is_damaged(analysis, block);
 }

@@ -30,7 +30,8 @@ struct series {
     int64_t started_at_ms; /* may be UNKNOWN */
     int64_t run_root;      /* 0 if it is under no `jobsight run` */
     int64_t run_birth_ms;
-    int64_t run_caller;
+    const char *run_callers;
+    int64_t parent_pid;
     bool has_cpu_counter; /* Sonar before 0.7 has none that can be used */
     bool user_is_wanted;
     bool is_wanted;
@@ -55,6 +56,8 @@ struct row_use {
 
 /* Any column may be NULL. */
 struct piece {
+    struct block *block;
+    struct table *table;
     enum source source;
     const int64_t *times;
     size_t time_count;
@@ -66,12 +69,15 @@ struct piece {
     const int64_t *cpu_ms, *life_pct, *first_sight, *wait_status, *state, *rolled_up;
     /* By enum amount: the counter that includes ended children, and its part that is recorded elsewhere. */
     const int64_t *inherited[AMOUNT_COUNT], *seen[AMOUNT_COUNT];
-    const int64_t *virtual_kib, *resident_kib, *shared_kib, *high_water_kib, *threads;
+    const int64_t *virtual_kib, *resident_kib, *shared_kib, *proportional_kib, *high_water_kib, *threads;
     const int64_t *gpu_set, *gpu_pct, *gpu_kib, *gpu_failing;
+    /* Where the configuration says that the percentage is the figure to trust: */
+    const int64_t *gpu_memory_pct;
+    double card_kib;
 };
 
 /* Borrows from the block. False if it is damaged. One without process samples has no series. */
-bool piece_open(struct piece *piece, struct analysis *analysis, struct block *block);
+bool piece_open(struct piece *piece, struct analysis *analysis, const struct node *node, struct block *block);
 void piece_clear(struct piece *piece);
 typedef struct piece Piece;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Piece, piece_clear)

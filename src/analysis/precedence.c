@@ -22,12 +22,14 @@ struct cover {
 
 struct bequest {
     int64_t time_ms;
+    int64_t heirs[MAX_RUN_CALLERS]; /* pids, the nearest first, then zeros */
     double amount[AMOUNT_COUNT];
 };
 
 struct precedence {
     GHashTable *covers;
-    GHashTable *bequests; /* arrays of struct bequest, by the caller's pid */
+    GPtrArray *bequests;
+    GHashTable *by_heir; /* arrays of them, by pid */
     GHashTable *agent_users;
     GArray *agent_stretches; /* of struct window, ascending */
 };
@@ -48,7 +50,8 @@ struct precedence *precedence_new(void)
 {
     struct precedence *precedence = g_new0(struct precedence, 1);
     precedence->covers = g_hash_table_new_full(cover_hash, cover_equal, g_free, NULL);
-    precedence->bequests = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    precedence->bequests = g_ptr_array_new_with_free_func(g_free);
+    precedence->by_heir = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     precedence->agent_users = g_hash_table_new(NULL, NULL);
     precedence->agent_stretches = g_array_new(FALSE, FALSE, sizeof(struct window));
     return precedence;
@@ -59,7 +62,8 @@ void precedence_free(struct precedence *precedence)
     if (!precedence)
         return;
     g_hash_table_unref(precedence->covers);
-    g_hash_table_unref(precedence->bequests);
+    g_ptr_array_unref(precedence->bequests);
+    g_hash_table_unref(precedence->by_heir);
     g_hash_table_unref(precedence->agent_users);
     g_array_unref(precedence->agent_stretches);
     g_free(precedence);
@@ -85,17 +89,29 @@ static struct cover *extend_cover(struct precedence *precedence, enum cover_kind
     return cover;
 }
 
+static void list_by_heirs(struct precedence *precedence, struct bequest *bequest)
+{
+    for (int i = 0; i < MAX_RUN_CALLERS && bequest->heirs[i]; i++) {
+        gpointer pid = GINT_TO_POINTER(bequest->heirs[i]);
+        if (!g_hash_table_contains(precedence->by_heir, pid))
+            g_hash_table_insert(precedence->by_heir, pid, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(precedence->by_heir, pid), bequest);
+    }
+}
+
 static void add_bequest(struct precedence *precedence, const struct piece *piece, const struct series *series)
 {
     size_t last = series->end_row - 1;
-    struct bequest bequest = {.time_ms = piece_time(piece, last)};
+    struct bequest *bequest = g_new0(struct bequest, 1);
+    bequest->time_ms = piece_time(piece, last);
     for (int i = 0; i < AMOUNT_COUNT; i++)
-        bequest.amount[i] = (double)MAX(0, column_value(piece->inherited[i], last));
-    bequest.amount[AMOUNT_CPU_MS] += (double)MAX(0, column_value(piece->cpu_ms, last));
-    gpointer caller = GINT_TO_POINTER(series->run_caller);
-    if (!g_hash_table_contains(precedence->bequests, caller))
-        g_hash_table_insert(precedence->bequests, caller, g_array_new(FALSE, FALSE, sizeof bequest));
-    g_array_append_val(g_hash_table_lookup(precedence->bequests, caller), bequest);
+        bequest->amount[i] = (double)MAX(0, column_value(piece->inherited[i], last));
+    bequest->amount[AMOUNT_CPU_MS] += (double)MAX(0, column_value(piece->cpu_ms, last));
+    struct cursor callers = cursor_of(series->run_callers ? series->run_callers : "");
+    for (int i = 0; i < MAX_RUN_CALLERS && cursor_natural(&callers, &bequest->heirs[i]); i++)
+        cursor_skip_blanks(&callers);
+    g_ptr_array_add(precedence->bequests, bequest);
+    list_by_heirs(precedence, bequest);
 }
 
 void precedence_learn_run(struct precedence *precedence, const struct piece *piece)
@@ -175,21 +191,28 @@ bool precedence_hides(const struct precedence *precedence, enum source source, c
                            stretch));
 }
 
-void precedence_deduct_runs(struct precedence *precedence, const struct series *series, struct window stretch,
-                            double gains[AMOUNT_COUNT])
+static bool is_nearest_heir(const struct bequest *bequest, const struct streams *streams, int64_t pid,
+                            int64_t time_ms)
 {
-    GArray *bequests = g_hash_table_lookup(precedence->bequests, GINT_TO_POINTER(series->stream.pid));
-    for (guint b = 0; bequests && b < bequests->len; b++) {
-        struct bequest *bequest = &g_array_index(bequests, struct bequest, b);
-        if (bequest->time_ms > stretch.to_ms || bequest->time_ms < stretch.from_ms - RUN_EXIT_DELAY_MS)
+    for (int i = 0; i < MAX_RUN_CALLERS && bequest->heirs[i] != pid; i++)
+        if (streams_pid_lives(streams, bequest->heirs[i], time_ms))
+            return false;
+    return true;
+}
+
+void precedence_deduct_runs(struct precedence *precedence, const struct streams *streams,
+                            const struct series *series, struct window stretch, double gains[AMOUNT_COUNT])
+{
+    const GPtrArray *bequests = g_hash_table_lookup(precedence->by_heir, GINT_TO_POINTER(series->stream.pid));
+    for (guint b = 0; bequests && gains[AMOUNT_CPU_MS] > 0 && b < bequests->len; b++) {
+        struct bequest *bequest = bequests->pdata[b];
+        if (bequest->time_ms > stretch.to_ms || bequest->time_ms < stretch.from_ms - RUN_EXIT_DELAY_MS ||
+            !is_nearest_heir(bequest, streams, series->stream.pid, stretch.to_ms))
             continue;
         /* It all arrives at once. What is not in this gain was already known to be the run's. */
-        bool arrived = gains[AMOUNT_CPU_MS] > 0;
-        for (int i = 0; i < AMOUNT_COUNT; i++) {
-            double taken = MIN(gains[i], bequest->amount[i]);
-            gains[i] -= taken;
-            bequest->amount[i] = arrived ? 0 : bequest->amount[i] - taken;
-        }
+        for (int i = 0; i < AMOUNT_COUNT; i++)
+            gains[i] -= MIN(gains[i], bequest->amount[i]);
+        bequest->time_ms = 0;
     }
 }
 
@@ -199,21 +222,16 @@ static gboolean cover_is_older(gpointer key, gpointer value, gpointer before_ms)
     return ((const struct cover *)key)->stretch.to_ms < *(const int64_t *)before_ms;
 }
 
-static gboolean drop_older_bequests(gpointer key, gpointer value, gpointer before_ms)
-{
-    (void)key;
-    GArray *bequests = value;
-    guint kept = 0;
-    for (guint i = 0; i < bequests->len; i++)
-        if (g_array_index(bequests, struct bequest, i).time_ms >= *(const int64_t *)before_ms)
-            g_array_index(bequests, struct bequest, kept++) = g_array_index(bequests, struct bequest, i);
-    return g_array_set_size(bequests, kept)->len == 0;
-}
-
 void precedence_prune(struct precedence *precedence, int64_t before_ms)
 {
     g_hash_table_foreach_remove(precedence->covers, cover_is_older, &before_ms);
-    g_hash_table_foreach_remove(precedence->bequests, drop_older_bequests, &before_ms);
+    g_hash_table_remove_all(precedence->by_heir);
+    for (guint i = precedence->bequests->len; i-- > 0;) {
+        if (((const struct bequest *)precedence->bequests->pdata[i])->time_ms < before_ms)
+            g_ptr_array_remove_index_fast(precedence->bequests, i);
+        else
+            list_by_heirs(precedence, precedence->bequests->pdata[i]);
+    }
     if (precedence->agent_stretches->len > 1)
         g_array_remove_range(precedence->agent_stretches, 0, precedence->agent_stretches->len - 1);
 }

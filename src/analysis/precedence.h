@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/piece.h"
+#include "analysis/streams.h"
 
 struct precedence;
 
@@ -21,11 +21,11 @@ bool precedence_hides(const struct precedence *precedence, enum source source, c
                       struct window stretch);
 
 /*
- * The process that started a run inherits the run's counters when it ends. This takes them out of what that
- * process's ended children seem to have used in a stretch.
+ * The nearest process above a run that outlives it inherits the run's counters when it ends. This takes them
+ * out of what that process's ended children seem to have used in a stretch.
  */
-void precedence_deduct_runs(struct precedence *precedence, const struct series *series, struct window stretch,
-                            double gains[AMOUNT_COUNT]);
+void precedence_deduct_runs(struct precedence *precedence, const struct streams *streams,
+                            const struct series *series, struct window stretch, double gains[AMOUNT_COUNT]);
 
 /* Forgets what ended before a time. */
 void precedence_prune(struct precedence *precedence, int64_t before_ms);

@@ -25,8 +25,9 @@ static uint16_t inherited_gains(const struct rating *rating, struct stream *stre
         } else if (counter > stream->inherited[i]) {
             /* A new recording knows nothing of the children that the one before it saw. */
             struct window stretch = {stream->time_ms, piece_time(piece, row)};
-            if (!streams_any_ended(rating->streams, series->user, stretch))
-                gains[i] = (double)(counter - stream->inherited[i]);
+            double ended[AMOUNT_COUNT] = {0};
+            if (streams_sum_ended(rating->streams, series, stretch, ended))
+                gains[i] = (double)(counter - stream->inherited[i]) - ended[i];
         }
         gains[i] = MAX(0, gains[i]);
         stream->inherited[i] = counter;
@@ -81,7 +82,7 @@ static void rate_row(const struct rating *rating, struct stream *stream, const s
         !(rating->precedence && precedence_hides(rating->precedence, piece->source, series, stretch));
     use->known = inherited_gains(rating, stream, series, row, use->amount) | KNOWN_AMOUNT(AMOUNT_CPU_MS);
     if (counts && rating->precedence)
-        precedence_deduct_runs(rating->precedence, series, stretch, use->amount);
+        precedence_deduct_runs(rating->precedence, rating->streams, series, stretch, use->amount);
     use->children_cpu_ms = use->amount[AMOUNT_CPU_MS];
     use->amount[AMOUNT_CPU_MS] += (double)MAX(0, cpu_ms - stream->cpu_ms);
     if (has_start) {

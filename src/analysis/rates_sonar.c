@@ -8,7 +8,7 @@ static void add_io_gains(const struct piece *piece, struct stream *stream, size_
         if (counter < 0)
             continue;
         use->known |= (uint16_t)KNOWN_AMOUNT(i);
-        if (stream->inherited[i] != UNKNOWN && counter > stream->inherited[i])
+        if (stream->has_row && stream->inherited[i] != UNKNOWN && counter > stream->inherited[i])
             use->amount[i] = (double)(counter - stream->inherited[i]);
         stream->inherited[i] = counter;
     }
@@ -25,6 +25,7 @@ static void rate_rows(void *context, struct stream *stream, const struct series 
         if (time_ms < rating->window.from_ms || time_ms < rating->part.from_ms ||
             time_ms > rating->part.to_ms || (stream->has_row && time_ms <= stream->time_ms))
             continue;
+        stream->has_row = stream->has_row && time_ms - stream->time_ms <= STREAM_MEMORY_MS;
         struct row_use *use = &piece->uses[row];
         struct window stretch = {stream->has_row ? stream->time_ms : time_ms - 1, time_ms};
         double elapsed_ms = stream->has_row ? (double)(time_ms - stream->time_ms) : 0;

@@ -2,14 +2,16 @@
 
 #include "analysis/rates.h"
 #include "base/order.h"
+#include "base/parallel.h"
 #include "model/merger.h"
 
-/* A process that comes back after this long, while its node was sampled, begins anew. */
-#define STREAM_MEMORY_MS (2 * DAY_MS)
+/* How far before a window the scan reads our own samples, to learn the rates at its start. */
+#define LOOK_BACK_MS HOUR_MS
 
 /* What is carried from one day of a node to the next. */
 struct node_scan {
     struct node *node;
+    GArray *all_entries;
     guint next_entry;
     GPtrArray *entries; /* that reach into the day */
     struct precedence *precedence;
@@ -20,6 +22,7 @@ struct node_scan {
 struct day_scan {
     struct analysis *analysis;
     const struct scan_plan *plan;
+    const struct scan_visitor *visitor;
     struct node_scan *node_scan;
     struct window part;
     struct tracks tracks;
@@ -28,6 +31,7 @@ struct day_scan {
 static void node_scan_free(gpointer data)
 {
     struct node_scan *scan = data;
+    g_array_unref(scan->all_entries);
     g_ptr_array_unref(scan->entries);
     precedence_free(scan->precedence);
     for (size_t i = 0; i < G_N_ELEMENTS(scan->streams); i++)
@@ -35,10 +39,11 @@ static void node_scan_free(gpointer data)
     g_free(scan);
 }
 
-static struct node_scan *node_scan_new(struct node *node)
+static struct node_scan *node_scan_new(struct node *node, GArray *entries)
 {
     struct node_scan *scan = g_new0(struct node_scan, 1);
     scan->node = node;
+    scan->all_entries = entries;
     scan->entries = g_ptr_array_new();
     if (node_has_source(node, SOURCE_RUN) ||
         (node_has_source(node, SOURCE_AGENT) && node_has_source(node, SOURCE_SONAR)))
@@ -50,10 +55,10 @@ static struct node_scan *node_scan_new(struct node *node)
     return scan;
 }
 
-static void select_series(struct piece *piece, const struct record_filter *filter)
+static void select_series(struct piece *piece, const struct node *node, const struct record_filter *filter)
 {
     for (struct series *series = piece->series; series < piece->series + piece->series_count; series++) {
-        series->user_is_wanted = filter_takes_user(filter, series->user);
+        series->user_is_wanted = filter_takes_user(filter, node, series->user);
         series->is_wanted = series->user_is_wanted &&
                             filter_takes_process(filter, series->job, series->stream.pid, series->command);
     }
@@ -75,7 +80,7 @@ static bool learn_run(void *context, struct block *block, GError **error)
     (void)error;
     struct day_scan *day = context;
     g_auto(Piece) piece = {0};
-    if (piece_open(&piece, day->analysis, block))
+    if (piece_open(&piece, day->analysis, day->node_scan->node, block))
         precedence_learn_run(day->node_scan->precedence, &piece);
     return true;
 }
@@ -86,9 +91,9 @@ static bool scan_block(void *context, struct block *block, GError **error)
     struct day_scan *day = context;
     struct node_scan *scan = day->node_scan;
     g_auto(Piece) piece = {0};
-    if (!piece_open(&piece, day->analysis, block))
+    if (!piece_open(&piece, day->analysis, day->node_scan->node, block))
         return true;
-    select_series(&piece, day->plan->filter);
+    select_series(&piece, scan->node, day->plan->filter);
     struct rating rating = {
         .piece = &piece,
         .streams = scan->streams[piece.source],
@@ -136,13 +141,12 @@ static void merge_source(struct day_scan *day, enum source source, merged_block_
 /* Brings the node's list of entries to this part of a day. False if there is nothing to read. */
 static bool advance_entries(struct node_scan *scan, struct window part)
 {
-    const GPtrArray *samples = scan->node->samples;
-    for (; scan->next_entry < samples->len; scan->next_entry++) {
-        const struct catalog_entry *entry = samples->pdata[scan->next_entry];
+    for (; scan->next_entry < scan->all_entries->len; scan->next_entry++) {
+        struct catalog_entry *entry =
+            &g_array_index(scan->all_entries, struct catalog_entry, scan->next_entry);
         if (entry->head.first_ms > part.to_ms)
             break;
-        if (!entry->is_idle)
-            g_ptr_array_add(scan->entries, (gpointer)entry);
+        g_ptr_array_add(scan->entries, entry);
     }
     guint kept = 0;
     for (guint i = 0; i < scan->entries->len; i++)
@@ -152,28 +156,39 @@ static bool advance_entries(struct node_scan *scan, struct window part)
     return kept > 0;
 }
 
-static void scan_node_day(struct day_scan *day, const struct scan_visitor *visitor)
+static void scan_node_day(void *days, size_t index)
 {
+    struct day_scan *day = (struct day_scan *)days + index;
+    const struct scan_visitor *visitor = day->visitor;
     struct node_scan *scan = day->node_scan;
     tracks_init(&day->tracks, scan->node, day->plan->grouping);
     day->tracks.on_reading = visitor->on_reading;
     day->tracks.context = visitor->context;
     if (scan->precedence) {
-        precedence_prune(scan->precedence, day->part.from_ms - CATALOG_LOOK_BACK_MS);
+        precedence_prune(scan->precedence, day->part.from_ms - LOOK_BACK_MS);
         merge_source(day, SOURCE_RUN, learn_run);
     }
     for (enum source source = SOURCE_RUN; source <= SOURCE_SONAR; source++) {
+        if (!node_has_source(scan->node, source))
+            continue;
         merge_source(day, source, scan_block);
-        streams_prune(scan->streams[source], day->part.from_ms - STREAM_MEMORY_MS);
+        streams_prune(scan->streams[source], day->part.to_ms - STREAM_MEMORY_MS);
     }
+}
+
+static bool visit_node_day(void *days, size_t index)
+{
+    struct day_scan *day = (struct day_scan *)days + index;
+    const struct scan_visitor *visitor = day->visitor;
 
     g_autoptr(GPtrArray) with_points = g_ptr_array_new();
     for (guint i = 0; i < day->tracks.all->len; i++)
         if (((const struct track *)day->tracks.all->pdata[i])->points->len > 0)
             g_ptr_array_add(with_points, day->tracks.all->pdata[i]);
     if (visitor->on_tracks && with_points->len > 0)
-        visitor->on_tracks(visitor->context, scan->node, with_points);
+        visitor->on_tracks(visitor->context, day->node_scan->node, with_points);
     tracks_clear(&day->tracks);
+    return true;
 }
 
 /* The first time from this one on at which any node may have a sample, or INT64_MAX. */
@@ -182,10 +197,10 @@ static int64_t next_time_with_samples(const GPtrArray *scans, int64_t from_ms)
     int64_t next_ms = INT64_MAX;
     for (guint n = 0; n < scans->len; n++) {
         const struct node_scan *scan = scans->pdata[n];
-        if (scan->next_entry < scan->node->samples->len)
-            next_ms = MIN(
-                next_ms,
-                ((const struct catalog_entry *)scan->node->samples->pdata[scan->next_entry])->head.first_ms);
+        if (scan->next_entry < scan->all_entries->len)
+            next_ms =
+                MIN(next_ms,
+                    g_array_index(scan->all_entries, struct catalog_entry, scan->next_entry).head.first_ms);
         for (guint i = 0; i < scan->entries->len; i++)
             if (((const struct catalog_entry *)scan->entries->pdata[i])->head.last_ms >= from_ms)
                 return from_ms;
@@ -193,22 +208,50 @@ static int64_t next_time_with_samples(const GPtrArray *scans, int64_t from_ms)
     return MAX(next_ms, from_ms);
 }
 
+/* The node's blocks that the scan needs, or NULL. */
+static GArray *wanted_entries(struct analysis *analysis, const struct node *node, const struct day_set *days)
+{
+    struct window window = {MAX(0, analysis->window.from_ms - LOOK_BACK_MS), analysis->window.to_ms};
+    if (days) {
+        struct window present = day_set_bounds(days, node->short_name);
+        window = (struct window){MAX(window.from_ms, present.from_ms), MIN(window.to_ms, present.to_ms)};
+    }
+    if (window.from_ms > window.to_ms)
+        return NULL;
+    GArray *entries = node_entries(analysis->catalog, node, TOPIC_SAMPLES, window);
+    guint kept = 0;
+    for (guint i = 0; i < entries->len; i++) {
+        struct catalog_entry entry = g_array_index(entries, struct catalog_entry, i);
+        if (!days || day_set_has(days, node->short_name, entry.head.first_ms))
+            g_array_index(entries, struct catalog_entry, kept++) = entry;
+    }
+    return g_array_set_size(entries, kept);
+}
+
 void scan_samples(struct analysis *analysis, const struct scan_plan *plan, const struct scan_visitor *visitor)
 {
+    g_autoptr(DaySet) indexed = plan->days ? NULL : day_set_for_filter(analysis->catalog, plan->filter);
     g_autoptr(GPtrArray) scans = g_ptr_array_new_with_free_func(node_scan_free);
-    for (guint n = 0; n < analysis->nodes->len; n++)
-        if (filter_takes_node(plan->filter, analysis->nodes->pdata[n]))
-            g_ptr_array_add(scans, node_scan_new(analysis->nodes->pdata[n]));
+    for (guint n = 0; n < analysis->nodes->len; n++) {
+        struct node *node = analysis->nodes->pdata[n];
+        GArray *entries = node->sources && filter_takes_node(plan->filter, node)
+                              ? wanted_entries(analysis, node, plan->days ? plan->days : indexed)
+                              : NULL;
+        if (entries)
+            g_ptr_array_add(scans, node_scan_new(node, entries));
+    }
 
-    int64_t from_ms = MAX(0, analysis->window.from_ms - CATALOG_LOOK_BACK_MS);
+    g_autofree struct day_scan *days = g_new(struct day_scan, scans->len + 1);
+    int64_t from_ms = MAX(0, analysis->window.from_ms - LOOK_BACK_MS);
     while ((from_ms = next_time_with_samples(scans, from_ms)) <= analysis->window.to_ms) {
         struct window part = {from_ms, MIN(time_floor(from_ms, DAY_MS) + DAY_MS - 1, analysis->window.to_ms)};
-        for (guint n = 0; n < scans->len; n++) {
-            struct day_scan day = {
-                .analysis = analysis, .plan = plan, .node_scan = scans->pdata[n], .part = part};
-            if (advance_entries(day.node_scan, part))
-                scan_node_day(&day, visitor);
-        }
+        size_t count = 0;
+        for (guint n = 0; n < scans->len; n++)
+            if (advance_entries(scans->pdata[n], part))
+                days[count++] = (struct day_scan){analysis, plan, visitor, scans->pdata[n], part, {0}};
+        parallel_run(
+            &(struct parallel_work){days, scan_node_day, visit_node_day, NULL, visitor->on_reading != NULL},
+            count);
         from_ms = part.to_ms + 1;
         if (visitor->on_day_end)
             visitor->on_day_end(visitor->context, from_ms);

@@ -1,7 +1,7 @@
 /* Walks through the samples day by day and node by node, so that memory does not grow with the window. */
 #pragma once
 
-#include "analysis/filter.h"
+#include "analysis/day_set.h"
 #include "analysis/tracks.h"
 
 struct scan_plan {
@@ -10,9 +10,10 @@ struct scan_plan {
     bool counts_from_start; /* as in struct rating */
     bool corrects_shells;
     bool has_heartbeats;
+    const struct day_set *days; /* only these; NULL leaves it to the filter */
 };
 
-/* Any of the functions may be NULL. */
+/* Any of the functions may be NULL. They are called in order, on the caller's thread. */
 struct scan_visitor {
     void *context;
     reading_handler *on_reading;

@@ -5,6 +5,7 @@
 struct ending {
     const char *user;
     int64_t time_ms;
+    const struct stream *stream;
 };
 
 struct streams {
@@ -41,6 +42,17 @@ static struct stream *stream_of(struct streams *streams, const struct series *se
     return stream;
 }
 
+static void note_final_row(struct stream *stream, const struct piece *piece, const struct series *series)
+{
+    size_t row = series->end_row - 1;
+    stream->final_ms = piece_time(piece, row);
+    stream->final_parent_pid = series->parent_pid;
+    stream->final_job = series->job;
+    for (int i = 0; i < AMOUNT_COUNT; i++)
+        stream->final_counters[i] = (double)MAX(0, column_value(piece->inherited[i], row));
+    stream->final_counters[AMOUNT_CPU_MS] += (double)MAX(0, column_value(piece->cpu_ms, row));
+}
+
 /* Some rows of a series, from the tick of the first. */
 struct stretch_of_rows {
     struct stream *stream;
@@ -67,7 +79,8 @@ void streams_walk(struct streams *streams, const struct piece *piece, stream_row
         struct stream *stream = of_series[s] = stream_of(streams, series);
         if (stream->final_ms >= piece->times[0])
             g_hash_table_add(split, stream);
-        stream->final_ms = MAX(stream->final_ms, piece_time(piece, series->end_row - 1));
+        if (piece_time(piece, series->end_row - 1) >= stream->final_ms)
+            note_final_row(stream, piece, series);
     }
 
     g_autoptr(GArray) interleaved = g_array_new(FALSE, FALSE, sizeof(struct stretch_of_rows));
@@ -98,14 +111,16 @@ static gint compare_endings(gconstpointer a, gconstpointer b)
                                      : ORDER(left->time_ms, right->time_ms);
 }
 
-bool streams_any_ended(struct streams *streams, const char *user, struct window stretch)
+/* The endings of a user in a stretch, before its end. */
+static const struct ending *find_endings(struct streams *streams, const char *user, struct window stretch,
+                                         size_t *count)
 {
     if (!streams->endings) {
         streams->endings = g_array_new(FALSE, FALSE, sizeof(struct ending));
         GHashTableIter all;
         g_hash_table_iter_init(&all, streams->by_key);
         for (gpointer key; g_hash_table_iter_next(&all, &key, NULL);) {
-            struct ending ending = {((struct stream *)key)->user, ((struct stream *)key)->final_ms};
+            struct ending ending = {((struct stream *)key)->user, ((struct stream *)key)->final_ms, key};
             g_array_append_val(streams->endings, ending);
         }
         g_array_sort(streams->endings, compare_endings);
@@ -114,12 +129,51 @@ bool streams_any_ended(struct streams *streams, const char *user, struct window 
     guint low = 0, high = streams->endings->len;
     while (low < high) {
         guint middle = (low + high) / 2;
-        if (compare_endings(&endings[middle], &(struct ending){user, stretch.from_ms}) < 0)
+        if (compare_endings(&endings[middle], &(struct ending){user, stretch.from_ms, NULL}) < 0)
             low = middle + 1;
         else
             high = middle;
     }
-    return low < streams->endings->len && endings[low].user == user && endings[low].time_ms < stretch.to_ms;
+    for (*count = 0; low + *count < streams->endings->len; ++*count)
+        if (endings[low + *count].user != user || endings[low + *count].time_ms >= stretch.to_ms)
+            break;
+    return *count > 0 ? endings + low : NULL;
+}
+
+bool streams_any_ended(struct streams *streams, const char *user, struct window stretch)
+{
+    size_t count = 0;
+    return find_endings(streams, user, stretch, &count) != NULL;
+}
+
+bool streams_sum_ended(struct streams *streams, const struct series *parent, struct window stretch,
+                       double sums[AMOUNT_COUNT])
+{
+    size_t count = 0;
+    const struct ending *endings = find_endings(streams, parent->user, stretch, &count);
+    g_autoptr(GHashTable) by_pid = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_insert(by_pid, (gpointer)&endings[i].stream->key.pid, (gpointer)endings[i].stream);
+    for (size_t i = 0; i < count; i++) {
+        const struct stream *ended = endings[i].stream, *above = ended;
+        for (size_t steps = 0; above && above->final_parent_pid != parent->stream.pid; steps++)
+            above = steps < count ? g_hash_table_lookup(by_pid, &above->final_parent_pid) : NULL;
+        if (above && ended->final_job != parent->job)
+            return false;
+        for (int amount = 0; above && amount < AMOUNT_COUNT; amount++)
+            sums[amount] += ended->final_counters[amount];
+    }
+    return true;
+}
+
+bool streams_pid_lives(const struct streams *streams, int64_t pid, int64_t time_ms)
+{
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, streams->by_key);
+    for (gpointer key; g_hash_table_iter_next(&all, &key, NULL);)
+        if (((const struct stream *)key)->key.pid == pid && ((const struct stream *)key)->final_ms >= time_ms)
+            return true;
+    return false;
 }
 
 static gboolean is_older(gpointer key, gpointer value, gpointer before_ms)

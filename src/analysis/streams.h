@@ -3,6 +3,9 @@
 
 #include "analysis/piece.h"
 
+/* A process of Sonar's that comes back after this long begins anew. */
+#define STREAM_MEMORY_MS (2 * DAY_MS)
+
 struct stream {
     struct stream_key key;
     const char *user;
@@ -13,7 +16,11 @@ struct stream {
     int64_t seen[AMOUNT_COUNT];
     int64_t high_water_kib;
     bool was_zombie;
-    int64_t final_ms; /* its last time, as far as the scan has looked ahead */
+    /* At its last row, as far as the scan has looked ahead: */
+    int64_t final_ms;
+    int64_t final_parent_pid;
+    int64_t final_job;
+    double final_counters[AMOUNT_COUNT]; /* which its parent takes over */
 };
 
 struct streams;
@@ -31,6 +38,16 @@ void streams_walk(struct streams *streams, const struct piece *piece, stream_row
 
 /* During a walk: whether a process of this user was last seen in a stretch, before its end. */
 bool streams_any_ended(struct streams *streams, const char *user, struct window stretch);
+
+/*
+ * During a walk: adds up the counters of a process's descendants that were last seen in a stretch. False if
+ * one was in another job.
+ */
+bool streams_sum_ended(struct streams *streams, const struct series *parent, struct window stretch,
+                       double sums[AMOUNT_COUNT]);
+
+/* During a walk: whether a process with this pid is seen at or after a time. */
+bool streams_pid_lives(const struct streams *streams, int64_t pid, int64_t time_ms);
 
 /* Forgets the processes that have not been seen since a time. */
 void streams_prune(struct streams *streams, int64_t before_ms);

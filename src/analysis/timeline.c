@@ -5,12 +5,13 @@
 /* Samples that are this far apart are never of one round, however seldom their nodes are sampled. */
 #define WIDEST_GAP_IN_ROUND_MS (4 * MINUTE_MS)
 
-void timeline_add(struct timeline *timeline, const GArray *points)
+void timeline_add(struct timeline *timeline, GArray *points)
 {
     timeline->has_several_tracks = timeline->pending != NULL;
-    if (!timeline->pending)
-        timeline->pending = g_array_sized_new(FALSE, FALSE, sizeof(struct point), points->len);
-    g_array_append_vals(timeline->pending, points->data, points->len);
+    if (timeline->pending)
+        g_array_append_vals(timeline->pending, points->data, points->len);
+    else
+        timeline->pending = g_array_ref(points);
 }
 
 void timeline_clear(struct timeline *timeline)
@@ -29,27 +30,27 @@ static gint compare_times(gconstpointer a, gconstpointer b)
  * Sonar's nodes each sample at their own offset. A round goes on until a node comes again, or there is a
  * pause of half an interval. Returns how many points it used.
  */
-static size_t sum_rounds(const struct point *points, size_t count, int64_t complete_until_ms,
+static size_t sum_rounds(const struct point *const *points, size_t count, int64_t complete_until_ms,
                          point_handler *handler, void *context)
 {
     uint32_t low_lane = UINT32_MAX, high_lane = 0;
     for (size_t i = 0; i < count; i++) {
-        low_lane = MIN(low_lane, points[i].lane);
-        high_lane = MAX(high_lane, points[i].lane);
+        low_lane = MIN(low_lane, points[i]->lane);
+        high_lane = MAX(high_lane, points[i]->lane);
     }
     g_autofree size_t *round_of_lane = g_new0(size_t, high_lane - low_lane + 1);
     for (size_t first = 0, end = 0; first < count; first = end) {
-        struct point sum = points[end];
-        round_of_lane[points[end++].lane - low_lane] = first + 1;
-        for (; end < count && round_of_lane[points[end].lane - low_lane] != first + 1; end++) {
+        struct point sum = *points[end];
+        round_of_lane[points[end++]->lane - low_lane] = first + 1;
+        for (; end < count && round_of_lane[points[end]->lane - low_lane] != first + 1; end++) {
             int64_t widest_gap_ms =
-                MIN(MAX(points[end - 1].span_ms, points[end].span_ms) / 2, WIDEST_GAP_IN_ROUND_MS);
-            if (points[end].time_ms - points[end - 1].time_ms > widest_gap_ms)
+                MIN(MAX(points[end - 1]->span_ms, points[end]->span_ms) / 2, WIDEST_GAP_IN_ROUND_MS);
+            if (points[end]->time_ms - points[end - 1]->time_ms > widest_gap_ms)
                 break;
-            round_of_lane[points[end].lane - low_lane] = first + 1;
-            point_add(&sum, &points[end]);
+            round_of_lane[points[end]->lane - low_lane] = first + 1;
+            point_add(&sum, points[end]);
         }
-        if (end == count && points[end - 1].time_ms + WIDEST_GAP_IN_ROUND_MS >= complete_until_ms)
+        if (end == count && points[end - 1]->time_ms + WIDEST_GAP_IN_ROUND_MS >= complete_until_ms)
             return first;
         handler(context, &sum);
     }
@@ -113,20 +114,56 @@ static void sum_steps(const struct point *points, size_t count, point_handler *h
     }
 }
 
+/* Tracks are each in order, so merging neighbours in pairs sorts them in a few passes. */
+static void sort_tracks(const struct point **points, const struct point **spare, size_t count)
+{
+    for (size_t runs = count > 1 ? 2 : 0; runs > 1; memcpy(points, spare, count * sizeof *points)) {
+        runs = 0;
+        for (size_t first = 0, end = 0; first < count; first = end, runs++) {
+            size_t middle = first + 1;
+            while (middle < count && compare_times(points[middle - 1], points[middle]) <= 0)
+                middle++;
+            for (end = MIN(middle + 1, count);
+                 end < count && compare_times(points[end - 1], points[end]) <= 0;)
+                end++;
+            for (size_t to = first, left = first, right = middle; to < end; to++)
+                spare[to] = right == end || (left < middle && compare_times(points[left], points[right]) <= 0)
+                                ? points[left++]
+                                : points[right++];
+        }
+    }
+}
+
+/* Returns the points that are held back, or NULL. */
+static GArray *flush_instants(const struct timeline *timeline, int64_t complete_until_ms,
+                              point_handler *handler, void *context)
+{
+    size_t count = timeline->pending->len;
+    g_autofree const struct point **sorted = g_new(const struct point *, 2 * count);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &g_array_index(timeline->pending, struct point, i);
+    if (timeline->has_several_tracks)
+        sort_tracks(sorted, sorted + count, count);
+    size_t used = sum_rounds(sorted, count, complete_until_ms, handler, context);
+    GArray *held = used < count ? g_array_new(FALSE, FALSE, sizeof(struct point)) : NULL;
+    for (; used < count; used++)
+        g_array_append_vals(held, sorted[used], 1);
+    return held;
+}
+
 void timeline_flush(struct timeline *timeline, int64_t complete_until_ms, point_handler *handler,
                     void *context)
 {
     if (!timeline->pending)
         return;
     const struct point *points = (const struct point *)(void *)timeline->pending->data;
-    size_t count = timeline->pending->len, instants = 0, used = count;
+    size_t count = timeline->pending->len, instants = 0;
     for (size_t i = 0; i < count; i++)
         instants += points[i].is_instant;
 
+    GArray *held = NULL;
     if (count > 0 && instants == count) {
-        if (timeline->has_several_tracks)
-            g_array_sort(timeline->pending, compare_times);
-        used = sum_rounds(points, count, complete_until_ms, handler, context);
+        held = flush_instants(timeline, complete_until_ms, handler, context);
     } else if (timeline->has_several_tracks) {
         g_array_sort(timeline->pending, compare_starts);
         sum_steps(points, count, handler, context);
@@ -134,10 +171,6 @@ void timeline_flush(struct timeline *timeline, int64_t complete_until_ms, point_
         for (size_t i = 0; i < count; i++)
             handler(context, &points[i]);
     }
-
-    GArray *held = used < count ? g_array_new(FALSE, FALSE, sizeof *points) : NULL;
-    if (held)
-        g_array_append_vals(held, points + used, (guint)(count - used));
     timeline_clear(timeline);
     timeline->pending = held;
 }

@@ -8,8 +8,8 @@ struct timeline {
     bool has_several_tracks;
 };
 
-/* Adds one track's points, which are in the order of time. */
-void timeline_add(struct timeline *timeline, const GArray *points);
+/* Adds one track's points, which are in the order of time. It may keep the array, and change it later. */
+void timeline_add(struct timeline *timeline, GArray *points);
 
 /*
  * Hands on the sums in the order of time. More points may come from complete_until_ms on, so a sampling round

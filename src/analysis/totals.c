@@ -37,6 +37,17 @@ void totals_add(struct totals *totals, const struct point *point)
     totals->gpu_failing |= point->gpu_failing;
 }
 
+void totals_extend(struct totals *totals, const struct totals *other)
+{
+    for (int i = 0; i < LEVEL_COUNT; i++) {
+        totals->sum[i] += other->sum[i];
+        totals->weight[i] += other->weight[i];
+    }
+    totals->samples += other->samples;
+    totals->gpu_set |= other->gpu_set;
+    totals->known |= other->known;
+}
+
 void totals_stack(struct totals *totals, const struct totals *other)
 {
     for (int i = 0; i < LEVEL_COUNT; i++) {

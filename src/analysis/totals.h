@@ -25,6 +25,8 @@ struct totals {
 };
 
 void totals_add(struct totals *totals, const struct point *point);
+/* Adds what went on at another time. Only averages mean anything after that. */
+void totals_extend(struct totals *totals, const struct totals *other);
 /* Adds the averages of what went on at the same time elsewhere. Only averages mean anything after that. */
 void totals_stack(struct totals *totals, const struct totals *other);
 

@@ -91,7 +91,9 @@ static struct track *find_track(struct tracks *tracks, const struct track *wante
 struct slot {
     struct point point;
     bool is_used;
+    bool has_shares; /* of memory: some process's own part of what it shares is known */
     double shared_kib;
+    double largest_kib;
     int64_t continued_span_ms; /* the longest of processes that were there before, */
     int64_t new_span_ms;       /* and of those that were not */
 };
@@ -103,6 +105,8 @@ struct summing {
     int64_t *interval_ms;    /* by tick, for Sonar */
     struct slot *slots;      /* by tick */
     int64_t low_tick, high_tick;
+    uint32_t *rows; /* scratch for one series, as is the next */
+    struct slot **slots_of_rows;
 };
 
 /* Ticks that are close together are one sample, unless some process has a row at both. */
@@ -143,82 +147,116 @@ static void find_sonar_samples(struct summing *summing, int64_t time_before_ms)
     }
 }
 
-static inline void set_level(struct point *point, enum level level, int64_t value, double scale)
-{
-    if (value < 0)
-        return;
-    point->level[level] = (double)value * scale;
-    point->known |= (uint16_t)KNOWN_LEVEL(level);
-}
+/* The rows of a series that count, and the slot of each. */
+struct counted_rows {
+    const uint32_t *rows;
+    struct slot *const *slots;
+    size_t count;
+};
 
-static inline void read_point(const struct piece *piece, size_t row, struct point *point)
+static void add_level(struct counted_rows counted, const int64_t *column, enum level level, double scale)
 {
-    const struct row_use *use = &piece->uses[row];
-    *point = (struct point){
-        .time_ms = piece_time(piece, row),
-        .span_ms = use->span_ms,
-        .level[LEVEL_CPU_PCT] = use->cpu_pct,
-        .known = use->known,
-        .is_instant = piece->source == SOURCE_SONAR,
-        .gpu_failing = column_value(piece->gpu_failing, row) > 0,
-    };
-    memcpy(point->amount, use->amount, sizeof point->amount);
-    set_level(point, LEVEL_VIRTUAL_KIB, column_value(piece->virtual_kib, row), 1);
-    set_level(point, LEVEL_RESIDENT_KIB, column_value(piece->resident_kib, row), 1);
-    set_level(point, LEVEL_GPU_PCT, column_value(piece->gpu_pct, row), 1.0 / MICRO);
-    set_level(point, LEVEL_GPU_KIB, column_value(piece->gpu_kib, row), 1);
-    set_level(point, LEVEL_THREADS, column_value(piece->threads, row), 1);
-    if (column_value(piece->gpu_set, row) != UNKNOWN) {
-        point->gpu_set = piece->gpu_set[row];
-        point->known |= KNOWN_GPU_SET;
+    for (size_t i = 0; column && i < counted.count; i++) {
+        int64_t value = column[counted.rows[i]];
+        if (value >= 0) {
+            counted.slots[i]->point.level[level] += (double)value * scale;
+            counted.slots[i]->point.known |= (uint16_t)KNOWN_LEVEL(level);
+        }
     }
-    if (use->flags & ROW_HAS_HIGH_WATER)
-        point->high_water_kib = (double)column_value(piece->high_water_kib, row);
-    if (column_value(piece->wait_status, row) == UNKNOWN)
-        point->processes = 1 + (uint32_t)CLAMP(column_value(piece->rolled_up, row), 0, UINT16_MAX);
 }
 
-static void add_row(struct summing *summing, const struct track *track, const struct series *series,
-                    size_t row)
+static void add_own_memory(const struct piece *piece, size_t row, struct slot *slot)
 {
-    const struct piece *piece = summing->piece;
-    struct reading reading = {summing->tracks->node, &track->job, series, &piece->uses[row], {0}};
-    read_point(piece, row, &reading.point);
-    int64_t tick = summing->sample_of_tick[piece->ticks[row]];
-    summing->low_tick = MIN(summing->low_tick, tick);
-    summing->high_tick = MAX(summing->high_tick, tick);
-
-    struct slot *slot = &summing->slots[tick];
-    slot->point.time_ms =
-        slot->is_used ? MIN(slot->point.time_ms, reading.point.time_ms) : reading.point.time_ms;
-    slot->is_used = true;
-    point_add(&slot->point, &reading.point);
+    double private_kib = (double)MAX(0, column_value(piece->resident_kib, row));
     double shared_kib = (double)MAX(0, column_value(piece->shared_kib, row));
     slot->shared_kib = MAX(slot->shared_kib, shared_kib);
-    int64_t *span_ms = reading.use->flags & ROW_BEGINS_STREAM ? &slot->new_span_ms : &slot->continued_span_ms;
-    *span_ms = MAX(*span_ms, reading.use->span_ms);
-    if (summing->tracks->on_reading) {
-        reading.point.level[LEVEL_RESIDENT_KIB] += shared_kib;
-        summing->tracks->on_reading(summing->tracks->context, &reading);
+    slot->largest_kib = MAX(slot->largest_kib, private_kib + shared_kib);
+    if (column_value(piece->proportional_kib, row) >= 0) {
+        slot->point.level[LEVEL_RESIDENT_KIB] += (double)piece->proportional_kib[row] - private_kib;
+        slot->has_shares = true;
     }
+    const struct row_use *use = &piece->uses[row];
+    if (use->flags & ROW_HAS_HIGH_WATER)
+        slot->point.high_water_kib =
+            MAX(slot->point.high_water_kib, (double)column_value(piece->high_water_kib, row));
+    int64_t *span_ms = use->flags & ROW_BEGINS_STREAM ? &slot->new_span_ms : &slot->continued_span_ms;
+    *span_ms = MAX(*span_ms, use->span_ms);
+    slot->point.processes -= column_value(piece->wait_status, row) != UNKNOWN;
+}
+
+/* Column by column, since most pieces lack several. */
+static void add_rows(const struct piece *piece, struct counted_rows counted)
+{
+    for (size_t i = 0; i < counted.count; i++) {
+        const struct row_use *use = &piece->uses[counted.rows[i]];
+        struct slot *slot = counted.slots[i];
+        int64_t time_ms = piece_time(piece, counted.rows[i]);
+        slot->point.time_ms = slot->is_used ? MIN(slot->point.time_ms, time_ms) : time_ms;
+        slot->is_used = true;
+        slot->point.level[LEVEL_CPU_PCT] += use->cpu_pct;
+        for (int amount = 0; amount < AMOUNT_COUNT; amount++)
+            slot->point.amount[amount] += use->amount[amount];
+        slot->point.known |= use->known;
+        slot->point.processes++;
+    }
+    add_level(counted, piece->virtual_kib, LEVEL_VIRTUAL_KIB, 1);
+    add_level(counted, piece->resident_kib, LEVEL_RESIDENT_KIB, 1);
+    add_level(counted, piece->gpu_pct, LEVEL_GPU_PCT, 1.0 / MICRO);
+    add_level(counted, piece->gpu_memory_pct ? piece->gpu_memory_pct : piece->gpu_kib, LEVEL_GPU_KIB,
+              piece->gpu_memory_pct ? piece->card_kib / 100 / MICRO : 1);
+    add_level(counted, piece->threads, LEVEL_THREADS, 1);
+    for (size_t i = 0; piece->gpu_set && i < counted.count; i++) {
+        if (piece->gpu_set[counted.rows[i]] != UNKNOWN) {
+            counted.slots[i]->point.gpu_set |= piece->gpu_set[counted.rows[i]];
+            counted.slots[i]->point.known |= KNOWN_GPU_SET;
+        }
+    }
+    for (size_t i = 0; piece->gpu_failing && i < counted.count; i++)
+        counted.slots[i]->point.gpu_failing |= piece->gpu_failing[counted.rows[i]] > 0;
+    for (size_t i = 0; piece->rolled_up && i < counted.count; i++)
+        counted.slots[i]->point.processes +=
+            (uint32_t)CLAMP(piece->rolled_up[counted.rows[i]], 0, UINT16_MAX);
+    for (size_t i = 0; piece->source != SOURCE_SONAR && i < counted.count; i++)
+        add_own_memory(piece, counted.rows[i], counted.slots[i]);
+}
+
+static void report_row(const struct summing *summing, const struct track *track, const struct series *series,
+                       uint32_t row)
+{
+    const struct piece *piece = summing->piece;
+    struct slot alone = {
+        .point = {.span_ms = piece->uses[row].span_ms, .is_instant = piece->source == SOURCE_SONAR}};
+    add_rows(piece, (struct counted_rows){&row, &(struct slot *){&alone}, 1});
+    alone.point.level[LEVEL_RESIDENT_KIB] = MAX(alone.point.level[LEVEL_RESIDENT_KIB], alone.largest_kib);
+    struct reading reading = {summing->tracks->node, &track->job, piece, series, row,
+                              &piece->uses[row],     alone.point};
+    summing->tracks->on_reading(summing->tracks->context, &reading);
 }
 
 static void add_series(struct summing *summing, struct track *track, const struct series *series)
 {
     const struct piece *piece = summing->piece;
     uint8_t flags = 0;
+    size_t count = 0;
     for (size_t row = series->first_row; row < series->end_row; row++) {
-        if (!(piece->uses[row].flags & ROW_COUNTS))
-            continue;
-        add_row(summing, track, series, row);
-        flags |= piece->uses[row].flags;
-        track->last_row_ms = MAX(track->last_row_ms, piece_time(piece, row));
-        if (series->stream.pid == series->stream.recorded_by &&
-            column_value(piece->wait_status, row) != UNKNOWN)
-            track->wait_status = piece->wait_status[row];
+        if (piece->uses[row].flags & ROW_COUNTS) {
+            flags |= piece->uses[row].flags;
+            summing->rows[count] = (uint32_t)row;
+            summing->slots_of_rows[count++] = &summing->slots[summing->sample_of_tick[piece->ticks[row]]];
+        }
     }
-    if (!flags)
+    if (count == 0)
         return;
+    add_rows(piece, (struct counted_rows){summing->rows, summing->slots_of_rows, count});
+    for (size_t i = 0; summing->tracks->on_reading && i < count; i++)
+        report_row(summing, track, series, summing->rows[i]);
+
+    size_t last = summing->rows[count - 1];
+    summing->low_tick = MIN(summing->low_tick, summing->slots_of_rows[0] - summing->slots);
+    summing->high_tick = MAX(summing->high_tick, summing->slots_of_rows[count - 1] - summing->slots);
+    track->last_row_ms = MAX(track->last_row_ms, piece_time(piece, last));
+    if (series->stream.pid == series->stream.recorded_by && column_value(piece->wait_status, last) != UNKNOWN)
+        track->wait_status = piece->wait_status[last];
     names_add(track->users, series->user);
     names_add(track->commands, series->command);
     track->has_zombie |= (flags & ROW_IS_ZOMBIE) || strstr(series->command, "<defunct>") ||
@@ -237,8 +275,11 @@ static void finish_own_point(struct slot *slot, const GArray *earlier)
      */
     point->level[LEVEL_CPU_PCT] =
         MIN(point->level[LEVEL_CPU_PCT], point->amount[AMOUNT_CPU_MS] / (double)point->span_ms * 100);
-    /* Libraries and shared memory are mostly the same pages in all of a job's processes. */
-    point->level[LEVEL_RESIDENT_KIB] += slot->shared_kib;
+    /* Without shares, libraries and shared memory are taken to be the same pages in all of a job's processes.
+     */
+    double *resident_kib = &point->level[LEVEL_RESIDENT_KIB];
+    *resident_kib =
+        slot->has_shares ? MAX(*resident_kib, slot->largest_kib) : *resident_kib + slot->shared_kib;
 }
 
 static void finish_track(struct summing *summing, struct track *track)
@@ -283,7 +324,10 @@ void tracks_add_piece(struct tracks *tracks, const struct piece *piece, int64_t 
 
     g_autofree int64_t *by_tick = g_new0(int64_t, 2 * piece->time_count);
     g_autofree struct slot *slots = g_new0(struct slot, piece->time_count);
-    struct summing summing = {tracks, piece, by_tick, by_tick + piece->time_count, slots, 0, 0};
+    g_autofree uint32_t *rows = g_new(uint32_t, piece->time_count);
+    g_autofree struct slot **slots_of_rows = g_new(struct slot *, piece->time_count);
+    struct summing summing = {tracks, piece, by_tick,      by_tick + piece->time_count, slots, 0,
+                              0,      rows,  slots_of_rows};
     for (size_t tick = 0; tick < piece->time_count; tick++)
         summing.sample_of_tick[tick] = (int64_t)tick;
     if (piece->source == SOURCE_SONAR)

@@ -44,7 +44,9 @@ struct track {
 struct reading {
     const struct node *node;
     const struct job_key *job;
+    const struct piece *piece;
     const struct series *series;
+    size_t row;
     const struct row_use *use;
     struct point point;
 };

@@ -3,10 +3,31 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
+
+void file_give_to_directory_owner(int fd, const char *directory)
+{
+    struct stat owner, own;
+    if (geteuid() == 0 && stat(directory, &owner) == 0 && owner.st_uid != 0 && fstat(fd, &own) == 0 &&
+        own.st_uid == 0)
+        (void)!fchown(fd, owner.st_uid, owner.st_gid);
+}
 
 bool directory_make_private(const char *path, GError **error)
 {
     return g_mkdir_with_parents(path, 0700) == 0 || fail_errno(error, "cannot create %s", path);
+}
+
+bool directory_make_inside(const char *path, GError **error)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return true;
+    if (!directory_make_private(path, error))
+        return false;
+    g_auto(FileDescriptor) fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    file_give_to_directory_owner(fd, parent);
+    return true;
 }
 
 bool directory_sync(const char *path, GError **error)

@@ -11,6 +11,10 @@ G_DEFINE_AUTO_CLEANUP_FREE_FUNC(FileDescriptor, close, -1)
 
 /* Creates the missing parts of a path for their owner alone. */
 bool directory_make_private(const char *path, GError **error);
+/* What root makes in a user's directory is given to that user, who would otherwise be locked out. */
+void file_give_to_directory_owner(int fd, const char *directory);
+/* Both of those, for a directory inside a store. */
+bool directory_make_inside(const char *path, GError **error);
 /* Makes the creation, renaming and removal of a directory's entries durable. */
 bool directory_sync(const char *path, GError **error);
 /* The entries' names in bytewise order, or NULL. */

@@ -95,9 +95,19 @@ bool hostlist_matches(const char *pattern, const char *host)
     return cursor_done(wanted) || is_short;
 }
 
+bool hostlist_selects(const GPtrArray *patterns, const char *host)
+{
+    for (guint i = 0; patterns && i < patterns->len; i++)
+        if (hostlist_matches(patterns->pdata[i], host))
+            return true;
+    return !patterns;
+}
+
 size_t host_short_length(const char *host)
 {
-    return g_hostname_is_ip_address(host) ? strlen(host) : strcspn(host, ".");
+    return (g_ascii_isdigit(*host) || strchr(host, ':')) && g_hostname_is_ip_address(host)
+               ? strlen(host)
+               : strcspn(host, ".");
 }
 
 /* A name cut around the last run of digits in its first label. */

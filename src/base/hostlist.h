@@ -14,6 +14,9 @@ bool hostlist_expand(const char *patterns, GPtrArray *names, GError **error);
  */
 bool hostlist_matches(const char *pattern, const char *host);
 
+/* Whether any of them does. NULL selects all. */
+bool hostlist_selects(const GPtrArray *patterns, const char *host);
+
 /* Joins names that differ in the last number of their first label. The caller frees the result. */
 char *hostlist_compress(const GPtrArray *names, bool first_label_only);
 

@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 
+#include <pwd.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SITE_SETTINGS "/etc/jobsight/jobsight.conf"
 
@@ -67,11 +69,15 @@ static bool read_file(struct settings *settings, const char *path, bool required
 
 bool settings_load(struct settings *settings, GError **error)
 {
-    settings->store = g_build_filename(g_get_user_data_dir(), "jobsight", NULL);
+    /* GLib would print warnings of its own, and then take the root directory. */
+    bool has_home = g_getenv("HOME") || getpwuid(getuid());
+    settings->store = g_build_filename(
+        has_home || g_getenv("XDG_DATA_HOME") ? g_get_user_data_dir() : "/nonexistent", "jobsight", NULL);
     settings->cluster = g_strdup("");
 
     const char *named = g_getenv("JOBSIGHT_SETTINGS");
-    g_autofree char *own = g_build_filename(g_get_user_config_dir(), "jobsight", "jobsight.conf", NULL);
+    g_autofree char *own = g_build_filename(has_home ? g_get_user_config_dir() : "/nonexistent", "jobsight",
+                                            "jobsight.conf", NULL);
     bool loaded = named && *named ? read_file(settings, named, true, error)
                                   : read_file(settings, SITE_SETTINGS, false, error) &&
                                         read_file(settings, own, false, error);

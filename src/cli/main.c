@@ -1,6 +1,7 @@
 /* jobsight, and sonalyze: everything that a person types. */
 #include "base/text.h"
 #include "base/times.h"
+#include "cli/sonalyze_defaults.h"
 #include "cli/verbs.h"
 #include "render/printer.h"
 
@@ -54,6 +55,8 @@ static bool run_verb(struct request request, char **words, GError **error)
         print_help(&request, verb, true);
         return true;
     }
+    if (request.dialect->reads_sonalyze_defaults && verb->fields && !sonalyze_defaults_apply(options, error))
+        return false;
     g_auto(Settings) settings = {0};
     g_autoptr(GError) failure = NULL;
     if (!settings_load(&settings, &failure)) {
@@ -76,7 +79,8 @@ static bool run_words(struct request request, char **words, GError **error)
         return fail_usage(error, "name a verb");
     }
     if (words_contain("version --version -version", words[0])) {
-        request_say(&request, "jobsight " JOBSIGHT_VERSION);
+        request_say(&request, "jobsight " JOBSIGHT_VERSION "%s",
+                    request.dialect == &dialect_sonalyze ? ", as sonalyze version(0.15.0)" : "");
         return true;
     }
     bool wants_help = words_contain("help --help -help -h", words[0]);

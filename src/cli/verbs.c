@@ -4,15 +4,35 @@
 #include "base/text.h"
 
 static const struct verb *const verbs[] = {
-    &verb_run_command, &verb_job,    &verb_jobs,    &verb_profile,
-    &verb_load,        &verb_import, &verb_compact, &verb_check,
+    &verb_run_command, &verb_job,    &verb_jobs,    &verb_profile,  &verb_sacct,    &verb_load,
+    &verb_uptime,      &verb_top,    &verb_gpu,     &verb_nodeprof, &verb_diskprof, &verb_node,
+    &verb_card,        &verb_config, &verb_cluster, &verb_snode,    &verb_spart,    &verb_parse,
+    &verb_metadata,    &verb_import, &verb_compact, &verb_check,
+};
+
+/* sonalyze's, which this program does not have. */
+static const struct {
+    const char *name;
+    const char *advice;
+} replaced_verbs[] = {
+    {"report",
+     "there are no stored reports; run the query that made one, such as 'jobsight uptime --summary'"},
+    {"daemon",
+     "there is no daemon; 'jobsight import' from cron takes in Sonar's logs, and queries read that store"},
+    {"add", "'jobsight import' takes in Sonar's logs"},
 };
 
 const struct verb *verb_find(const char *name, GError **error)
 {
+    for (size_t i = 0; i < G_N_ELEMENTS(replaced_verbs); i++) {
+        if (strcmp(replaced_verbs[i].name, name) == 0) {
+            (void)fail_usage(error, "%s", replaced_verbs[i].advice);
+            return NULL;
+        }
+    }
     struct suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
-        if (strcmp(verbs[i]->name, name) == 0)
+        if (strcmp(verbs[i]->name, name) == 0 || words_contain(verbs[i]->aliases, name))
             return verbs[i];
         suggestion_offer(&suggestion, verbs[i]->name);
     }

@@ -110,12 +110,14 @@ static bool begin_reading(struct lines *lines, GError **error)
     return true;
 }
 
-struct lines *lines_open(const char *path, GError **error)
+struct lines *lines_open(const char *path, struct line_mark from, GError **error)
 {
     g_autoptr(Lines) lines = g_new0(struct lines, 1);
     lines->text = g_byte_array_set_size(g_byte_array_new(), 2 * CHUNK_BYTES);
     lines->fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (lines->fd < 0) {
+    lines->bytes_read = from.offset;
+    lines->number = from.lines_before;
+    if (lines->fd < 0 || (from.offset > 0 && lseek(lines->fd, (off_t)from.offset, SEEK_SET) < 0)) {
         (void)fail_errno(error, "cannot be opened");
         return NULL;
     }
@@ -186,4 +188,11 @@ bool lines_next(struct lines *lines, struct line *line, GError **error)
 size_t lines_bytes_read(const struct lines *lines)
 {
     return lines->bytes_read;
+}
+
+struct line_mark lines_mark(const struct lines *lines)
+{
+    if (lines->expand)
+        return (struct line_mark){0};
+    return (struct line_mark){lines->bytes_read - (lines->text_end - lines->line_start), lines->number};
 }

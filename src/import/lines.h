@@ -15,7 +15,13 @@ struct line {
 
 struct lines;
 
-struct lines *lines_open(const char *path, GError **error);
+/* A place between two lines of a file that is not compressed. */
+struct line_mark {
+    size_t offset;
+    size_t lines_before;
+};
+
+struct lines *lines_open(const char *path, struct line_mark from, GError **error);
 void lines_close(struct lines *lines);
 typedef struct lines Lines;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lines, lines_close)
@@ -24,3 +30,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lines, lines_close)
 bool lines_next(struct lines *lines, struct line *line, GError **error);
 /* How much of the file on disk has been read. */
 size_t lines_bytes_read(const struct lines *lines);
+/* After the last line that was read. The start, if the file is compressed. */
+struct line_mark lines_mark(const struct lines *lines);

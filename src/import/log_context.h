@@ -7,13 +7,26 @@ struct log_counts {
     size_t process_samples;
     size_t heartbeats;
     size_t node_descriptions;
+    size_t scheduler_records;
     size_t others; /* understood, and holding nothing that is kept, such as a failed probe */
 };
 
 struct log_context {
     struct harvest *harvest;
     struct log_counts counts;
+    bool only_processes; /* of a sample: the readings of the node, its cores, cards and disks may be left out
+                          */
+    bool keeps_order; /* numbers the processes' records, so that repeats stay and can be put back in order */
+    int64_t sequence;
+    int64_t day_ms; /* of the directory that the file is in, or UNKNOWN */
 };
+
+static inline void log_add_process(struct log_context *log, struct builder *builder, struct record *record)
+{
+    if (log->keeps_order)
+        record_set(record, METRIC_SEQUENCE, log->sequence++);
+    builder_add(builder, record);
+}
 
 /* Sonar's times are read to the second. */
 static inline bool sonar_time_parse(struct cursor text, int64_t *time_ms)

@@ -1,18 +1,18 @@
 #include "import/log_file.h"
 
-#include "base/text.h"
+#include "import/sacct_csv.h"
 #include "import/sonar_csv.h"
 #include "import/sonar_json.h"
 
 enum {
-    NAMED_SKIPS = 10,
+
     /* A file that begins with this many bad lines is not a log. */
     BAD_LINES_OF_FOREIGN_FILE = 1000,
     LINES_BETWEEN_PROGRESS = 1024,
 };
 
 struct log_file {
-    struct log_reader *reader;
+    struct log_reading *reader;
     const char *path;
     struct sonar_csv *csv;
     struct json_reader *json;
@@ -20,14 +20,12 @@ struct log_file {
     GString *open_text;
     size_t open_line;
     size_t good_lines;
-    size_t bad_lines;
-    GPtrArray *complaints; /* held back until it is clear that the file is a log */
 };
 
 static void skip_line(struct log_file *file, size_t number, const char *reason)
 {
-    if (file->bad_lines++ < NAMED_SKIPS)
-        g_ptr_array_add(file->complaints, g_strdup_printf("%s:%zu: %s", file->path, number, reason));
+    if (file->reader->bad_lines++ < NAMED_BAD_LINES)
+        g_ptr_array_add(file->reader->complaints, g_strdup_printf("%s:%zu: %s", file->path, number, reason));
 }
 
 static void read_json_value(struct log_file *file, size_t number)
@@ -117,29 +115,21 @@ static bool continue_json(struct log_file *file, struct cursor text, size_t numb
     return true;
 }
 
-static bool is_accounting(const struct csv_fields *split)
-{
-    for (size_t i = 0; i < split->count; i++) {
-        struct cursor field = split->fields[i];
-        if (cursor_literal(&field, "JobIDRaw=") || cursor_literal(&field, "error="))
-            return true;
-    }
-    return false;
-}
-
 static void read_csv_line(struct log_file *file, struct line *line)
 {
     g_autoptr(GError) error = NULL;
+    struct log_context *log = &file->reader->log;
     struct csv_fields split;
     bool is_split = csv_split(line, &split, &error);
-    bool is_sample =
-        is_split && sonar_csv_read(file->csv, &split, line->terminated, &file->reader->log, &error);
-    if (!is_sample && !(is_split && is_accounting(&split))) {
-        skip_line(file, line->number, error->message);
-        return;
+    bool is_good = is_split && sonar_csv_read(file->csv, &split, line->terminated, log, &error);
+    if (is_split && !is_good && sacct_csv_matches(&split)) {
+        g_clear_error(&error);
+        is_good = sacct_csv_read(&split, line->terminated, log, &error);
     }
-    file->reader->log.counts.others += !is_sample;
-    file->good_lines++;
+    if (is_good)
+        file->good_lines++;
+    else
+        skip_line(file, line->number, error->message);
 }
 
 static bool is_blank(struct cursor text)
@@ -165,60 +155,42 @@ static void read_line(struct log_file *file, struct line *line)
 
 static enum log_outcome read_lines(struct log_file *file, GError **error)
 {
-    struct log_reader *reader = file->reader;
+    struct log_reading *reader = file->reader;
     g_autoptr(GError) failure = NULL;
-    g_autoptr(Lines) lines = lines_open(file->path, &failure);
+    g_autoptr(Lines) lines = lines_open(file->path, reader->mark, &failure);
+    bool is_known_log = reader->mark.offset > 0;
     for (struct line line; lines && lines_next(lines, &line, &failure);) {
         read_line(file, &line);
-        if (file->good_lines == 0 && file->bad_lines >= BAD_LINES_OF_FOREIGN_FILE)
+        if (line.terminated && file->open_text->len == 0)
+            reader->mark = lines_mark(lines);
+        if (!is_known_log && file->good_lines == 0 && reader->bad_lines >= BAD_LINES_OF_FOREIGN_FILE)
             break;
-        if (!harvest_flush_if_full(reader->log.harvest, error))
-            return LOG_NOT_STORED;
-        if (reader->progress && line.number % LINES_BETWEEN_PROGRESS == 0)
-            reader->progress(reader->progress_context, lines_bytes_read(lines));
+        if (!harvest_flush_if_full(reader->log.harvest, &failure))
+            break;
+        if (line.number % LINES_BETWEEN_PROGRESS == 0)
+            g_atomic_int_set(&reader->kib_read, (gint)MIN(lines_bytes_read(lines) >> 10, G_MAXINT));
     }
     if (file->open_text->len > 0)
         abandon_json(file, "the JSON is cut short");
-    if (!harvest_flush(reader->log.harvest, error))
-        return LOG_NOT_STORED;
-    if (failure) {
+    if (!harvest_flush(reader->log.harvest, failure ? NULL : &failure) || failure) {
         (void)fail(error, "%s: %s", file->path, failure->message);
         return LOG_UNREADABLE;
     }
-    if (file->good_lines == 0 && file->bad_lines > 0) {
+    if (!is_known_log && file->good_lines == 0 && reader->bad_lines > 0) {
         (void)fail(error, "%s; the file holds no record of Sonar's",
-                   (const char *)file->complaints->pdata[0]);
+                   (const char *)reader->complaints->pdata[0]);
         return LOG_FOREIGN;
     }
     return LOG_READ;
 }
 
-enum log_outcome log_file_read(struct log_reader *reader, const char *path, GError **error)
+enum log_outcome log_file_read(struct log_reading *reading, const char *path, GError **error)
 {
     g_autoptr(JsonReader) json = json_reader_new();
     g_autoptr(GString) open_text = g_string_new(NULL);
-    g_autoptr(GPtrArray) complaints = g_ptr_array_new_with_free_func(g_free);
     struct log_file file = {
-        .reader = reader,
-        .path = path,
-        .csv = sonar_csv_new(),
-        .json = json,
-        .open_text = open_text,
-        .complaints = complaints,
-    };
+        .reader = reading, .path = path, .csv = sonar_csv_new(), .json = json, .open_text = open_text};
     enum log_outcome outcome = read_lines(&file, error);
     sonar_csv_free(file.csv);
-    if (outcome == LOG_FOREIGN)
-        return outcome;
-    for (guint i = 0; i < complaints->len && reader->skipped_lines + i < NAMED_SKIPS; i++)
-        warn_user(reader->warner, "%s; skipped", (const char *)complaints->pdata[i]);
-    reader->skipped_lines += file.bad_lines;
     return outcome;
-}
-
-void log_reader_finish(const struct log_reader *reader)
-{
-    if (reader->skipped_lines > NAMED_SKIPS)
-        warn_user(reader->warner, "%zu more line%s skipped", reader->skipped_lines - NAMED_SKIPS,
-                  text_plural(reader->skipped_lines - NAMED_SKIPS));
 }

@@ -323,8 +323,10 @@ static void remember(struct sonar_csv *csv, const struct sample_line *line)
 }
 
 static void add_records(const struct sonar_csv *csv, const struct sample_line *line, bool terminated,
-                        struct builder *builder)
+                        struct log_context *log)
 {
+    struct builder *builder =
+        harvest_builder(log->harvest, NULL, line->texts[TAG_HOST], TOPIC_SAMPLES, line->time_ms);
     struct record record;
     record_begin(&record, KIND_PROCESS_SAMPLE, line->time_ms);
     /* If the line was cut after all, the whole one replaces it when the log is imported again. */
@@ -335,7 +337,9 @@ static void add_records(const struct sonar_csv *csv, const struct sample_line *l
         else if (tags[tag].metric)
             record_set_span(&record, tags[tag].metric, line->texts[tag]);
     }
-    builder_add(builder, &record);
+    log_add_process(log, builder, &record);
+    if (log->only_processes)
+        return;
     if (line->present & BIT(TAG_LOAD))
         builder_add_indexed(builder, KIND_CORE_SAMPLE, line->time_ms, METRIC_CPU_MS,
                             (const int64_t *)(void *)csv->core_times->data, csv->core_times->len);
@@ -363,8 +367,7 @@ bool sonar_csv_read(struct sonar_csv *csv, const struct csv_fields *fields, bool
 
     apply_version_defaults(&line);
     remember(csv, &line);
-    add_records(csv, &line, terminated,
-                harvest_builder(log->harvest, NULL, line.texts[TAG_HOST], TOPIC_SAMPLES, line.time_ms));
+    add_records(csv, &line, terminated, log);
     ++*(is_heartbeat(&line) ? &log->counts.heartbeats : &log->counts.process_samples);
     return true;
 }

@@ -19,4 +19,6 @@ struct envelope {
 
 bool sonar_sample_read(const struct envelope *envelope, struct log_context *log, GError **error);
 bool sonar_sysinfo_read(const struct envelope *envelope, struct log_context *log, GError **error);
+bool sonar_jobs_read(const struct envelope *envelope, struct log_context *log, GError **error);
+bool sonar_cluster_read(const struct envelope *envelope, struct log_context *log, GError **error);
 bool sonar_old_sysinfo_read(const struct envelope *envelope, struct log_context *log, GError **error);

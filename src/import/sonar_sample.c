@@ -75,6 +75,7 @@ static const struct json_field process_card_fields[] = {
 
 struct sample {
     const struct envelope *envelope;
+    struct log_context *log;
     struct builder *builder;
     int64_t core_count;
     int64_t failing_cards;
@@ -96,8 +97,9 @@ static bool read_cores(struct sample *sample, const struct json *cpus, GError **
         g_array_append_val(busy_ms, value);
     }
     sample->core_count = busy_ms->len > 0 ? (int64_t)busy_ms->len : UNKNOWN;
-    builder_add_indexed(sample->builder, KIND_CORE_SAMPLE, sample->envelope->time_ms, METRIC_CPU_MS,
-                        (const int64_t *)(void *)busy_ms->data, busy_ms->len);
+    if (!sample->log->only_processes)
+        builder_add_indexed(sample->builder, KIND_CORE_SAMPLE, sample->envelope->time_ms, METRIC_CPU_MS,
+                            (const int64_t *)(void *)busy_ms->data, busy_ms->len);
     return true;
 }
 
@@ -134,7 +136,7 @@ static bool read_system(struct sample *sample, const struct json *system, GError
         builder_add(sample->builder, &record);
     }
     for (const struct json *disk = json_items(json_member(system, "disks")); disk; disk = disk->next)
-        if (!read_disk(sample, disk, error))
+        if (!sample->log->only_processes && !read_disk(sample, disk, error))
             return false;
     return true;
 }
@@ -181,7 +183,7 @@ static bool read_job(struct sample *sample, const struct json *job, GError **err
         if (!json_fields_copy(process, process_fields, &record, error) ||
             !add_process_cards(sample, json_member(process, "gpus"), &record, error))
             return false;
-        builder_add(sample->builder, &record);
+        log_add_process(sample->log, sample->builder, &record);
         sample->process_count++;
     }
     return true;
@@ -196,7 +198,7 @@ static void add_heartbeat(const struct sample *sample)
     json_fields_copy(NULL, job_fields, &record, NULL);
     json_fields_copy(NULL, process_fields, &record, NULL);
     add_process_cards(sample, NULL, &record, NULL);
-    builder_add(sample->builder, &record);
+    log_add_process(sample->log, sample->builder, &record);
 }
 
 static bool read_sample(struct sample *sample, GError **error)
@@ -216,6 +218,7 @@ bool sonar_sample_read(const struct envelope *envelope, struct log_context *log,
 {
     struct sample sample = {
         .envelope = envelope,
+        .log = log,
         .builder = harvest_builder(log->harvest, envelope->cluster, envelope->node, TOPIC_SAMPLES,
                                    envelope->time_ms),
     };

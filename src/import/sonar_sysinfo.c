@@ -62,12 +62,13 @@ static const struct json_field old_card_fields[] = {
 };
 
 /* With no builder, this only checks them. */
-static bool read_cards(const struct json *cards, const struct json_field *fields, int64_t time_ms,
-                       struct builder *builder, GError **error)
+static bool read_cards(const struct json *cards, const struct json_field *fields,
+                       const struct envelope *envelope, struct builder *builder, GError **error)
 {
     for (const struct json *card = json_items(cards); card; card = card->next) {
         struct record record;
-        record_begin(&record, KIND_CARD_INFO, time_ms);
+        record_begin(&record, KIND_CARD_INFO, envelope->time_ms);
+        record_set_text(&record, METRIC_TIME_AS_WRITTEN, envelope->time_text);
         if (!json_fields_copy(card, fields, &record, error))
             return false;
         if (builder)
@@ -121,12 +122,12 @@ bool sonar_sysinfo_read(const struct envelope *envelope, struct log_context *log
     struct record node;
     record_begin(&node, KIND_NODE_INFO, envelope->time_ms);
     if (!json_fields_copy(envelope->attributes, node_fields, &node, error) ||
-        !read_cards(cards, card_fields, envelope->time_ms, NULL, error))
+        !read_cards(cards, card_fields, envelope, NULL, error))
         return false;
     g_autofree char *distances = distances_text(json_member(envelope->attributes, "distances"));
     record_set_text(&node, METRIC_NUMA_DISTANCES, distances);
     record_set(&node, METRIC_CORES, logical_cores(&node));
-    return read_cards(cards, card_fields, envelope->time_ms, add_node(envelope, &node, log), error);
+    return read_cards(cards, card_fields, envelope, add_node(envelope, &node, log), error);
 }
 
 /* Reads "SxC[ (hyperthreaded)] MODEL, M GiB", and leaves the text after it. */
@@ -166,6 +167,7 @@ static void add_unlisted_cards(const struct envelope *envelope, struct cursor te
     for (int64_t index = 0; index < MIN(count, 256); index++) {
         struct record card;
         record_begin(&card, KIND_CARD_INFO, envelope->time_ms);
+        record_set_text(&card, METRIC_TIME_AS_WRITTEN, envelope->time_text);
         record_set(&card, METRIC_INDEX, index);
         record_set(&card, METRIC_MEMORY_KIB, each_kib);
         if (model.at)
@@ -180,7 +182,7 @@ bool sonar_old_sysinfo_read(const struct envelope *envelope, struct log_context 
     struct record node;
     record_begin(&node, KIND_NODE_INFO, envelope->time_ms);
     if (!json_fields_copy(envelope->attributes, old_node_fields, &node, error) ||
-        !read_cards(cards, old_card_fields, envelope->time_ms, NULL, error))
+        !read_cards(cards, old_card_fields, envelope, NULL, error))
         return false;
     const char *description = json_string(json_member(envelope->attributes, "description"));
     struct cursor text = cursor_of(description ? description : "");
@@ -194,5 +196,5 @@ bool sonar_old_sysinfo_read(const struct envelope *envelope, struct log_context 
     struct builder *builder = add_node(envelope, &node, log);
     if (!json_items(cards))
         add_unlisted_cards(envelope, text, builder);
-    return read_cards(cards, old_card_fields, envelope->time_ms, builder, error);
+    return read_cards(cards, old_card_fields, envelope, builder, error);
 }

@@ -157,11 +157,11 @@ bool inbox_set_aside(const char *store, GBytes *bytes, char **path, GError **err
     /* Named by content, so that doing it again after a crash makes no second copy. */
     g_autofree char *digest = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
     *path = g_strdup_printf("%s/%.16s" INBOX_SEALED, directory, digest);
-    if (!directory_make_private(directory, error))
+    if (!directory_make_inside(directory, error))
         return false;
     size_t size = 0;
     const void *data = g_bytes_get_data(bytes, &size);
-    g_auto(FileDescriptor) fd = open(*path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    g_auto(FileDescriptor) fd = open(*path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0 || !write_all(fd, data, size) || fsync(fd) != 0)
         return fail_errno(error, "cannot write %s", *path);
     return directory_sync(directory, error);

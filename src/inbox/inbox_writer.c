@@ -41,7 +41,7 @@ void inbox_writer_free(struct inbox_writer *writer)
 
 static bool open_file(struct inbox_writer *writer, GError **error)
 {
-    if (!directory_make_private(writer->directory, error))
+    if (!directory_make_inside(writer->directory, error))
         return false;
     writer->opened_ms = time_now();
     g_autofree char *machine = inbox_machine_name();
@@ -51,6 +51,7 @@ static bool open_file(struct inbox_writer *writer, GError **error)
     writer->fd = open(path->str, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (writer->fd < 0)
         return fail_errno(error, "cannot create a file in %s", writer->directory);
+    file_give_to_directory_owner(writer->fd, writer->directory);
     /* The lock only tells consumers that the writer lives. Without one, they go by the file's age. */
     (void)flock(writer->fd, LOCK_EX | LOCK_NB);
     writer->path = g_strdup(path->str);

@@ -5,9 +5,15 @@
 
 #include <string.h>
 
+struct block *block_keep(struct block *block)
+{
+    block->extra_references++;
+    return block;
+}
+
 void block_free(struct block *block)
 {
-    if (!block)
+    if (!block || block->extra_references-- > 0)
         return;
     for (size_t t = 0; t < block->table_count; t++) {
         struct table *table = &block->tables[t];

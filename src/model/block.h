@@ -22,6 +22,10 @@ enum source {
 enum topic {
     TOPIC_SAMPLES = 1,
     TOPIC_INVENTORY = 2,
+    /* Of a whole cluster, with no node: */
+    TOPIC_ALLOCATIONS = 3,
+    TOPIC_CLUSTER_STATE = 4,
+    TOPIC_CONFIGURATION = 5,
 };
 
 /* Blocks with equal origins may be merged. The strings are interned, and "" is none. */
@@ -76,9 +80,12 @@ struct block {
     size_t table_count;
     struct table *tables; /* in the order of their kinds */
     GBytes *encoded;      /* if it was decoded */
-    bool damaged;         /* set when something fails to unpack */
+    unsigned extra_references;
+    bool damaged; /* set when something fails to unpack */
 };
 
+/* One more block_free() is then needed to free it. */
+struct block *block_keep(struct block *block);
 void block_free(struct block *block);
 typedef struct block Block;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Block, block_free)

@@ -14,6 +14,11 @@ enum record_kind {
     KIND_PROCESS_SAMPLE = 5,
     KIND_CARD_SAMPLE = 6,
     KIND_DISK_SAMPLE = 7,
+    KIND_ALLOCATION = 8,
+    KIND_NODE_STATE = 9,
+    KIND_PARTITION = 10,
+    KIND_CONFIGURATION = 11,
+    KIND_CLUSTER_ALIASES = 12,
 };
 
 /* Keys name a series. Values are the series' readings at one time. */
@@ -47,7 +52,8 @@ enum metric_shape {
     X(15, RUN_BIRTH_MS, KEY_NUMBER)                                                                          \
     X(16, RECORDED_BY, KEY_NUMBER)                                                                           \
     X(17, SONAR_VERSION, KEY_TEXT)                                                                           \
-    X(18, RUN_CALLER, KEY_NUMBER)                                                                            \
+    X(18, RUN_CALLERS, KEY_TEXT)                                                                             \
+    X(19, SEQUENCE, KEY_NUMBER)                                                                              \
     /* What it used */                                                                                       \
     X(20, CPU_MS, VALUE_NUMBER)                                                                              \
     X(21, CHILD_CPU_MS, VALUE_NUMBER)                                                                        \
@@ -74,6 +80,7 @@ enum metric_shape {
     X(42, GPU_KIB, VALUE_NUMBER)                                                                             \
     X(43, GPU_FAILING, VALUE_NUMBER)                                                                         \
     X(44, FIRST_SIGHT, VALUE_NUMBER)                                                                         \
+    X(45, PROPORTIONAL_KIB, VALUE_NUMBER)                                                                    \
     /* A node's description */                                                                               \
     X(50, CORES, VALUE_NUMBER)                                                                               \
     X(51, MEMORY_KIB, VALUE_NUMBER)                                                                          \
@@ -137,7 +144,47 @@ enum metric_shape {
     X(115, DISK_SECTORS_DISCARDED, VALUE_NUMBER)                                                             \
     X(116, DISK_DISCARDING_MS, VALUE_NUMBER)                                                                 \
     X(117, DISK_FLUSHES, VALUE_NUMBER)                                                                       \
-    X(118, DISK_FLUSHING_MS, VALUE_NUMBER)
+    X(118, DISK_FLUSHING_MS, VALUE_NUMBER)                                                                   \
+    /* A cluster */                                                                                          \
+    X(120, NODE_STATES, VALUE_TEXT)                                                                          \
+    X(121, DOCUMENT, VALUE_TEXT)                                                                             \
+    /* A scheduler's account of a job or step */                                                             \
+    X(129, JOB_STEP, KEY_TEXT)                                                                               \
+    X(130, JOB_STATE, VALUE_TEXT)                                                                            \
+    X(131, JOB_NAME, VALUE_TEXT)                                                                             \
+    X(132, ACCOUNT, VALUE_TEXT)                                                                              \
+    X(133, PARTITION, VALUE_TEXT)                                                                            \
+    X(134, RESERVATION, VALUE_TEXT)                                                                          \
+    X(135, LAYOUT, VALUE_TEXT)                                                                               \
+    X(136, NODE_LIST, VALUE_TEXT)                                                                            \
+    X(137, REQUESTED_TRES, VALUE_TEXT)                                                                       \
+    X(138, ALLOCATED_TRES, VALUE_TEXT)                                                                       \
+    X(139, ARRAY_JOB, VALUE_NUMBER)                                                                          \
+    X(140, ARRAY_TASK, VALUE_NUMBER)                                                                         \
+    X(141, HET_JOB, VALUE_NUMBER)                                                                            \
+    X(142, HET_OFFSET, VALUE_NUMBER)                                                                         \
+    X(143, SUBMITTED_AT_MS, VALUE_NUMBER)                                                                    \
+    X(144, BEGAN_AT_MS, VALUE_NUMBER)                                                                        \
+    X(145, ENDED_AT_MS, VALUE_NUMBER)                                                                        \
+    X(146, TIME_LIMIT_MS, VALUE_NUMBER)                                                                      \
+    X(147, PRIORITY, VALUE_NUMBER)                                                                           \
+    X(148, SUSPENDED_MS, VALUE_NUMBER)                                                                       \
+    X(149, EXIT_CODE, VALUE_NUMBER)                                                                          \
+    X(150, EXIT_SIGNAL, VALUE_NUMBER)                                                                        \
+    X(151, REQUESTED_CPUS, VALUE_NUMBER)                                                                     \
+    X(152, REQUESTED_NODES, VALUE_NUMBER)                                                                    \
+    X(153, REQUESTED_KIB, VALUE_NUMBER)                                                                      \
+    X(154, ELAPSED_MS, VALUE_NUMBER)                                                                         \
+    X(155, USER_CPU_MS, VALUE_NUMBER)                                                                        \
+    X(156, SYSTEM_CPU_MS, VALUE_NUMBER)                                                                      \
+    X(157, AVERAGE_CPU_MS, VALUE_NUMBER)                                                                     \
+    X(158, MIN_CPU_MS, VALUE_NUMBER)                                                                         \
+    X(159, MAX_RESIDENT_KIB, VALUE_NUMBER)                                                                   \
+    X(160, AVERAGE_RESIDENT_KIB, VALUE_NUMBER)                                                               \
+    X(161, MAX_VIRTUAL_KIB, VALUE_NUMBER)                                                                    \
+    X(162, AVERAGE_VIRTUAL_KIB, VALUE_NUMBER)                                                                \
+    X(163, AVERAGE_READ_KIB, VALUE_NUMBER)                                                                   \
+    X(164, AVERAGE_WRITTEN_KIB, VALUE_NUMBER)
 
 /*
  * A metric is its id times four plus its shape, so that a program can merge the columns of metrics
@@ -164,6 +211,9 @@ enum metric {
 /* A sample of Sonar's without processes is kept as its CSV has it: as a record of this user and command. */
 #define SONAR_HEARTBEAT_USER "_sonar_"
 #define SONAR_HEARTBEAT_COMMAND "_heartbeat_"
+
+/* METRIC_RUN_CALLERS has at most this many pids. */
+#define MAX_RUN_CALLERS 12
 
 /* The name in the table above, or NULL for a metric of a later release. */
 const char *metric_name(enum metric metric);

@@ -17,7 +17,8 @@ struct value answer_value(const struct answer *answer, const struct field_spec *
 {
     struct value value = field->get(row, field->argument);
     enum value_type type = field->kind.type;
-    if (value.state == VALUE_UNKNOWN && answer->request->dialect->unknown_is_zero && type != TYPE_HOSTS)
+    if (value.state == VALUE_UNKNOWN && answer->request->dialect->unknown_is_zero && type != TYPE_HOSTS &&
+        !(field->traits & (FIELD_ISO | FIELD_OF_SCHEDULER)))
         return (struct value){.state = VALUE_KNOWN, .text = ""};
     return value;
 }
@@ -25,7 +26,7 @@ struct value answer_value(const struct answer *answer, const struct field_spec *
 static bool find_for_condition(void *context, const char *name, struct expr_field *found, GError **error)
 {
     struct answer *answer = context;
-    const struct field_spec *field = field_find(answer->request->verb->fields, name, error);
+    const struct field_spec *field = field_find(answer->fields, name, error);
     if (!field)
         return false;
     answer->traits |= field->traits;
@@ -43,7 +44,7 @@ static bool parse_sort_keys(struct answer *answer, const GPtrArray *words, GErro
     for (guint i = 0; words && i < words->len; i++) {
         const char *word = words->pdata[i];
         struct sort_key key = {.descending = *word == '-'};
-        key.field = field_find(answer->request->verb->fields, word + (*word == '-' || *word == '+'), error);
+        key.field = field_find(answer->fields, word + (*word == '-' || *word == '+'), error);
         if (!key.field)
             return false;
         answer->traits |= key.field->traits;
@@ -54,11 +55,23 @@ static bool parse_sort_keys(struct answer *answer, const GPtrArray *words, GErro
 
 bool answer_prepare(struct answer *answer, const struct request *request, GError **error)
 {
+    return answer_prepare_fields(answer, request, request->verb->fields, error);
+}
+
+bool answer_streams(const struct answer *answer)
+{
+    return answer->sort_keys->len == 0;
+}
+
+bool answer_prepare_fields(struct answer *answer, const struct request *request,
+                           const struct field_set *fields, GError **error)
+{
     const struct options *options = request->options;
-    *answer =
-        (struct answer){.request = request, .sort_keys = g_array_new(FALSE, FALSE, sizeof(struct sort_key))};
-    if (!layout_parse(&answer->layout, request->verb->fields, options_text(options, "fmt"),
-                      options_flag(options, "json"), request->dialect, error) ||
+    *answer = (struct answer){.request = request,
+                              .fields = fields,
+                              .sort_keys = g_array_new(FALSE, FALSE, sizeof(struct sort_key))};
+    if (!layout_parse(&answer->layout, fields, options_text(options, "fmt"), options_flag(options, "json"),
+                      request->dialect, error) ||
         !parse_sort_keys(answer, options_list(options, "sort"), error))
         return false;
     if (answer->layout.format == FORMAT_HTML && request->verb != &verb_profile)
@@ -142,6 +155,19 @@ void answer_row(const struct answer *answer, void *row)
 void answer_end(const struct answer *answer)
 {
     answer->request->sink->end(answer->request->sink->context);
+}
+
+guint answer_rows(const struct answer *answer, const GArray *rows)
+{
+    g_autoptr(GPtrArray) shown = g_ptr_array_new();
+    size_t size = g_array_get_element_size((GArray *)rows);
+    for (guint i = 0; i < rows->len; i++)
+        if (answer_takes(answer, rows->data + i * size))
+            g_ptr_array_add(shown, rows->data + i * size);
+    answer_sort(answer, shown);
+    for (guint i = 0; i < shown->len; i++)
+        answer_row(answer, shown->pdata[i]);
+    return shown->len;
 }
 
 void answer_table(struct answer *answer, const GPtrArray *rows)

@@ -6,6 +6,7 @@
 
 struct answer {
     const struct request *request;
+    const struct field_set *fields;
     struct layout layout;
     struct expr *condition; /* may be NULL */
     GArray *sort_keys;
@@ -16,9 +17,15 @@ struct answer {
 extern const struct option_spec answer_options[];
 
 bool answer_prepare(struct answer *answer, const struct request *request, GError **error);
+/* For a verb that has a second kind of row. */
+bool answer_prepare_fields(struct answer *answer, const struct request *request,
+                           const struct field_set *fields, GError **error);
 void answer_clear(struct answer *answer);
 typedef struct answer Answer;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Answer, answer_clear)
+
+/* Whether rows can be shown as they come. */
+bool answer_streams(const struct answer *answer);
 
 struct value answer_value(const struct answer *answer, const struct field_spec *field, void *row);
 /* Whether a row passes -q. */
@@ -34,5 +41,7 @@ void answer_begin(struct answer *answer);
 void answer_section(const struct answer *answer, const struct table_section *section);
 void answer_row(const struct answer *answer, void *row);
 void answer_end(const struct answer *answer);
-/* All four of those. */
+/* Tests, sorts and shows the rows of an array, in a section that has begun. Returns how many it showed. */
+guint answer_rows(const struct answer *answer, const GArray *rows);
+/* The whole answer, from rows that are already tested and sorted. */
 void answer_table(struct answer *answer, const GPtrArray *rows);

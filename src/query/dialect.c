@@ -15,6 +15,9 @@ const struct dialect dialect_sonalyze = {
     .profile_is_by_minute = true,
     .last_load_is_bucket = true,
     .trusts_logname = true,
+    .drops_root_from_job_ids = true,
+    .needs_uptime_interval = true,
+    .reads_sonalyze_defaults = true,
     .flags_end_at_operand = true,
     .help_is_on_stderr = true,
 };

@@ -10,10 +10,13 @@ struct dialect {
     bool unknown_is_zero;
     bool drops_shells; /* and otherwise only idle sessions */
     bool drops_nodes_without_capacity;
-    bool searches_all_history; /* for -n and a job id */
-    bool profile_is_by_minute; /* and has all jobs with the id */
-    bool last_load_is_bucket;  /* and not the latest sample */
-    bool trusts_logname;       /* even if it names another account, as after su */
+    bool searches_all_history;    /* for -n and a job id */
+    bool profile_is_by_minute;    /* and has all jobs with the id */
+    bool last_load_is_bucket;     /* and not the latest sample */
+    bool trusts_logname;          /* even if it names another account, as after su */
+    bool drops_root_from_job_ids; /* and zabbix, unless they are named */
+    bool needs_uptime_interval;
+    bool reads_sonalyze_defaults; /* ~/.sonalyze */
     bool flags_end_at_operand;
     bool help_is_on_stderr;
 };

@@ -7,11 +7,14 @@
 
 enum field_trait {
     FIELD_NEEDS_CAPACITY = 1,
-    FIELD_SHORT_HOSTS = 2, /* a table shows only the first label of each name */
-    FIELD_HOST_LIST = 4,   /* --json has a list of names, and not one pattern */
-    FIELD_OF_GPUS = 8,     /* a person's default table leaves it out if no row uses a GPU */
-    FIELD_DATE = 16,       /* a time of which only the date is shown, */
-    FIELD_CLOCK = 32,      /* or only the time of day */
+    FIELD_SHORT_HOSTS = 2,    /* a table shows only the first label of each name */
+    FIELD_HOST_LIST = 4,      /* --json has a list of names, and not one pattern */
+    FIELD_OF_GPUS = 8,        /* a person's default table leaves it out if no row uses a GPU */
+    FIELD_DATE = 16,          /* a time of which only the date is shown, */
+    FIELD_CLOCK = 32,         /* or only the time of day, */
+    FIELD_ISO = 64,           /* or all of it, as sacct has it, with "Unknown" for none */
+    FIELD_OF_SCHEDULER = 128, /* sonalyze prints "?" for a job that has no record */
+    FIELD_SHORT_TEXT = 256,   /* a table shows its first 30 bytes */
 };
 
 /* A getter may cache what it works out in the row. */
@@ -37,6 +40,7 @@ struct field_set {
     const struct field_alias *aliases;
     const char *own_default;  /* for a person */
     const char *json_default; /* for --json */
+    bool is_csv_by_default;
 };
 
 #define KIND_TEXT                                                                                            \
@@ -46,6 +50,10 @@ struct field_set {
 #define KIND_INTEGER                                                                                         \
     {                                                                                                        \
         TYPE_INTEGER, UNIT_NONE, ROUND_NOT                                                                   \
+    }
+#define KIND_COUNT_OF(unit)                                                                                  \
+    {                                                                                                        \
+        TYPE_INTEGER, UNIT_##unit, ROUND_NOT                                                                 \
     }
 #define KIND_BOOLEAN                                                                                         \
     {                                                                                                        \

@@ -1,5 +1,6 @@
 /* jobsight job: the report on one job. */
 #include "analysis/job_report.h"
+#include "analysis/job_summaries.h"
 #include "query/answer.h"
 #include "query/job_fields.h"
 #include "query/selection.h"
@@ -11,28 +12,30 @@ static const struct option_spec job_options[] = {
     {0},
 };
 
-/* The last to start, of those that pass -q. */
-static const struct job *choose_job(const struct answer *answer, const struct selection *selection,
-                                    const GPtrArray *jobs)
+struct choice {
+    const struct answer *answer;
+    const struct selection *selection;
+    const GPtrArray *allocations;
+};
+
+static bool may_be_chosen(void *context, const struct job *job)
 {
-    for (guint i = jobs->len; i-- > 0;) {
-        if (!selection->filter.jobs && job_is_idle_session(jobs->pdata[i]))
-            continue;
-        struct job_row *row = job_row_new(selection->analysis, jobs->pdata[i]);
-        bool passes = answer_takes(answer, row);
-        job_row_free(row);
-        if (passes)
-            return jobs->pdata[i];
-    }
-    return NULL;
+    const struct choice *choice = context;
+    if (!choice->selection->filter.jobs && job_is_idle_session(job))
+        return false;
+    struct job_row *row = job_row_new(choice->selection->analysis, job, choice->allocations);
+    bool passes = answer_takes(choice->answer, row);
+    job_row_free(row);
+    return passes;
 }
 
-static void answer_for(struct answer *answer, struct selection *selection, const struct job *job)
+static void answer_for(struct answer *answer, struct selection *selection, const struct job *job,
+                       const GPtrArray *allocations)
 {
     const struct request *request = answer->request;
     if (options_has(request->options, "fmt")) {
         g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(job_row_free);
-        g_ptr_array_add(rows, job_row_new(selection->analysis, job));
+        g_ptr_array_add(rows, job_row_new(selection->analysis, job, allocations));
         answer_table(answer, rows);
         return;
     }
@@ -61,27 +64,36 @@ static bool run_job(const struct request *request, GError **error)
         return false;
     if (!is_last)
         selection_set_job(&selection, id);
-    if (!selection_open(&selection, error))
+    if (!selection_open(&selection, needs_of_fields(answer.traits) | NEED_CAPACITY, error))
         return false;
 
     struct scan_plan plan = selection_plan(&selection, GROUP_BY_RULE);
-    g_autoptr(GPtrArray) jobs = jobs_find(selection.analysis, &plan, NULL);
-    const struct job *job = choose_job(&answer, &selection, jobs);
+    g_autoptr(GPtrArray) allocations =
+        answer.traits & FIELD_OF_SCHEDULER
+            ? allocations_find(selection.analysis, &selection.filter, selection_allocation_window(&selection))
+            : NULL;
+    struct choice choice = {&answer, &selection, allocations};
+    g_autoptr(GPtrArray) jobs =
+        jobs_gather(selection.analysis, &plan, &(struct job_limit){1, may_be_chosen, &choice});
+    const struct job *job = NULL;
+    for (guint i = jobs->len; !job && i-- > 0;)
+        job = may_be_chosen(&choice, jobs->pdata[i]) ? jobs->pdata[i] : NULL;
     g_autofree char *what = is_last ? g_strdup("jobs") : g_strdup_printf("job %" PRId64, id);
     if (!job)
         return fail_empty(&selection, what, error);
     if (!is_last && jobs->len > 1)
         warn_namesakes(request, jobs->len);
-    answer_for(&answer, &selection, job);
+    answer_for(&answer, &selection, job, allocations);
     return true;
 }
 
 const struct verb verb_job = {
     .name = "job",
     .operands = "[ID|last]",
+    .operands_are_no_logs = true,
     .summary = "Report on one job, by default your latest",
     .options = (const struct option_spec *const[]){job_options, window_options, answer_options,
-                                                   common_options, NULL},
+                                                   source_options, common_options, NULL},
     .fields = &job_fields,
     .run = run_job,
 };

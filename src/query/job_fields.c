@@ -1,20 +1,24 @@
 #include "query/job_fields.h"
 
 #include "base/text.h"
+#include "query/allocation_fields.h"
 #include "query/figures.h"
 
 #include <inttypes.h>
 
-struct job_row *job_row_new(struct analysis *analysis, const struct job *job)
+struct job_row *job_row_new(struct analysis *analysis, const struct job *job, const GPtrArray *allocations)
 {
     struct job_row *row = g_new(struct job_row, 1);
-    *row = (struct job_row){.analysis = analysis, .job = job};
+    *row = (struct job_row){.analysis = analysis,
+                            .job = job,
+                            .allocation = allocations ? allocation_of_job(allocations, job) : NULL};
     return row;
 }
 
 void job_row_free(gpointer data)
 {
     struct job_row *row = data;
+    g_free(row->estimate);
     g_free(row->marked_id);
     g_free(row->users);
     g_free(row->commands);
@@ -164,6 +168,17 @@ static struct value get_gpu_time(void *data, int unused)
     return duration_of(round(totals_average(totals, LEVEL_GPU_PCT) * duration_s / 100) * SECOND_MS);
 }
 
+static struct value get_scheduled(void *data, int argument)
+{
+    const struct job_row *row = data;
+    return row->allocation ? allocation_value(row->analysis, row->allocation, argument) : (struct value){0};
+}
+
+#define SCHEDULED(name, kind, argument, help)                                                                \
+    {                                                                                                        \
+        name, kind, get_scheduled, argument, FIELD_OF_SCHEDULER, help                                        \
+    }
+
 #define AVERAGE_AND_PEAK(short_name, long_name, long_unit, unit, argument, traits, help)                     \
     {short_name "-avg " long_name "Avg" long_unit,                                                           \
      KIND_NUMBER(unit, UP),                                                                                  \
@@ -229,6 +244,45 @@ static const struct field_spec fields[] = {
      "2 if primordial, plus 1 if running"},
     {"Zombie", KIND_BOOLEAN, get_fact, ZOMBIE, 0, "It has a defunct process"},
     {"now Now", KIND_TIME, get_fact, NOW, 0, "The present time"},
+    SCHEDULED("Account", KIND_TEXT, METRIC_ACCOUNT, "The account that Slurm charges"),
+    SCHEDULED("JobName", KIND_TEXT, METRIC_JOB_NAME, "Its name"),
+    SCHEDULED("State", KIND_TEXT, METRIC_JOB_STATE, "Its state"),
+    SCHEDULED("Partition", KIND_TEXT, METRIC_PARTITION, "Its partition"),
+    SCHEDULED("Reservation", KIND_TEXT, METRIC_RESERVATION, "Its reservation"),
+    SCHEDULED("Layout", KIND_TEXT, METRIC_LAYOUT, "How its tasks are laid out"),
+    SCHEDULED("NodeList", KIND_TEXT, METRIC_NODE_LIST, "The nodes that it was given"),
+    SCHEDULED("Priority", KIND_INTEGER, METRIC_PRIORITY, "Its priority"),
+    SCHEDULED("ExitCode", KIND_INTEGER, METRIC_EXIT_CODE, "Its exit status"),
+    SCHEDULED("Submit", KIND_TIME, METRIC_SUBMITTED_AT_MS, "When it was submitted"),
+    SCHEDULED("Time", KIND_TIME, ALLOCATION_TIME, "When Slurm's record was taken"),
+    SCHEDULED("Version", KIND_TEXT, METRIC_SONAR_VERSION, "The version of Sonar that took it"),
+    SCHEDULED("TimelimitRaw", KIND_DURATION, METRIC_TIME_LIMIT_MS, "Its time limit"),
+    SCHEDULED("ElapsedRaw", KIND_COUNT_OF(SECONDS), METRIC_ELAPSED_MS | IN_SECONDS, "Seconds that it ran"),
+    SCHEDULED("Suspended", KIND_COUNT_OF(SECONDS), METRIC_SUSPENDED_MS | IN_SECONDS,
+              "Seconds that it was suspended"),
+    SCHEDULED("UserCPU", KIND_COUNT_OF(SECONDS), METRIC_USER_CPU_MS | IN_SECONDS, "CPU seconds in user mode"),
+    SCHEDULED("SystemCPU", KIND_COUNT_OF(SECONDS), METRIC_SYSTEM_CPU_MS | IN_SECONDS,
+              "CPU seconds in the kernel"),
+    SCHEDULED("AveCPU", KIND_COUNT_OF(SECONDS), METRIC_AVERAGE_CPU_MS | IN_SECONDS,
+              "Its tasks' mean CPU seconds"),
+    SCHEDULED("MinCPU", KIND_COUNT_OF(SECONDS), METRIC_MIN_CPU_MS | IN_SECONDS,
+              "Its tasks' least CPU seconds"),
+    SCHEDULED("ReqMem", KIND_COUNT_OF(KIB), METRIC_REQUESTED_KIB, "KiB that it asked for"),
+    SCHEDULED("MaxRSS", KIND_COUNT_OF(KIB), METRIC_MAX_RESIDENT_KIB, "Its tasks' most resident KiB"),
+    SCHEDULED("AveRSS", KIND_COUNT_OF(KIB), METRIC_AVERAGE_RESIDENT_KIB, "Its tasks' mean resident KiB"),
+    SCHEDULED("MaxVMSize", KIND_COUNT_OF(KIB), METRIC_MAX_VIRTUAL_KIB, "Its tasks' most virtual KiB"),
+    SCHEDULED("AveVMSize", KIND_COUNT_OF(KIB), METRIC_AVERAGE_VIRTUAL_KIB, "Its tasks' mean virtual KiB"),
+    SCHEDULED("AveDiskRead", KIND_COUNT_OF(KIB), METRIC_AVERAGE_READ_KIB, "Its tasks' mean KiB read"),
+    SCHEDULED("AveDiskWrite", KIND_COUNT_OF(KIB), METRIC_AVERAGE_WRITTEN_KIB, "Its tasks' mean KiB written"),
+    SCHEDULED("ReqCPUS", KIND_INTEGER, METRIC_REQUESTED_CPUS, "CPUs that it asked for"),
+    SCHEDULED("ReqNodes", KIND_INTEGER, METRIC_REQUESTED_NODES, "Nodes that it asked for"),
+    SCHEDULED("ReqGPUS", KIND_TEXT, ALLOCATION_GPUS, "Its cards, as in a100=2,*=2"),
+    SCHEDULED("ArrayJobID", KIND_INTEGER, METRIC_ARRAY_JOB, "Its array"),
+    SCHEDULED("ArrayTaskID", KIND_INTEGER, METRIC_ARRAY_TASK, "Its index there"),
+    SCHEDULED("HetJobID", KIND_INTEGER, METRIC_HET_JOB, "Its heterogeneous job"),
+    SCHEDULED("HetJobOffset", KIND_INTEGER, METRIC_HET_OFFSET, "Its part of that"),
+    SCHEDULED("JobStep ArrayStep HetStep", KIND_TEXT, METRIC_JOB_STEP,
+              "Empty, since the record is the job's own"),
     {0},
 };
 

@@ -1,5 +1,7 @@
 /* jobsight jobs: a row for each job. */
+#include "analysis/job_summaries.h"
 #include "base/text.h"
+#include "query/allocation_fields.h"
 #include "query/answer.h"
 #include "query/job_fields.h"
 #include "query/selection.h"
@@ -40,6 +42,12 @@ static const struct option_spec job_options[] = {
     {"zombie", NULL, OPTION_FLAG, NULL, "Only jobs with a defunct process"},
     {"min-runtime", NULL, OPTION_DURATION, "T", "Only jobs that ran this long, such as 1h30m"},
     {"min-samples", NULL, OPTION_NATURAL, "N", "Only jobs with this many samples"},
+    {"partition", NULL, OPTION_LIST, "NAME,...", "Only Slurm jobs in these partitions"},
+    {"account", NULL, OPTION_LIST, "NAME,...", "Only those of these accounts"},
+    {"reservation", NULL, OPTION_LIST, "NAME,...", "Only those in these reservations"},
+    {"state", NULL, OPTION_LIST, "STATE,...", "Only those in these states"},
+    {"gpu-type", NULL, OPTION_LIST, "TYPE,...", "Only those with these cards, such as a100"},
+    {"sacct-from-sonar", NULL, OPTION_FLAG, NULL, "Estimate Slurm's fields from the samples"},
     {"merge-all", "batch", OPTION_FLAG, NULL, "Take equal ids on different nodes as one job"},
     {"merge-none", NULL, OPTION_FLAG, NULL, "Show each node's part of a job by itself"},
     {0},
@@ -81,18 +89,71 @@ static bool within_bounds(const struct answer *answer, const GArray *bounds, str
     return true;
 }
 
-static bool passes_flags(const struct selection *selection, const struct job *job)
+/* What decides whether a job is listed. */
+struct job_test {
+    struct answer *answer;
+    const struct selection *selection;
+    GArray *bounds;
+    GPtrArray *allocations; /* NULL unless they are needed */
+    bool estimates_allocations;
+    bool wanted_if_running[2];
+    bool wanted_if_on_gpu[2];
+    bool wants_zombies;
+    bool shows_sessions;
+    int64_t least_ms;
+    int64_t least_samples;
+    size_t with_capacity, without_capacity;
+};
+
+static struct job_test prepare_test(struct answer *answer, const struct selection *selection)
 {
-    const struct options *options = selection->request->options;
+    const struct options *options = answer->request->options;
+    answer->traits |= allocation_flags_given(options) ? FIELD_OF_SCHEDULER : 0;
+    return (struct job_test){
+        .answer = answer,
+        .selection = selection,
+        .bounds = parse_bounds(answer),
+        .estimates_allocations = options_flag(options, "sacct-from-sonar"),
+        .wanted_if_running = {!options_flag(options, "running"), !options_flag(options, "completed")},
+        .wanted_if_on_gpu = {!options_flag(options, "some-gpu"), !options_flag(options, "no-gpu")},
+        .wants_zombies = options_flag(options, "zombie"),
+        .shows_sessions =
+            answer->request->dialect->drops_shells || selection->filter.jobs || selection->filter.commands,
+        .least_ms = options_number(options, "min-runtime", 0),
+        .least_samples = options_number(options, "min-samples", 0),
+    };
+}
+
+/* NULL if the job is not listed. */
+static struct job_row *row_if_passes(struct job_test *test, const struct job *job)
+{
     const struct totals *totals = &job->totals;
-    bool shows_sessions =
-        selection->request->dialect->drops_shells || selection->filter.jobs || selection->filter.commands;
-    return !options_flag(options, job->is_running ? "completed" : "running") &&
-           !options_flag(options, totals->gpu_set ? "no-gpu" : "some-gpu") &&
-           (job->has_zombie || !options_flag(options, "zombie")) &&
-           totals->end_ms - totals->start_ms >= options_number(options, "min-runtime", 0) &&
-           (int64_t)totals->samples >= options_number(options, "min-samples", 0) &&
-           (shows_sessions || !job_is_idle_session(job));
+    if (!test->wanted_if_running[job->is_running] || !test->wanted_if_on_gpu[totals->gpu_set != 0] ||
+        (test->wants_zombies && !job->has_zombie) || totals->end_ms - totals->start_ms < test->least_ms ||
+        (int64_t)totals->samples < test->least_samples || (!test->shows_sessions && job_is_idle_session(job)))
+        return NULL;
+    const struct answer *answer = test->answer;
+    struct job_row *row = job_row_new(test->selection->analysis, job, test->allocations);
+    if (test->estimates_allocations)
+        row->allocation = row->estimate = allocation_estimate(row->analysis, job);
+    bool lacks_capacity = answer->traits & FIELD_NEEDS_CAPACITY && !job_row_capacity(row)->description;
+    ++*(lacks_capacity ? &test->without_capacity : &test->with_capacity);
+    if (!(lacks_capacity && answer->request->dialect->drops_nodes_without_capacity) &&
+        within_bounds(answer, test->bounds, row) &&
+        (!(answer->traits & FIELD_OF_SCHEDULER) ||
+         allocation_passes_flags(row->analysis, row->allocation, answer->request->options)) &&
+        answer_takes(answer, row))
+        return row;
+    job_row_free(row);
+    return NULL;
+}
+
+static bool job_passes(void *test, const struct job *job)
+{
+    struct job_row *row = row_if_passes(test, job);
+    if (row)
+        job_row_free(row);
+    return row != NULL;
 }
 
 static GPtrArray *last_of_each_user(const struct answer *answer, const GPtrArray *rows, int64_t count)
@@ -100,38 +161,17 @@ static GPtrArray *last_of_each_user(const struct answer *answer, const GPtrArray
     const struct field_spec *user_field = field_find(&job_fields, "user", NULL);
     g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree bool *kept = g_new0(bool, rows->len + 1);
-    for (guint i = rows->len; i-- > 0;) {
+    for (guint i = rows->len; count > 0 && i-- > 0;) {
         const char *user = answer_value(answer, user_field, rows->pdata[i]).text;
         guint later = GPOINTER_TO_UINT(g_hash_table_lookup(counts, user));
         g_hash_table_insert(counts, (gpointer)user, GUINT_TO_POINTER(later + 1));
-        kept[i] = count == 0 || later < count;
+        kept[i] = later < count;
     }
     GPtrArray *last = g_ptr_array_new();
     for (guint i = 0; i < rows->len; i++)
-        if (kept[i])
+        if (kept[i] || count == 0)
             g_ptr_array_add(last, rows->pdata[i]);
     return last;
-}
-
-static bool select_rows(struct answer *answer, const struct selection *selection, const GPtrArray *jobs,
-                        GPtrArray *rows, GError **error)
-{
-    g_autoptr(GArray) bounds = parse_bounds(answer);
-    bool needs_capacity = answer->traits & FIELD_NEEDS_CAPACITY;
-    size_t with_capacity = 0, without_capacity = 0;
-    for (guint i = 0; i < jobs->len; i++) {
-        if (!passes_flags(selection, jobs->pdata[i]))
-            continue;
-        struct job_row *row = job_row_new(selection->analysis, jobs->pdata[i]);
-        bool lacks_capacity = needs_capacity && !job_row_capacity(row)->description;
-        ++*(lacks_capacity ? &without_capacity : &with_capacity);
-        if (!(lacks_capacity && answer->request->dialect->drops_nodes_without_capacity) &&
-            within_bounds(answer, bounds, row) && answer_takes(answer, row))
-            g_ptr_array_add(rows, row);
-        else
-            job_row_free(row);
-    }
-    return with_capacity > 0 || without_capacity == 0 || fail_without_capacity(error);
 }
 
 static bool run_jobs(const struct request *request, GError **error)
@@ -142,24 +182,38 @@ static bool run_jobs(const struct request *request, GError **error)
     struct selection_defaults defaults = {
         .own_jobs_only = !options_has(options, "job") && !options_has(options, "exclude-user") &&
                          !options_flag(options, "zombie") && !options_has(options, "q"),
+        .job_id_drops_root = true,
         .all_history = options_number(options, "numjobs", 0) > 0,
         .dropped_commands = request->dialect->drops_shells ? SONALYZE_SHELLS " " SONAR_HEARTBEAT_COMMAND
                                                            : SONAR_HEARTBEAT_COMMAND,
     };
     g_auto(Answer) answer = {0};
     g_auto(Selection) selection = {0};
-    if (!answer_prepare(&answer, request, error) || !selection_parse(&selection, request, &defaults, error) ||
-        !selection_open(&selection, error))
+    if (!answer_prepare(&answer, request, error) || !selection_parse(&selection, request, &defaults, error))
         return false;
+    struct job_test test = prepare_test(&answer, &selection);
+    G_GNUC_UNUSED g_autoptr(GArray) bounds = test.bounds;
+    if (!selection_open(&selection, needs_of_fields(answer.traits), error))
+        return false;
+    G_GNUC_UNUSED g_autoptr(GPtrArray) allocations = test.allocations =
+        answer.traits & FIELD_OF_SCHEDULER
+            ? allocations_find(selection.analysis, &selection.filter, selection_allocation_window(&selection))
+            : NULL;
 
     struct scan_plan plan =
         selection_plan(&selection, options_flag(options, "merge-all")    ? GROUP_BY_ID
                                    : options_flag(options, "merge-none") ? GROUP_BY_NODE_AND_ID
                                                                          : GROUP_BY_RULE);
-    g_autoptr(GPtrArray) jobs = jobs_find(selection.analysis, &plan, NULL);
+    struct job_limit limit = {(size_t)options_number(options, "numjobs", 0), job_passes, &test};
+    g_autoptr(GPtrArray) jobs = jobs_gather(selection.analysis, &plan, &limit);
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(job_row_free);
-    if (!select_rows(&answer, &selection, jobs, rows, error))
-        return false;
+    for (guint i = 0; i < jobs->len; i++) {
+        struct job_row *row = row_if_passes(&test, jobs->pdata[i]);
+        if (row)
+            g_ptr_array_add(rows, row);
+    }
+    if (test.with_capacity == 0 && test.without_capacity > 0)
+        return fail_without_capacity(error);
     g_autoptr(GPtrArray) shown = last_of_each_user(&answer, rows, options_number(options, "numjobs", 0));
     answer_sort(&answer, shown);
 
@@ -180,9 +234,10 @@ static bool run_jobs(const struct request *request, GError **error)
 
 const struct verb verb_jobs = {
     .name = "jobs",
+    .operands = "[LOG...]",
     .summary = "List jobs and what they used",
     .options = (const struct option_spec *const[]){window_options, record_options, job_options, bound_options,
-                                                   answer_options, common_options, NULL},
+                                                   answer_options, source_options, common_options, NULL},
     .fields = &job_fields,
     .run = run_jobs,
 };

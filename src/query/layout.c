@@ -14,11 +14,11 @@ static const struct {
     {"awk", FORMAT_AWK, 0},
     {"native", FORMAT_NATIVE_JSON, 0},
     {"html", FORMAT_HTML, 0},
-    {"header", FORMAT_FIXED, CONTROL_HEADER},
-    {"noheader", FORMAT_FIXED, CONTROL_NO_HEADER},
-    {"nodefaults", FORMAT_FIXED, CONTROL_NO_DEFAULTS},
-    {"separator", FORMAT_FIXED, CONTROL_SEPARATOR},
-    {"nomemory", FORMAT_FIXED, CONTROL_NO_MEMORY},
+    {"header", FORMAT_NOT_NAMED, CONTROL_HEADER},
+    {"noheader", FORMAT_NOT_NAMED, CONTROL_NO_HEADER},
+    {"nodefaults", FORMAT_NOT_NAMED, CONTROL_NO_DEFAULTS},
+    {"separator", FORMAT_NOT_NAMED, CONTROL_SEPARATOR},
+    {"nomemory", FORMAT_NOT_NAMED, CONTROL_NO_MEMORY},
 };
 
 static const char *const modifier_words[] = {
@@ -99,13 +99,15 @@ bool layout_parse(struct layout *layout, const struct field_set *set, const char
 {
     *layout = (struct layout){
         .dialect = dialect,
-        .format = json ? FORMAT_TYPED_JSON : FORMAT_FIXED,
+        .format = json ? FORMAT_TYPED_JSON : FORMAT_NOT_NAMED,
         .fields = g_array_new(FALSE, FALSE, sizeof(struct shown_field)),
         .time_step_ms = MINUTE_MS,
     };
     g_array_set_clear_func(layout->fields, shown_field_clear);
     if (words && !add_words(layout, set, words, error))
         return false;
+    if (layout->format == FORMAT_NOT_NAMED)
+        layout->format = set->is_csv_by_default ? FORMAT_CSV : FORMAT_FIXED;
     layout->has_default_fields = layout->fields->len == 0;
     const char *defaults = json                                 ? set->json_default
                            : dialect->shows_resident_by_default ? set->own_default
@@ -140,6 +142,10 @@ void layout_tell_times_apart(struct layout *layout, int64_t earlier_ms, int64_t 
 
 void layout_append_time(GString *out, const struct layout *layout, unsigned traits, int64_t time_ms)
 {
+    if (traits & FIELD_ISO) {
+        time_append_iso(out, time_floor(time_ms, SECOND_MS));
+        return;
+    }
     if (!(traits & FIELD_CLOCK))
         time_append(out, traits & FIELD_DATE ? "%Y-%m-%d" : "%Y-%m-%d ", time_ms);
     if (traits & FIELD_DATE)

@@ -14,6 +14,7 @@ enum output_format {
     FORMAT_NATIVE_JSON,
     FORMAT_HTML,
     FORMAT_FIXED,
+    FORMAT_NOT_NAMED, /* only while the words are read */
 };
 
 enum modifier {

@@ -143,14 +143,16 @@ static void table_free(gpointer data)
     g_free(table);
 }
 
-static struct load_table *table_new(struct analysis *analysis, const struct load_series *series)
+static struct load_table *table_new(struct analysis *analysis, const struct load_series *series,
+                                    bool needs_capacity)
 {
     struct load_table *table = g_new0(struct load_table, 1);
     *table = (struct load_table){.series = series, .hosts = g_ptr_array_new(), .now_ms = analysis->now_ms};
     GString *description = g_string_new(NULL);
     for (guint i = 0; i < series->nodes->len; i++) {
         const struct load_node *node = &g_array_index(series->nodes, struct load_node, i);
-        struct capacity capacity = capacity_at(analysis, node->node, node->first_sample_ms);
+        struct capacity capacity =
+            needs_capacity ? capacity_at(analysis, node->node, node->first_sample_ms) : (struct capacity){0};
         capacity_add(&table->capacity, &capacity, i == 0);
         g_string_append_printf(description, "%s%s", i ? "|||" : "",
                                capacity.description ? capacity.description : "Unknown");
@@ -185,7 +187,9 @@ static GArray *table_rows(const struct load_table *table, const struct selection
     bool pads = bucket_ms > 0 && !only_last && !options_flag(options, "compact") &&
                 options_number(options, "all", true);
     struct window padded = selection->window;
-    if (selection->window_is_open)
+    if (selection->logs.files)
+        padded = selection_sampled_window(selection);
+    else if (selection->window_is_open)
         padded = (struct window){g_array_index(found, struct load_row, 0).time_ms,
                                  g_array_index(found, struct load_row, found->len - 1).time_ms};
 
@@ -227,7 +231,7 @@ static guint show_table(const struct answer *answer, const struct load_table *ta
     g_autofree char *cards = g_strdup_printf("%.0f", table->capacity.cards);
     const char *const system[] = {"hostname", name,  "description", table->description,
                                   "gpucards", cards, NULL};
-    answer_section(answer, &(struct table_section){title, system});
+    answer_section(answer, &(struct table_section){title, system, false});
     for (guint i = 0; i < shown->len; i++)
         answer_row(answer, shown->pdata[i]);
     return shown->len;
@@ -249,6 +253,14 @@ static void fit_layout(struct answer *answer, const GPtrArray *all)
         answer_drop_gpu_fields(answer);
 }
 
+/* sonalyze's JSON describes each node. */
+static unsigned needs_of(const struct answer *answer)
+{
+    bool describes =
+        answer->layout.format == FORMAT_STRING_JSON || answer->layout.format == FORMAT_NATIVE_JSON;
+    return needs_of_fields(answer->traits | (describes ? FIELD_NEEDS_CAPACITY : 0));
+}
+
 static bool run_load(const struct request *request, GError **error)
 {
     struct selection_defaults defaults = {.dropped_commands =
@@ -257,7 +269,8 @@ static bool run_load(const struct request *request, GError **error)
     g_auto(Answer) answer = {0};
     g_auto(Selection) selection = {0};
     if (!parse_bucket(request, &bucket_ms, error) || !answer_prepare(&answer, request, error) ||
-        !selection_parse(&selection, request, &defaults, error) || !selection_open(&selection, error))
+        !selection_parse(&selection, request, &defaults, error) ||
+        !selection_open(&selection, needs_of(&answer), error))
         return false;
     struct scan_plan plan = selection_plan(&selection, GROUP_BY_NODE);
     g_autoptr(GPtrArray) all = load_find(selection.analysis, &plan, bucket_ms);
@@ -270,7 +283,8 @@ static bool run_load(const struct request *request, GError **error)
     answer_begin(&answer);
     size_t shown = 0;
     for (guint i = 0; i < all->len; i++) {
-        struct load_table *table = table_new(selection.analysis, all->pdata[i]);
+        struct load_table *table =
+            table_new(selection.analysis, all->pdata[i], needs_of(&answer) & NEED_CAPACITY);
         g_autoptr(GArray) rows = table_rows(table, &selection, bucket_ms);
         shown += show_table(&answer, table, rows);
         table_free(table);
@@ -285,9 +299,10 @@ static bool run_load(const struct request *request, GError **error)
 
 const struct verb verb_load = {
     .name = "load",
+    .operands = "[LOG...]",
     .summary = "Show what was used on each node, over time",
     .options = (const struct option_spec *const[]){window_options, record_options, load_options,
-                                                   answer_options, common_options, NULL},
+                                                   answer_options, source_options, common_options, NULL},
     .fields = &load_fields,
     .run = run_load,
 };

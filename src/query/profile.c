@@ -129,14 +129,15 @@ static bool show_profile(struct answer *answer, const struct profile *profile, i
 
 static bool run_profile(const struct request *request, GError **error)
 {
-    struct selection_defaults defaults = {.dropped_commands = SONAR_HEARTBEAT_COMMAND};
+    struct selection_defaults defaults = {.job_id_drops_root = true,
+                                          .dropped_commands = SONAR_HEARTBEAT_COMMAND};
     g_auto(Answer) answer = {0};
     g_auto(Selection) selection = {0};
     if (!answer_prepare(&answer, request, error) || !selection_parse(&selection, request, &defaults, error))
         return false;
     if (!selection.filter.jobs || selection.filter.jobs->len != 1)
         return fail_usage(error, "profile needs one job, as in --job 1234");
-    if (!selection_open(&selection, error))
+    if (!selection_open(&selection, NEED_PROCESSES, error))
         return false;
 
     struct scan_plan scan = selection_plan(&selection, GROUP_BY_RULE);
@@ -158,9 +159,10 @@ static bool run_profile(const struct request *request, GError **error)
 
 const struct verb verb_profile = {
     .name = "profile",
+    .operands = "[LOG...]",
     .summary = "Show each process of one job, over time",
     .options = (const struct option_spec *const[]){window_options, record_options, profile_options,
-                                                   answer_options, common_options, NULL},
+                                                   answer_options, source_options, common_options, NULL},
     .fields = &profile_fields,
     .run = run_profile,
 };

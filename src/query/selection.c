@@ -7,7 +7,7 @@
 const struct option_spec window_options[] = {
     {"from", "f", OPTION_TEXT, "WHEN", "Start: a date, a time, yesterday, or 6h ago (1d)"},
     {"to", "t", OPTION_TEXT, "WHEN", "End (now)"},
-    {"cluster", NULL, OPTION_TEXT, "NAME", "Only this cluster"},
+    {"cluster", NULL, OPTION_TEXT, "NAME", "Only this cluster, by its name or an alias"},
     {"host", NULL, OPTION_REPEATED, "PATTERN", "Only these nodes, such as 'c[1-4],gpu*'"},
     {0},
 };
@@ -39,7 +39,8 @@ static bool parse_window(struct selection *selection, bool all_history, GError *
     const struct request *request = selection->request;
     struct window *window = &selection->window;
     bool has_from = options_has(request->options, "from");
-    selection->window_is_open = all_history && request->dialect->searches_all_history && !has_from;
+    selection->window_is_open =
+        !has_from && (selection->logs.files || (all_history && request->dialect->searches_all_history));
     *window =
         selection->window_is_open ? ALL_TIME : (struct window){request->now_ms - DAY_MS, request->now_ms};
     if (!parse_window_end(request, "from", WINDOW_START, &window->from_ms, error) ||
@@ -75,14 +76,17 @@ static bool parse_ids(const struct options *options, const char *name, GArray **
             return fail_usage(error, "--%s needs job ids, not '%s'", name, (const char *)given->pdata[i]);
         g_array_append_val(*ids, id);
     }
+    if (given)
+        ids_sort(*ids);
     return true;
 }
 
-static bool parse_users(struct selection *selection, bool own_jobs_only, GError **error)
+static bool parse_users(struct selection *selection, const struct selection_defaults *defaults,
+                        GError **error)
 {
     const struct viewer *viewer = &selection->request->viewer;
     const GPtrArray *named = options_list(selection->request->options, "user");
-    bool everyone = named ? names_list_has(named, "-") : !own_jobs_only;
+    bool everyone = named ? names_list_has(named, "-") : !defaults->own_jobs_only;
     for (guint i = 0; named && !viewer->sees_others && i < named->len; i++)
         if (strcmp(named->pdata[i], "-") != 0 && strcmp(named->pdata[i], viewer->user) != 0)
             return fail(error, "you may see only your own jobs");
@@ -91,6 +95,12 @@ static bool parse_users(struct selection *selection, bool own_jobs_only, GError 
     else if (!everyone)
         add_names(&selection->filter.users, named);
     add_names(&selection->filter.excluded_users, options_list(selection->request->options, "exclude-user"));
+    static const char *const system_users[] = {"root", "zabbix"};
+    bool drops_root = defaults->job_id_drops_root && selection->filter.jobs &&
+                      selection->request->dialect->drops_root_from_job_ids;
+    for (size_t i = 0; drops_root && i < G_N_ELEMENTS(system_users); i++)
+        if (!names_list_has(named, system_users[i]))
+            add_name(&selection->filter.excluded_users, system_users[i]);
     return true;
 }
 
@@ -100,7 +110,7 @@ bool selection_parse(struct selection *selection, const struct request *request,
     const struct options *options = request->options;
     *selection = (struct selection){.request = request};
     struct record_filter *filter = &selection->filter;
-    filter->cluster = options_text(options, "cluster");
+
     filter->excludes_system = options_flag(options, "exclude-system-jobs");
     add_names(&filter->commands, options_list(options, "command"));
     add_names(&filter->excluded_commands, options_list(options, "exclude-command"));
@@ -115,7 +125,7 @@ bool selection_parse(struct selection *selection, const struct request *request,
             return false;
     return parse_ids(options, "job", &filter->jobs, error) &&
            parse_ids(options, "exclude-job", &filter->excluded_jobs, error) &&
-           parse_users(selection, defaults->own_jobs_only, error) &&
+           parse_users(selection, defaults, error) && log_source_parse(&selection->logs, request, error) &&
            parse_window(selection, defaults->all_history || filter->jobs, error);
 }
 
@@ -126,25 +136,71 @@ void selection_set_job(struct selection *selection, int64_t job)
     g_array_append_val(selection->filter.jobs, job);
 }
 
-bool selection_open(struct selection *selection, GError **error)
+unsigned needs_of_fields(unsigned traits)
 {
-    const struct request *request = selection->request;
+    return NEED_PROCESSES | (traits & FIELD_NEEDS_CAPACITY ? NEED_CAPACITY : 0) |
+           (traits & FIELD_OF_SCHEDULER ? NEED_ALLOCATIONS : 0);
+}
+
+static struct catalog *open_store(const struct request *request, GError **error)
+{
     /* A user's own store is simply empty until their first run, but a store that is named must be there. */
     if (options_has(request->options, "store") && !store_exists(request_store(request), error))
+        return NULL;
+    if (request->dialect->reads_sonalyze_defaults && !store_exists(request_store(request), NULL)) {
+        (void)fail_usage(error, "name the data: -data-dir, -jobanalyzer-dir, -store or files");
+        return NULL;
+    }
+    return catalog_open_store(request_store(request), request->viewer.user,
+                              (struct catalog_trouble){request->warner, request->failure}, error);
+}
+
+bool selection_open(struct selection *selection, unsigned needs, GError **error)
+{
+    const struct request *request = selection->request;
+    struct log_source *logs = &selection->logs;
+    struct catalog *catalog =
+        logs->is_used ? log_source_read(logs, selection->window, selection->filter.hosts, needs, error)
+                      : open_store(request, error);
+    if (!catalog)
         return false;
-    g_clear_pointer(&selection->analysis, analysis_free);
-    struct catalog_scope scope = {selection->window, request->viewer.user, selection->filter.jobs,
-                                  selection->filter.users};
-    struct catalog *catalog = catalog_open_store(request_store(request), &scope, request->warner, error);
-    if (catalog)
-        selection->analysis = analysis_new(catalog, selection->window, request->now_ms);
-    return catalog != NULL;
+    struct analysis *analysis = selection->analysis =
+        analysis_new(catalog, selection->window, request->now_ms);
+    analysis->uses_summaries &= !options_flag(request->options, "no-summaries");
+    if (logs->config)
+        analysis_configure(analysis, g_steal_pointer(&logs->config));
+    const char *cluster = options_text(request->options, "cluster");
+    if (cluster && !logs->is_used)
+        selection->filter.cluster = analysis_cluster_named(analysis, cluster);
+    return true;
 }
 
 void selection_clear(struct selection *selection)
 {
     g_clear_pointer(&selection->analysis, analysis_free);
+    log_source_clear(&selection->logs);
     record_filter_clear(&selection->filter);
+}
+
+struct window selection_sampled_window(const struct selection *selection)
+{
+    struct window sampled = NO_TIME, window = selection->window;
+    for (guint i = 0; selection->window_is_open && i < selection->analysis->nodes->len; i++)
+        window_widen(&sampled,
+                     analysis_all_bounds(selection->analysis, selection->analysis->nodes->pdata[i]));
+    if (sampled.from_ms > sampled.to_ms)
+        return selection->window_is_open
+                   ? (struct window){selection->request->now_ms, selection->request->now_ms}
+                   : window;
+    return (struct window){sampled.from_ms, window.to_ms == TIME_MAX_MS ? sampled.to_ms : window.to_ms};
+}
+
+struct window selection_allocation_window(const struct selection *selection)
+{
+    struct window window = selection->window;
+    return selection->logs.is_used ? ALL_TIME
+                                   : (struct window){time_floor(window.from_ms, DAY_MS),
+                                                     time_floor(window.to_ms, DAY_MS) + DAY_MS - 1};
 }
 
 struct scan_plan selection_plan(const struct selection *selection, enum job_grouping grouping)
@@ -159,19 +215,16 @@ struct scan_plan selection_plan(const struct selection *selection, enum job_grou
     };
 }
 
-/* Of all samples in the store, whatever the selection. */
-static struct window stored_times(const struct request *request, GPtrArray *clusters)
+/* Of all samples in the catalog, whatever the selection. */
+static struct window stored_times(struct catalog *catalog, GPtrArray *clusters)
 {
     struct window stored = NO_TIME;
-    struct catalog_scope scope = {.window = ALL_TIME, .owner = request->viewer.user};
-    g_autoptr(Catalog) catalog = catalog_open_store(request_store(request), &scope, NULL, NULL);
-    for (guint i = 0; catalog && i < catalog_entries(catalog)->len; i++) {
-        const struct block_head *head =
-            &g_array_index(catalog_entries(catalog), struct catalog_entry, i).head;
-        if (head->origin.topic == TOPIC_SAMPLES)
-            window_widen(&stored, (struct window){head->first_ms, head->last_ms});
-        if (*head->origin.cluster)
-            names_add(clusters, head->origin.cluster);
+    for (guint i = 0; i < catalog_origins(catalog)->len; i++) {
+        const struct origin *origin = &g_array_index(catalog_origins(catalog), struct origin, i);
+        if (origin->topic != TOPIC_CONFIGURATION)
+            catalog_bounds(catalog, origin, ALL_TIME, &stored);
+        if (*origin->cluster)
+            names_add(clusters, origin->cluster);
     }
     return stored;
 }
@@ -181,8 +234,9 @@ static char *explain_empty(const struct selection *selection, const char *what)
     const struct request *request = selection->request;
     const struct record_filter *filter = &selection->filter;
     g_autoptr(GPtrArray) clusters = g_ptr_array_new();
-    struct window stored = stored_times(request, clusters), asked = selection->window;
-    if (stored.from_ms > stored.to_ms)
+    struct window stored = stored_times(selection->analysis->catalog, clusters), asked = selection->window;
+    bool has_none = stored.from_ms > stored.to_ms;
+    if (has_none && !selection->logs.is_used)
         return g_strdup_printf("no %s: the store %s has no samples yet; try 'jobsight run -- COMMAND' or "
                                "'jobsight import PATH'",
                                what, request_store(request));
@@ -199,14 +253,16 @@ static char *explain_empty(const struct selection *selection, const char *what)
         g_autofree char *known = names_join(clusters);
         g_string_append_printf(text, "; the store has no cluster '%s'%s%s", filter->cluster,
                                *known ? ", only " : "", known);
+    } else if (has_none) {
+        g_string_append(text, "; no log has such records then, so check the path, --host, --from and --to");
     } else if (!misses_all && users && !options_has(request->options, "user") &&
                request->viewer.sees_others) {
         g_string_append(text, "; try '-u -' for everyone's");
     } else if (misses_all || stored.from_ms < asked.from_ms) {
-        time_append(text, "; the store has samples up to %Y-%m-%d", stored.to_ms);
+        time_append(text, "; there are records up to %Y-%m-%d", stored.to_ms);
         time_append(text, ", try --from %Y-%m-%d", stored.from_ms);
     } else {
-        g_string_append(text, " in the store; check the filters");
+        g_string_append(text, "; check the filters");
     }
     return g_string_free(text, FALSE);
 }
@@ -231,7 +287,7 @@ void warn_namesakes(const struct request *request, size_t count)
 
 bool fail_without_capacity(GError **error)
 {
-    return fail(
-        error, "a relative field needs the nodes' capacity, and none is known; import Sonar's sysinfo files, "
-               "or run jobsight-agent on the nodes");
+    return fail(error,
+                "a relative field needs the nodes' capacity, and none is known; give --config-file, add "
+                "Sonar's sysinfo files, or run jobsight-agent on the nodes");
 }

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "analysis/scan.h"
-#include "query/verb.h"
+#include "query/log_source.h"
 
 struct selection {
     const struct request *request;
     struct record_filter filter;
     struct window window;
     bool window_is_open; /* nobody chose its start, and it has none */
+    struct log_source logs;
     struct analysis *analysis;
 };
 
@@ -16,6 +17,7 @@ struct selection {
 struct selection_defaults {
     bool own_jobs_only;
     bool all_history;
+    bool job_id_drops_root;
     const char *dropped_commands; /* separated by spaces; may be NULL */
 };
 
@@ -29,13 +31,20 @@ bool selection_parse(struct selection *selection, const struct request *request,
                      const struct selection_defaults *defaults, GError **error);
 /* Narrows it to one job id. */
 void selection_set_job(struct selection *selection, int64_t job);
-/* Finds the blocks, and sets the analysis. */
-bool selection_open(struct selection *selection, GError **error);
+/* Finds the blocks, and sets the analysis. Of logs, it reads only what is needed (enum log_need). */
+bool selection_open(struct selection *selection, unsigned needs, GError **error);
+/* What the samples and these fields need. */
+unsigned needs_of_fields(unsigned traits);
 void selection_clear(struct selection *selection);
 typedef struct selection Selection;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
 
 struct scan_plan selection_plan(const struct selection *selection, enum job_grouping grouping);
+
+/* The window, with an end that nobody chose drawn in to the first or last sample of any node. */
+struct window selection_sampled_window(const struct selection *selection);
+/* The times of the scheduler's records that count. */
+struct window selection_allocation_window(const struct selection *selection);
 
 /* These two say why nothing of a kind ("jobs") was found, and what to try. */
 void warn_empty(const struct selection *selection, const char *what);

@@ -40,5 +40,15 @@ bool verb_run(const struct request *request, GError **error)
         request->sink->text(request->sink->context, help->str);
         return true;
     }
-    return verb->run(request, error);
+    g_autoptr(GError) failure = NULL;
+    struct request watched = *request;
+    watched.failure = &failure;
+    g_autoptr(GError) own = NULL;
+    bool answered = verb->run(&watched, &own);
+    if (failure)
+        return fail(error, "%s; the answer lacks what is in the database. Try 'jobsight check'",
+                    failure->message);
+    if (!answered)
+        g_propagate_error(error, g_steal_pointer(&own));
+    return answered;
 }

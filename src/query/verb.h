@@ -13,6 +13,7 @@ struct viewer {
 
 enum privacy {
     PRIVACY_PERSONAL, /* its rows are of people's jobs, and a viewer gets those that they may see */
+    PRIVACY_MACHINE,  /* its rows are of nodes, and of nobody in particular */
     PRIVACY_OWNER,    /* it works on the store as a whole */
 };
 
@@ -25,16 +26,19 @@ struct request {
     int64_t now_ms;
     const struct sink *sink;
     const struct warner *warner;
+    GError **failure; /* of the database, in a call that has no way to fail */
     int *wait_status; /* of a command that the verb ran, which the program then passes on */
 };
 
 struct verb {
     const char *name;
+    const char *aliases;  /* separated by spaces */
     const char *operands; /* for the usage line; NULL if it takes none */
     const char *summary;
     option_tables options;
     const struct field_set *fields; /* NULL if it answers with no table */
     enum privacy privacy;
+    bool operands_are_no_logs;
     bool takes_command; /* its flags end at the first operand */
     bool (*run)(const struct request *request, GError **error);
 };
@@ -50,4 +54,6 @@ void request_say(const struct request *request, const char *format, ...) G_GNUC_
 /* For every verb. */
 extern const struct option_spec common_options[];
 
-extern const struct verb verb_job, verb_jobs, verb_load, verb_profile;
+extern const struct verb verb_card, verb_cluster, verb_config, verb_diskprof, verb_gpu, verb_job, verb_jobs,
+    verb_load, verb_metadata, verb_node, verb_nodeprof, verb_parse, verb_profile, verb_sacct, verb_snode,
+    verb_spart, verb_top, verb_uptime;

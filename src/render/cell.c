@@ -6,7 +6,8 @@
 
 #include <inttypes.h>
 
-static bool append_modified(GString *out, const struct shown_field *field, const struct value *value)
+static bool append_modified(GString *out, const struct shown_field *field, const struct value *value,
+                            bool in_table)
 {
     enum {
         SHORT_TEXT_BYTES = 30
@@ -17,7 +18,8 @@ static bool append_modified(GString *out, const struct shown_field *field, const
         g_string_append_printf(out, "%" PRId64, value->integer / SECOND_MS + rounds_up);
     } else if (field->modifier == MODIFIER_ISO && type == TYPE_TIME) {
         time_append_iso(out, time_floor(value->integer, SECOND_MS));
-    } else if (field->modifier == MODIFIER_FIRST_30 && type == TYPE_TEXT) {
+    } else if (type == TYPE_TEXT && (field->modifier == MODIFIER_FIRST_30 ||
+                                     (in_table && field->spec->traits & FIELD_SHORT_TEXT))) {
         size_t length = strnlen(value->text, SHORT_TEXT_BYTES);
         while (length > 0 && ((unsigned char)value->text[length] & 0xc0) == 0x80)
             length--;
@@ -40,6 +42,10 @@ static bool append_for_table(GString *out, const struct layout *layout, const st
                                (int)(minutes % 60));
     } else if (scales && spec->kind.type == TYPE_NUMBER && spec->kind.unit == UNIT_GIB) {
         text_append_size(out, value->number * unit_scale(UNIT_GIB));
+    } else if (scales && spec->kind.type == TYPE_INTEGER && spec->kind.unit == UNIT_KIB) {
+        text_append_size(out, (double)value->integer * unit_scale(UNIT_KIB));
+    } else if (scales && spec->kind.type == TYPE_INTEGER && spec->kind.unit == UNIT_SECONDS) {
+        duration_append(out, CLAMP(value->integer, 0, TIME_MAX_MS) * SECOND_MS);
     } else if (spec->traits & FIELD_SHORT_HOSTS) {
         g_autofree char *hosts = hostlist_compress(value->names, true);
         g_string_append(out, hosts);
@@ -55,11 +61,13 @@ void cell_append(GString *out, const struct layout *layout, const struct shown_f
     const struct field_spec *spec = field->spec;
     bool in_table = layout->format == FORMAT_FIXED;
     if (value->state != VALUE_KNOWN) {
-        if (value->state == VALUE_UNKNOWN && in_table)
-            g_string_append_c(out, '-');
+        bool as_sonalyze = layout->dialect->unknown_is_zero;
+        if (value->state == VALUE_UNKNOWN && (in_table || as_sonalyze))
+            g_string_append(out, !as_sonalyze ? "-" : spec->traits & FIELD_ISO ? "Unknown" : "?");
         return;
     }
-    if (append_modified(out, field, value) || (in_table && append_for_table(out, layout, spec, value)))
+    if (append_modified(out, field, value, in_table) ||
+        (in_table && append_for_table(out, layout, spec, value)))
         return;
     if (spec->kind.type == TYPE_TIME)
         layout_append_time(out, layout, spec->traits, value->integer);

@@ -15,6 +15,8 @@ static void hold(struct table_writer *writer, const char *text)
 static void begin_section(struct table_writer *writer, const struct table_section *section)
 {
     const struct layout *layout = writer->layout;
+    if (section->is_stream)
+        g_string_append(writer->out, "*\n");
     if (section->title) {
         text_append_printable(writer->out, section->title);
         g_string_append_c(writer->out, '\n');

@@ -9,8 +9,19 @@ static void begin(struct table_writer *writer)
     json_open_array(writer->json);
 }
 
+static void end(struct table_writer *writer)
+{
+    json_close_array(writer->json);
+    g_clear_pointer(&writer->json, json_writer_free);
+    g_string_append_c(writer->out, '\n');
+}
+
 static void begin_section(struct table_writer *writer, const struct table_section *section)
 {
+    if (section->is_stream && writer->sections > 1 && writer->layout->format != FORMAT_TYPED_JSON) {
+        end(writer);
+        begin(writer);
+    }
     writer->has_records_open = section->system && writer->layout->format != FORMAT_TYPED_JSON;
     if (!writer->has_records_open)
         return;
@@ -93,13 +104,6 @@ static void end_section(struct table_writer *writer)
         return;
     json_close_array(writer->json);
     json_close_object(writer->json);
-}
-
-static void end(struct table_writer *writer)
-{
-    json_close_array(writer->json);
-    g_clear_pointer(&writer->json, json_writer_free);
-    g_string_append_c(writer->out, '\n');
 }
 
 const struct format format_json = {begin, begin_section, add_row, end_section, end};

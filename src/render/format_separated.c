@@ -39,8 +39,9 @@ static void put_cell(struct table_writer *writer, bool is_first, const char *nam
 
 static void begin_section(struct table_writer *writer, const struct table_section *section)
 {
-    (void)section;
     const struct layout *layout = writer->layout;
+    if (section->is_stream && layout->controls & CONTROL_SEPARATOR)
+        g_string_append(writer->out, "*\n");
     if (!layout_has_header(layout))
         return;
     for (guint i = 0; i < layout->fields->len; i++)

@@ -1,31 +1,100 @@
 #include "store/catalog.h"
 
-#include "base/hostlist.h"
+#include "base/files.h"
+#include "base/order.h"
 #include "inbox/inbox_reader.h"
 #include "model/block_codec.h"
-#include "store/database.h"
 
-#include <inttypes.h>
-
-struct catalog {
-    GArray *entries;
-    struct database *database;
-    const struct warner *warner;
+enum {
+    LOOSE_BYTES_IN_MEMORY = 48 << 20
 };
 
-static void entry_clear(gpointer data)
+struct loose {
+    struct block_head head;
+    const char *file; /* for messages */
+    size_t offset_in_file;
+    GBytes *bytes; /* NULL if it is in the temporary file, */
+    size_t offset; /* here */
+    size_t length;
+};
+
+struct holding {
+    struct origin origin;
+    bool is_stored;
+    GPtrArray *loose;
+};
+
+struct catalog {
+    GArray *origins;
+    GHashTable *holdings; /* by origin */
+    GStringChunk *file_names;
+    size_t bytes_in_memory;
+    int spill_fd;
+    size_t spill_length;
+    struct database *database;
+    bool owns_database;
+    const char *owner;
+    bool has_uploads;
+    struct catalog_trouble trouble;
+    struct warner warner;
+    GMutex database_lock;
+    GMutex trouble_lock;
+    GHashTable *warned; /* a block may be met more than once */
+};
+
+static guint origin_hash(gconstpointer key)
 {
-    struct catalog_entry *entry = data;
-    g_clear_pointer(&entry->bytes, g_bytes_unref);
-    g_free(entry->name);
+    const struct origin *origin = key;
+    return (guint)hash_step(hash_step(origin->topic, (uintptr_t)origin->node), (uintptr_t)origin->cluster);
 }
 
-struct catalog *catalog_new(const struct warner *warner)
+static gboolean holding_equal(gconstpointer left, gconstpointer right)
+{
+    return origin_equal(left, right);
+}
+
+static void loose_free(gpointer data)
+{
+    g_clear_pointer(&((struct loose *)data)->bytes, g_bytes_unref);
+    g_free(data);
+}
+
+static void holding_free(gpointer data)
+{
+    g_clear_pointer(&((struct holding *)data)->loose, g_ptr_array_unref);
+    g_free(data);
+}
+
+static void warn_once(void *context, const char *message)
+{
+    struct catalog *catalog = context;
+    g_mutex_lock(&catalog->trouble_lock);
+    if (g_hash_table_add(catalog->warned, g_strdup(message)))
+        warn_user(catalog->trouble.warner, "%s", message);
+    g_mutex_unlock(&catalog->trouble_lock);
+}
+
+void catalog_note_failure(struct catalog *catalog, GError *failure)
+{
+    g_mutex_lock(&catalog->trouble_lock);
+    if (failure && catalog->trouble.failure && !*catalog->trouble.failure)
+        *catalog->trouble.failure = g_steal_pointer(&failure);
+    g_mutex_unlock(&catalog->trouble_lock);
+    g_clear_error(&failure);
+}
+
+struct catalog *catalog_new(struct catalog_trouble trouble)
 {
     struct catalog *catalog = g_new0(struct catalog, 1);
-    catalog->entries = g_array_new(FALSE, FALSE, sizeof(struct catalog_entry));
-    g_array_set_clear_func(catalog->entries, entry_clear);
-    catalog->warner = warner;
+    catalog->origins = g_array_new(FALSE, FALSE, sizeof(struct origin));
+    catalog->holdings = g_hash_table_new_full(origin_hash, holding_equal, holding_free, NULL);
+    catalog->file_names = g_string_chunk_new(1024);
+    catalog->spill_fd = -1;
+    catalog->trouble = trouble;
+    catalog->warner = (struct warner){warn_once, catalog};
+    catalog->warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_mutex_init(&catalog->database_lock);
+    g_mutex_init(&catalog->trouble_lock);
     return catalog;
 }
 
@@ -33,150 +102,253 @@ void catalog_free(struct catalog *catalog)
 {
     if (!catalog)
         return;
-    g_array_unref(catalog->entries);
-    database_close(catalog->database);
+    g_array_unref(catalog->origins);
+    g_hash_table_unref(catalog->holdings);
+    g_hash_table_unref(catalog->warned);
+    g_string_chunk_free(catalog->file_names);
+    if (catalog->spill_fd >= 0)
+        close(catalog->spill_fd);
+    if (catalog->owns_database)
+        database_close(catalog->database);
+    g_mutex_clear(&catalog->database_lock);
+    g_mutex_clear(&catalog->trouble_lock);
     g_free(catalog);
 }
 
-/* Whole days, because a node's first and last samples in them tell which jobs are still running. */
-static struct window window_for(enum topic topic, struct window window)
+/* NULL if the origin is someone else's, or of a later release. */
+static struct holding *holding_for(struct catalog *catalog, const struct origin *origin)
 {
-    int64_t look_back_ms = topic == TOPIC_INVENTORY ? INVENTORY_LOOK_BACK_MS : CATALOG_LOOK_BACK_MS;
-    return (struct window){time_floor(MAX(0, window.from_ms - look_back_ms), DAY_MS),
-                           time_floor(window.to_ms, DAY_MS) + DAY_MS - 1};
+    struct holding *holding = g_hash_table_lookup(catalog->holdings, origin);
+    if (holding || (*origin->owner && g_strcmp0(origin->owner, catalog->owner) != 0) ||
+        origin->source < SOURCE_RUN || origin->source > SOURCE_SONAR)
+        return holding;
+    holding = g_new0(struct holding, 1);
+    holding->origin = *origin;
+    g_hash_table_add(catalog->holdings, holding);
+    g_array_append_val(catalog->origins, *origin);
+    catalog->has_uploads |= *origin->owner != '\0';
+    return holding;
 }
 
-static bool is_in_scope(const struct catalog_scope *scope, const struct block_head *head)
+/* If there is no room in a temporary file either, the block stays in memory. */
+static bool spill(struct catalog *catalog, GBytes *bytes)
 {
-    struct window window = window_for(head->origin.topic, scope->window);
-    return head->last_ms >= window.from_ms && head->first_ms <= window.to_ms &&
-           (!*head->origin.owner || g_strcmp0(head->origin.owner, scope->owner) == 0);
-}
-
-static void add_bytes(struct catalog *catalog, GBytes *bytes, const char *name,
-                      const struct catalog_scope *scope)
-{
-    g_autoptr(GError) failure = NULL;
-    struct catalog_entry entry = {0};
-    if (!block_peek(bytes, &entry.head, &failure)) {
-        warn_user(catalog->warner, "%s: %s; skipped", name, failure->message);
-    } else if (!scope || is_in_scope(scope, &entry.head)) {
-        entry.bytes = g_bytes_ref(bytes);
-        entry.name = g_strdup(name);
-        g_array_append_val(catalog->entries, entry);
+    if (catalog->spill_fd < 0) {
+        g_autofree char *path = NULL;
+        catalog->spill_fd = g_file_open_tmp("jobsight-XXXXXX", &path, NULL);
+        if (catalog->spill_fd < 0 || unlink(path) != 0)
+            return false;
     }
+    return lseek(catalog->spill_fd, (off_t)catalog->spill_length, SEEK_SET) >= 0 &&
+           write_all(catalog->spill_fd, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+}
+
+static char *loose_name(const struct loose *loose)
+{
+    return inbox_item_name(&(struct inbox_item){.path = loose->file, .offset = loose->offset_in_file});
+}
+
+static void add_loose(struct catalog *catalog, GBytes *bytes, const char *file, size_t offset_in_file)
+{
+    g_autofree struct loose *loose = g_new0(struct loose, 1);
+    *loose = (struct loose){.file = g_string_chunk_insert_const(catalog->file_names, file),
+                            .offset_in_file = offset_in_file,
+                            .length = g_bytes_get_size(bytes)};
+    g_autoptr(GError) failure = NULL;
+    if (!block_peek(bytes, &loose->head, &failure)) {
+        g_autofree char *name = loose_name(loose);
+        warn_user(&catalog->warner, "%s: %s; skipped", name, failure->message);
+        return;
+    }
+    struct holding *holding = holding_for(catalog, &loose->head.origin);
+    if (!holding)
+        return;
+    if (catalog->bytes_in_memory >= LOOSE_BYTES_IN_MEMORY && spill(catalog, bytes)) {
+        loose->offset = catalog->spill_length;
+        catalog->spill_length += loose->length;
+    } else {
+        loose->bytes = g_bytes_ref(bytes);
+        catalog->bytes_in_memory += loose->length;
+    }
+    if (!holding->loose)
+        holding->loose = g_ptr_array_new_with_free_func(loose_free);
+    g_ptr_array_add(holding->loose, g_steal_pointer(&loose));
 }
 
 void catalog_add(struct catalog *catalog, GBytes *bytes, const char *name)
 {
-    add_bytes(catalog, bytes, name, NULL);
+    add_loose(catalog, bytes, name, 0);
 }
-
-struct inbox_listing {
-    struct catalog *catalog;
-    const struct catalog_scope *scope;
-};
 
 static bool add_inbox_item(void *context, const struct inbox_item *item, GError **error)
 {
     (void)error;
-    const struct inbox_listing *listing = context;
-    g_autofree char *name = inbox_item_name(item);
-    if (item->state == FRAME_WHOLE)
-        add_bytes(listing->catalog, item->bytes, name, listing->scope);
-    else if (item->state != FRAME_CUT)
-        warn_user(listing->catalog->warner, "%s: %s; skipped", name, frame_state_text(item->state));
-    return true;
-}
-
-static bool add_stored(struct catalog *catalog, enum topic topic, const struct catalog_scope *scope,
-                       GError **error)
-{
-    g_autoptr(GArray) blocks =
-        database_list(catalog->database, topic, window_for(topic, scope->window), error);
-    for (guint i = 0; blocks && i < blocks->len; i++) {
-        const struct stored_block *block = &g_array_index(blocks, struct stored_block, i);
-        struct catalog_entry entry = {.head = block->head, .id = block->id};
-        if (is_in_scope(scope, &block->head))
-            g_array_append_val(catalog->entries, entry);
-    }
-    return blocks != NULL;
-}
-
-/* By the short name and whatever the cluster, since the sources may differ in how they name one node. */
-static char *node_day_key(const char *node, int64_t time_ms)
-{
-    return g_strdup_printf("%" PRId64 " %.*s", time_ms / DAY_MS, (int)host_short_length(node), node);
-}
-
-static bool mark_idle(struct catalog *catalog, const struct catalog_scope *scope, GError **error)
-{
-    g_autoptr(GArray) days = g_array_new(FALSE, FALSE, sizeof(struct node_day));
-    for (guint i = 0; scope->jobs && i < scope->jobs->len; i++)
-        if (!database_find_job(catalog->database, g_array_index(scope->jobs, int64_t, i), days, error))
-            return false;
-    for (guint i = 0; !scope->jobs && i < scope->users->len; i++)
-        if (!database_find_user(catalog->database, scope->users->pdata[i], days, error))
-            return false;
-
-    g_autoptr(GHashTable) busy = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < days->len; i++) {
-        const struct node_day *day = &g_array_index(days, struct node_day, i);
-        g_hash_table_add(busy, node_day_key(day->node, day->day_ms));
-    }
-    /* The inbox has no index, so its days are all read. Its entries come first. */
-    for (guint i = 0; i < catalog->entries->len; i++) {
-        struct catalog_entry *entry = &g_array_index(catalog->entries, struct catalog_entry, i);
-        if (entry->head.origin.topic != TOPIC_SAMPLES)
-            continue;
-        g_autofree char *key = node_day_key(entry->head.origin.node, entry->head.first_ms);
-        if (entry->bytes)
-            g_hash_table_add(busy, g_steal_pointer(&key));
-        else
-            entry->is_idle = !g_hash_table_contains(busy, key);
+    struct catalog *catalog = context;
+    if (item->state == FRAME_WHOLE) {
+        add_loose(catalog, item->bytes, item->path, item->offset);
+    } else if (item->state != FRAME_CUT) {
+        g_autofree char *name = inbox_item_name(item);
+        warn_user(&catalog->warner, "%s: %s; skipped", name, frame_state_text(item->state));
     }
     return true;
 }
 
-struct catalog *catalog_open_store(const char *store, const struct catalog_scope *scope,
-                                   const struct warner *warner, GError **error)
+static bool add_stored(struct catalog *catalog, GError **error)
 {
-    g_autoptr(Catalog) catalog = catalog_new(warner);
+    g_autoptr(GArray) origins = g_array_new(FALSE, FALSE, sizeof(struct origin));
+    if (!index_list_origins(catalog->database, origins, error))
+        return false;
+    for (guint i = 0; i < origins->len; i++) {
+        struct holding *holding = holding_for(catalog, &g_array_index(origins, struct origin, i));
+        if (holding)
+            holding->is_stored = true;
+    }
+    return true;
+}
+
+struct catalog *catalog_open_store(const char *store, const char *owner, struct catalog_trouble trouble,
+                                   GError **error)
+{
+    g_autoptr(Catalog) catalog = catalog_new(trouble);
+    catalog->owner = owner;
+    catalog->owns_database = true;
     /* The inbox comes first: a file that is deleted before we get to it is in the database by then. */
-    if (!inbox_read_all(store, add_inbox_item, &(struct inbox_listing){catalog, scope}, warner, error))
+    if (!inbox_read_all(store, add_inbox_item, catalog, &catalog->warner, error))
         return NULL;
-    catalog->database = database_open_to_read(store, error);
-    if (!catalog->database || !add_stored(catalog, TOPIC_SAMPLES, scope, error) ||
-        !add_stored(catalog, TOPIC_INVENTORY, scope, error) ||
-        ((scope->jobs || scope->users) && !mark_idle(catalog, scope, error)))
-        return NULL;
+    GError *failure = NULL;
+    catalog->database = database_open_to_read(store, &failure);
+    if (catalog->database && !add_stored(catalog, &failure)) {
+        g_clear_pointer(&catalog->database, database_close);
+        GHashTableIter all;
+        g_hash_table_iter_init(&all, catalog->holdings);
+        for (gpointer holding; g_hash_table_iter_next(&all, &holding, NULL);)
+            ((struct holding *)holding)->is_stored = false;
+    }
+    /* The inbox can still answer. */
+    catalog_note_failure(catalog, failure);
     return g_steal_pointer(&catalog);
 }
 
-const GArray *catalog_entries(const struct catalog *catalog)
+struct catalog *catalog_of_database(struct database *database, struct catalog_trouble trouble, GError **error)
 {
-    return catalog->entries;
+    g_autoptr(Catalog) catalog = catalog_new(trouble);
+    catalog->database = database;
+    return add_stored(catalog, error) ? g_steal_pointer(&catalog) : NULL;
+}
+
+const GArray *catalog_origins(const struct catalog *catalog)
+{
+    return catalog->origins;
+}
+
+static bool touches_days(const struct block_head *head, struct window window)
+{
+    return head->last_ms / DAY_MS >= window.from_ms / DAY_MS &&
+           head->first_ms / DAY_MS <= window.to_ms / DAY_MS;
+}
+
+void catalog_list(struct catalog *catalog, const struct origin *origin, struct window window, GArray *entries)
+{
+    const struct holding *holding = g_hash_table_lookup(catalog->holdings, origin);
+    for (guint i = 0; holding->loose && i < holding->loose->len; i++) {
+        const struct loose *loose = holding->loose->pdata[i];
+        if (touches_days(&loose->head, window))
+            g_array_append_vals(entries, &(struct catalog_entry){.head = loose->head, .loose = loose}, 1);
+    }
+    if (!holding->is_stored)
+        return;
+    GError *failure = NULL;
+    g_mutex_lock(&catalog->database_lock);
+    g_autoptr(GArray) stored = database_list(catalog->database, origin, window, &failure);
+    g_mutex_unlock(&catalog->database_lock);
+    catalog_note_failure(catalog, failure);
+    for (guint i = 0; stored && i < stored->len; i++) {
+        const struct stored_block *block = &g_array_index(stored, struct stored_block, i);
+        g_array_append_vals(entries, &(struct catalog_entry){.head = block->head, .id = block->id}, 1);
+    }
+}
+
+void catalog_bounds(struct catalog *catalog, const struct origin *origin, struct window window,
+                    struct window *bounds)
+{
+    const struct holding *holding = g_hash_table_lookup(catalog->holdings, origin);
+    for (guint i = 0; holding->loose && i < holding->loose->len; i++) {
+        const struct block_head *head = &((const struct loose *)holding->loose->pdata[i])->head;
+        if (touches_days(head, window))
+            window_widen(bounds, (struct window){head->first_ms, head->last_ms});
+    }
+    GError *failure = NULL;
+    g_mutex_lock(&catalog->database_lock);
+    if (holding->is_stored)
+        database_bounds(catalog->database, origin, window, bounds, &failure);
+    g_mutex_unlock(&catalog->database_lock);
+    catalog_note_failure(catalog, failure);
+}
+
+static GBytes *read_bytes(struct catalog *catalog, const struct catalog_entry *entry, GError **error)
+{
+    const struct loose *loose = entry->loose;
+    if (loose && loose->bytes)
+        return g_bytes_ref(loose->bytes);
+    if (loose) {
+        void *data = g_malloc(loose->length);
+        ssize_t got = pread(catalog->spill_fd, data, loose->length, (off_t)loose->offset);
+        return g_bytes_new_take(data, (size_t)MAX(got, 0));
+    }
+    g_mutex_lock(&catalog->database_lock);
+    GBytes *bytes = database_read(catalog->database, entry->id, error);
+    g_mutex_unlock(&catalog->database_lock);
+    return bytes;
 }
 
 struct block *catalog_load(struct catalog *catalog, const struct catalog_entry *entry)
 {
     g_autoptr(GError) failure = NULL;
-    g_autoptr(GBytes) bytes =
-        entry->bytes ? g_bytes_ref(entry->bytes) : database_read(catalog->database, entry->id, &failure);
+    g_autoptr(GBytes) bytes = read_bytes(catalog, entry, &failure);
     g_autofree char *name =
-        entry->bytes ? g_strdup(entry->name)
+        entry->loose ? loose_name(entry->loose)
                      : database_block_name(catalog->database,
                                            &(struct stored_block){.id = entry->id, .head = entry->head});
     struct block *block = bytes ? block_decode(bytes, &failure) : NULL;
     if (block)
         block->name = g_steal_pointer(&name);
     else
-        warn_user(catalog->warner, "%s: %s; skipped", name,
+        warn_user(&catalog->warner, "%s: %s; skipped", name,
                   failure ? failure->message : "its data is missing");
     return block;
 }
 
+void catalog_list_loose_days(const struct catalog *catalog, GArray *days)
+{
+    for (guint o = 0; o < catalog->origins->len; o++) {
+        const struct holding *holding =
+            g_hash_table_lookup(catalog->holdings, &g_array_index(catalog->origins, struct origin, o));
+        if (!holding->loose || holding->origin.topic != TOPIC_SAMPLES)
+            continue;
+        struct node_day day = node_day_of(holding->origin.node, -1);
+        for (guint i = 0; i < holding->loose->len; i++) {
+            const struct block_head *head = &((const struct loose *)holding->loose->pdata[i])->head;
+            for (int64_t day_ms = time_floor(head->first_ms, DAY_MS); day_ms <= head->last_ms;
+                 day_ms += DAY_MS) {
+                if (day_ms != day.day_ms)
+                    g_array_append_vals(days, &(struct node_day){day.node, day_ms}, 1);
+                day.day_ms = day_ms;
+            }
+        }
+    }
+}
+
+struct database *catalog_database(const struct catalog *catalog)
+{
+    return catalog->database;
+}
+
+bool catalog_has_summaries(const struct catalog *catalog)
+{
+    return catalog->database && !catalog->has_uploads;
+}
+
 const struct warner *catalog_warner(const struct catalog *catalog)
 {
-    return catalog->warner;
+    return &catalog->warner;
 }

@@ -1,45 +1,60 @@
-/* The blocks that a query may read, wherever they lie: in the inbox, in the database or in memory. */
+/*
+ * The blocks that a query may read, wherever they lie: in the database, or loose, as those of the inbox and
+ * of logs that are read in place are. Listing and loading may be done from several threads.
+ */
 #pragma once
 
-#include "base/times.h"
-#include "model/block.h"
-
-/* How far before a window the scan reads, to learn the rates at its start. */
-#define CATALOG_LOOK_BACK_MS HOUR_MS
-/* How long a node's description holds. */
-#define INVENTORY_LOOK_BACK_MS (14 * DAY_MS)
+#include "store/index.h"
 
 struct catalog_entry {
     struct block_head head;
-    bool is_idle; /* the index shows that its node's day has none of the jobs or users that are wanted */
-    int64_t id;   /* in the database, unless there are bytes */
-    GBytes *bytes;
-    char *name;
+    int64_t id;                /* in the database, */
+    const struct loose *loose; /* unless it is loose */
 };
 
-struct catalog_scope {
-    struct window window;
-    const char *owner;      /* whose uploads are included; NULL for none */
-    const GArray *jobs;     /* int64_t; NULL for all */
-    const GPtrArray *users; /* NULL for all */
+/* Where a catalog says what goes wrong after it is opened. */
+struct catalog_trouble {
+    const struct warner *warner; /* hears of damaged blocks, which are skipped */
+    GError **failure;            /* gets the first failure of the database; may be NULL */
 };
 
 struct catalog;
 
-/* An empty one. Damaged blocks are named to the warner, and skipped. */
-struct catalog *catalog_new(const struct warner *warner);
-/* A snapshot of a store. Close it soon: it holds up whoever writes to the database. */
-struct catalog *catalog_open_store(const char *store, const struct catalog_scope *scope,
-                                   const struct warner *warner, GError **error);
+struct catalog *catalog_new(struct catalog_trouble trouble);
+/*
+ * A snapshot of a store, with one user's uploads if owner is not NULL. Close it soon: it holds up whoever
+ * writes to the database.
+ */
+struct catalog *catalog_open_store(const char *store, const char *owner, struct catalog_trouble trouble,
+                                   GError **error);
+/* Just the site's blocks in a database, which it borrows. */
+struct catalog *catalog_of_database(struct database *database, struct catalog_trouble trouble,
+                                    GError **error);
 void catalog_free(struct catalog *catalog);
 typedef struct catalog Catalog;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
 
-/* Takes a reference to a whole, encoded block. */
+/* Adds a whole, encoded block. When there are many, they go to a temporary file. */
 void catalog_add(struct catalog *catalog, GBytes *bytes, const char *name);
 
-/* Of struct catalog_entry, in no order. */
-const GArray *catalog_entries(const struct catalog *catalog);
+/* Each struct origin that has blocks, in no order. */
+const GArray *catalog_origins(const struct catalog *catalog);
+/* Appends an origin's blocks (struct catalog_entry) on the days that a window touches. */
+void catalog_list(struct catalog *catalog, const struct origin *origin, struct window window,
+                  GArray *entries);
+/* Widens bounds to the first and last time in those blocks. */
+void catalog_bounds(struct catalog *catalog, const struct origin *origin, struct window window,
+                    struct window *bounds);
 /* The block, with its name set, or NULL if it is damaged. */
 struct block *catalog_load(struct catalog *catalog, const struct catalog_entry *entry);
+
+/* Appends each struct node_day that has loose samples, which no index or summary knows of. */
+void catalog_list_loose_days(const struct catalog *catalog, GArray *days);
+/* For its indexes and summaries; NULL if there is none. */
+struct database *catalog_database(const struct catalog *catalog);
+/* Whether its summaries are of the same blocks as the catalog, apart from loose ones. */
+bool catalog_has_summaries(const struct catalog *catalog);
+
 const struct warner *catalog_warner(const struct catalog *catalog);
+/* Takes the error of a call on the database, if there is one. */
+void catalog_note_failure(struct catalog *catalog, GError *failure);

@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "model/block_codec.h"
-#include "store/sql.h"
+#include "store/database_private.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -15,29 +15,34 @@ enum {
     BYTES_PER_COMMIT = 16 << 20,
 };
 
-/* Heads are apart from the data, so that listing them reads few pages. */
+/* docs/format.md describes these. Heads are apart from the data, so that listing them reads few pages. */
 static const char schema[] =
     "CREATE TABLE blocks (id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL UNIQUE,"
     "  topic INTEGER, day INTEGER, cluster TEXT, node TEXT, source INTEGER, owner TEXT,"
     "  first_ms INTEGER, last_ms INTEGER, grain INTEGER);"
-    "CREATE INDEX blocks_by_day ON blocks (topic, day);"
+    "CREATE INDEX blocks_by_origin ON blocks (node, cluster, topic, source, owner, day);"
     "CREATE TABLE block_data (id INTEGER PRIMARY KEY, data BLOB NOT NULL);"
-    "CREATE TABLE job_days (job INTEGER, day INTEGER, cluster TEXT, node TEXT,"
-    "  PRIMARY KEY (job, day, cluster, node)) WITHOUT ROWID;"
-    "CREATE TABLE user_days (user TEXT, day INTEGER, cluster TEXT, node TEXT,"
-    "  PRIMARY KEY (user, day, cluster, node)) WITHOUT ROWID;"
+    "CREATE TABLE origins (node TEXT, cluster TEXT, topic INTEGER, source INTEGER, owner TEXT,"
+    "  PRIMARY KEY (node, cluster, topic, source, owner)) WITHOUT ROWID;"
+    "CREATE TABLE job_days (job INTEGER, day INTEGER, node TEXT, PRIMARY KEY (job, day, node)) WITHOUT ROWID;"
+    "CREATE INDEX job_days_by_node ON job_days (node, day);"
+    "CREATE TABLE user_days (user TEXT, day INTEGER, node TEXT, PRIMARY KEY (user, day, node)) WITHOUT ROWID;"
+    "CREATE TABLE stale_days (node TEXT, day INTEGER, PRIMARY KEY (node, day)) WITHOUT ROWID;"
+    "CREATE TABLE job_summaries (end_ms INTEGER, job INTEGER, serial INTEGER, length_ms INTEGER, user TEXT, "
+    "data BLOB,"
+    "  PRIMARY KEY (end_ms, job, serial)) WITHOUT ROWID;"
+    "CREATE INDEX job_summaries_by_job ON job_summaries (job);"
+    "CREATE INDEX job_summaries_by_user ON job_summaries (user);"
+    "CREATE TABLE load_summaries (node TEXT, day INTEGER, cluster TEXT, name TEXT, data BLOB,"
+    "  PRIMARY KEY (node, day, cluster, name)) WITHOUT ROWID;"
+    "CREATE TABLE imported_files (path TEXT, cluster TEXT, bytes INTEGER, modified_ns INTEGER, offset "
+    "INTEGER,"
+    "  lines INTEGER, fingerprint INTEGER, PRIMARY KEY (path, cluster)) WITHOUT ROWID;"
     "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
                                                            "PRAGMA user_version = " G_STRINGIFY(
                                                                SCHEMA_VERSION) ";";
 
 #define HEAD_COLUMNS "id, topic, cluster, node, source, owner, first_ms, last_ms, grain"
-
-struct database {
-    struct sql sql;
-    bool is_empty; /* it has no tables, or no file */
-    bool writes;
-    size_t uncommitted_bytes;
-};
 
 void database_close(struct database *database)
 {
@@ -66,7 +71,7 @@ static bool check_schema(struct database *database, GError **error)
 }
 
 /* A writer takes its lock at once, so that what it reads stays true until it commits. */
-static bool begin(struct database *database, GError **error)
+bool database_begin(struct database *database, GError **error)
 {
     return !sqlite3_get_autocommit(database->sql.handle) ||
            sql_script(&database->sql, database->writes ? "BEGIN IMMEDIATE" : "BEGIN", error);
@@ -78,8 +83,10 @@ struct database *database_open_to_write(const char *store, GError **error)
         return NULL;
     g_autofree char *path = g_build_filename(store, DATABASE_FILE, NULL);
     /* SQLite would let everyone read the file. Its journal gets the same mode. */
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0 || close(fd) != 0) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        file_give_to_directory_owner(fd, store);
+    if (fd >= 0 ? close(fd) != 0 : errno != EEXIST || access(path, W_OK) != 0) {
         (void)fail_errno(error, "cannot write %s", path);
         return NULL;
     }
@@ -91,7 +98,7 @@ struct database *database_open_to_write(const char *store, GError **error)
      */
     if (!sql_open(&database->sql, path, error) ||
         !sql_script(&database->sql, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA synchronous = EXTRA", error) ||
-        !begin(database, error) || !check_schema(database, error) ||
+        !database_begin(database, error) || !check_schema(database, error) ||
         (database->is_empty && !sql_script(&database->sql, schema, error)) ||
         !database_commit(database, error))
         return NULL;
@@ -104,8 +111,8 @@ struct database *database_open_to_read(const char *store, GError **error)
     g_autofree char *path = g_build_filename(store, DATABASE_FILE, NULL);
     g_autoptr(Database) database = g_new0(struct database, 1);
     database->is_empty = access(path, F_OK) != 0 && errno == ENOENT;
-    if (!database->is_empty &&
-        (!sql_open(&database->sql, path, error) || !begin(database, error) || !check_schema(database, error)))
+    if (!database->is_empty && (!sql_open(&database->sql, path, error) || !database_begin(database, error) ||
+                                !check_schema(database, error)))
         return NULL;
     return g_steal_pointer(&database);
 }
@@ -123,8 +130,8 @@ bool database_commit_if_due(struct database *database, GError **error)
 
 bool database_shrink(struct database *database, GError **error)
 {
-    return begin(database, error) && sql_script(&database->sql, "PRAGMA incremental_vacuum", error) &&
-           database_commit(database, error);
+    return database_begin(database, error) &&
+           sql_script(&database->sql, "PRAGMA incremental_vacuum", error) && database_commit(database, error);
 }
 
 static GBytes *digest_of(GBytes *bytes)
@@ -139,40 +146,11 @@ static GBytes *digest_of(GBytes *bytes)
     return g_bytes_new(digest, DIGEST_BYTES);
 }
 
-static bool index_block(struct sql *sql, struct block *block, GError **error)
-{
-    struct table *table = block_table(block, KIND_PROCESS_SAMPLE);
-    if (!table)
-        return true;
-    const struct origin *origin = &block->head.origin;
-    int64_t day = block->head.first_ms / DAY_MS;
-    const int64_t *jobs = block_column(block, table, METRIC_JOB),
-                  *users = block_column(block, table, METRIC_USER);
-    g_autofree bool *user_done = g_new0(bool, block->text_count + 1);
-    for (size_t s = 0; s < table->series_count; s++) {
-        if (jobs && (s == 0 || jobs[s] != jobs[s - 1]) &&
-            !sql_finish(sql,
-                        sql_query(sql, error, "INSERT OR IGNORE INTO job_days VALUES (?, ?, ?, ?)", "iitt",
-                                  jobs[s], day, origin->cluster, origin->node),
-                        error))
-            return false;
-        const char *user = column_text(block, users, s);
-        if (!user || user_done[users[s]])
-            continue;
-        user_done[users[s]] = true;
-        if (!sql_finish(sql,
-                        sql_query(sql, error, "INSERT OR IGNORE INTO user_days VALUES (?, ?, ?, ?)", "titt",
-                                  user, day, origin->cluster, origin->node),
-                        error))
-            return false;
-    }
-    return true;
-}
-
 static bool put_head(struct sql *sql, const struct block_head *head, GBytes *digest, enum grain grain,
-                     int64_t *id, GError **error)
+                     int64_t *id, bool *is_new, GError **error)
 {
     const struct origin *origin = &head->origin;
+    sqlite3_set_last_insert_rowid(sql->handle, 0);
     if (!sql_finish(sql,
                     sql_query(sql, error,
                               "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -186,6 +164,7 @@ static bool put_head(struct sql *sql, const struct block_head *head, GBytes *dig
     if (!sql_next(sql, found, error))
         return false;
     *id = sqlite3_column_int64(found, 0);
+    *is_new = sqlite3_last_insert_rowid(sql->handle) != 0;
     return true;
 }
 
@@ -194,47 +173,36 @@ bool database_put(struct database *database, struct block *block, enum grain gra
 {
     g_assert(block->head.first_ms / DAY_MS == block->head.last_ms / DAY_MS);
     g_autoptr(GBytes) bytes = block->encoded ? g_bytes_ref(block->encoded) : block_encode(block, error);
-    if (!bytes || !begin(database, error))
+    if (!bytes || !database_begin(database, error))
         return false;
     g_autoptr(GBytes) digest = digest_of(bytes);
     struct sql *sql = &database->sql;
     database->uncommitted_bytes += g_bytes_get_size(bytes);
+    bool is_new = false;
     /* Replacing equal content heals a stored copy that was damaged. */
-    return put_head(sql, &block->head, digest, grain, id, error) &&
+    return put_head(sql, &block->head, digest, grain, id, &is_new, error) &&
            sql_finish(sql,
                       sql_query(sql, error,
                                 "INSERT INTO block_data VALUES (?, ?) ON CONFLICT (id)"
                                 " DO UPDATE SET data = excluded.data WHERE data != excluded.data",
                                 "ib", *id, bytes),
                       error) &&
-           index_block(sql, block, error);
+           (!is_new || index_block(sql, block, error));
 }
 
 bool database_delete(struct database *database, int64_t id, GError **error)
 {
     struct sql *sql = &database->sql;
-    return begin(database, error) &&
+    return database_begin(database, error) && index_forget_block(sql, id, error) &&
            sql_finish(sql, sql_query(sql, error, "DELETE FROM blocks WHERE id = ?", "i", id), error) &&
            sql_finish(sql, sql_query(sql, error, "DELETE FROM block_data WHERE id = ?", "i", id), error);
 }
 
-/* Passes on a failure that ended a loop over rows. */
-static bool rows_ended_well(GError *failure, GError **error)
+static GArray *list_heads(struct database *database, Statement *statement, GError **error)
 {
-    if (failure)
-        g_propagate_error(error, failure);
-    return !failure;
-}
-
-static GArray *list_heads(struct database *database, const char *text, const char *types,
-                          const int64_t bound[3], GError **error)
-{
+    g_autoptr(Statement) rows = statement;
     g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(struct stored_block));
-    if (database->is_empty)
-        return g_steal_pointer(&blocks);
     GError *failure = NULL;
-    g_autoptr(Statement) rows =
-        sql_query(&database->sql, &failure, text, types, bound[0], bound[1], bound[2]);
     while (sql_next(&database->sql, rows, &failure)) {
         struct stored_block block = {
             .id = sqlite3_column_int64(rows, 0),
@@ -249,35 +217,71 @@ static GArray *list_heads(struct database *database, const char *text, const cha
         };
         g_array_append_val(blocks, block);
     }
-    return rows_ended_well(failure, error) ? g_steal_pointer(&blocks) : NULL;
+    return (rows || database->is_empty) && sql_rows_ended(failure, error) ? g_steal_pointer(&blocks) : NULL;
 }
 
-GArray *database_list(struct database *database, enum topic topic, struct window window, GError **error)
+#define OF_ORIGIN_AND_DAYS                                                                                   \
+    " FROM blocks WHERE node = ? AND cluster = ? AND topic = ? AND source = ? AND owner = ? AND day "        \
+    "BETWEEN ? AND ?"
+
+static Statement *query_origin(struct database *database, const char *text, const struct origin *origin,
+                               struct window window, GError **error)
 {
-    return list_heads(database, "SELECT " HEAD_COLUMNS " FROM blocks WHERE topic = ? AND day BETWEEN ? AND ?",
-                      "iii", (int64_t[]){topic, window.from_ms / DAY_MS, window.to_ms / DAY_MS}, error);
+    return sql_query(&database->sql, error, text, "ttiitii", origin->node, origin->cluster,
+                     (int64_t)origin->topic, (int64_t)origin->source, origin->owner, window.from_ms / DAY_MS,
+                     window.to_ms / DAY_MS);
+}
+
+GArray *database_list(struct database *database, const struct origin *origin, struct window window,
+                      GError **error)
+{
+    return list_heads(
+        database, query_origin(database, "SELECT " HEAD_COLUMNS OF_ORIGIN_AND_DAYS, origin, window, error),
+        error);
+}
+
+bool database_bounds(struct database *database, const struct origin *origin, struct window window,
+                     struct window *bounds, GError **error)
+{
+    static const char *const ends[] = {
+        "SELECT first_ms, last_ms" OF_ORIGIN_AND_DAYS " ORDER BY day, first_ms LIMIT 1",
+        "SELECT first_ms, last_ms" OF_ORIGIN_AND_DAYS " ORDER BY day DESC, last_ms DESC LIMIT 1",
+    };
+    GError *failure = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(ends) && !failure; i++) {
+        g_autoptr(Statement) found = query_origin(database, ends[i], origin, window, &failure);
+        if (sql_next(&database->sql, found, &failure))
+            window_widen(bounds,
+                         (struct window){sqlite3_column_int64(found, 0), sqlite3_column_int64(found, 1)});
+    }
+    return sql_rows_ended(failure, error);
 }
 
 GArray *database_list_unmerged(struct database *database, GError **error)
 {
     return list_heads(
         database,
-        "SELECT " HEAD_COLUMNS " FROM blocks WHERE (topic, day, cluster, node, source, owner) IN"
-        " (SELECT topic, day, cluster, node, source, owner FROM blocks GROUP BY 1, 2, 3, 4, 5, 6"
-        "  HAVING count(*) > 1 AND min(grain) < ?)"
-        " ORDER BY topic, day, cluster, node, source, owner, first_ms",
-        "i", (int64_t[3]){GRAIN_DAY}, error);
+        sql_query(&database->sql, error,
+                  "SELECT " HEAD_COLUMNS " FROM blocks WHERE (node, cluster, topic, source, owner, day) IN"
+                  " (SELECT node, cluster, topic, source, owner, day FROM blocks GROUP BY 1, 2, 3, 4, 5, 6"
+                  "  HAVING count(*) > 1 AND min(grain) < ?)"
+                  " ORDER BY node, cluster, topic, source, owner, first_ms",
+                  "i", (int64_t)GRAIN_DAY),
+        error);
 }
 
 GArray *database_list_all(struct database *database, GError **error)
 {
-    return list_heads(database, "SELECT " HEAD_COLUMNS " FROM blocks ORDER BY id", "", (int64_t[3]){0},
+    return list_heads(database,
+                      database->is_empty ? NULL
+                                         : sql_query(&database->sql, error,
+                                                     "SELECT " HEAD_COLUMNS " FROM blocks ORDER BY id", ""),
                       error);
 }
 
 GBytes *database_read(struct database *database, int64_t id, GError **error)
 {
-    if (!begin(database, error))
+    if (!database_begin(database, error))
         return NULL;
     g_autoptr(Statement) found =
         sql_query(&database->sql, error, "SELECT data FROM block_data WHERE id = ?", "i", id);
@@ -296,37 +300,6 @@ char *database_block_name(const struct database *database, const struct stored_b
     return g_string_free(name, FALSE);
 }
 
-static bool add_node_days(struct sql *sql, Statement *statement, GArray *found, GError **error)
-{
-    g_autoptr(Statement) rows = statement;
-    GError *failure = NULL;
-    while (sql_next(sql, rows, &failure)) {
-        struct node_day day = {sqlite3_column_int(rows, 0) * DAY_MS, sql_interned(rows, 1),
-                               sql_interned(rows, 2)};
-        g_array_append_val(found, day);
-    }
-    return rows && rows_ended_well(failure, error);
-}
-
-bool database_find_job(struct database *database, int64_t job, GArray *found, GError **error)
-{
-    struct sql *sql = &database->sql;
-    return database->is_empty ||
-           add_node_days(
-               sql, sql_query(sql, error, "SELECT day, cluster, node FROM job_days WHERE job = ?", "i", job),
-               found, error);
-}
-
-bool database_find_user(struct database *database, const char *user, GArray *found, GError **error)
-{
-    struct sql *sql = &database->sql;
-    return database->is_empty ||
-           add_node_days(
-               sql,
-               sql_query(sql, error, "SELECT day, cluster, node FROM user_days WHERE user = ?", "t", user),
-               found, error);
-}
-
 bool database_verify(struct database *database, const struct warner *warner, size_t *faults, GError **error)
 {
     if (database->is_empty)
@@ -340,5 +313,5 @@ bool database_verify(struct database *database, const struct warner *warner, siz
             ++*faults;
         }
     }
-    return rows_ended_well(failure, error);
+    return sql_rows_ended(failure, error);
 }

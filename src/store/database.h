@@ -19,12 +19,6 @@ struct stored_block {
     enum grain grain;
 };
 
-struct node_day {
-    int64_t day_ms;
-    const char *cluster;
-    const char *node;
-};
-
 struct database;
 
 /* Creates the store if need be. Changes last from the next database_commit() on. */
@@ -46,8 +40,12 @@ bool database_commit_if_due(struct database *database, GError **error);
 /* Gives the space of deleted blocks back to the file system. */
 bool database_shrink(struct database *database, GError **error);
 
-/* The blocks of one topic on the days that a window touches, as struct stored_block. */
-GArray *database_list(struct database *database, enum topic topic, struct window window, GError **error);
+/* The blocks of one origin on the days that a window touches, as struct stored_block. */
+GArray *database_list(struct database *database, const struct origin *origin, struct window window,
+                      GError **error);
+/* Widens bounds to the first and last time in those blocks. */
+bool database_bounds(struct database *database, const struct origin *origin, struct window window,
+                     struct window *bounds, GError **error);
 /* All blocks of each origin and day that has several, not all merged for good. Those of one are adjacent. */
 GArray *database_list_unmerged(struct database *database, GError **error);
 GArray *database_list_all(struct database *database, GError **error);
@@ -55,10 +53,6 @@ GArray *database_list_all(struct database *database, GError **error);
 GBytes *database_read(struct database *database, int64_t id, GError **error);
 /* For messages. The caller frees it. */
 char *database_block_name(const struct database *database, const struct stored_block *block);
-
-/* These append each struct node_day that has samples of a job id, or of a user. */
-bool database_find_job(struct database *database, int64_t job, GArray *found, GError **error);
-bool database_find_user(struct database *database, const char *user, GArray *found, GError **error);
 
 /* Names each fault in SQLite's own structures to the warner, and counts it. */
 bool database_verify(struct database *database, const struct warner *warner, size_t *faults, GError **error);

@@ -23,7 +23,8 @@ bool sql_open(struct sql *sql, const char *path, GError **error)
     sql->path = g_str_has_prefix(path, "file:") ? g_strconcat("./", path, NULL) : g_strdup(path);
     sql->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     /* Even a reader asks to write, so that it can roll back what a crashed writer left. */
-    if (sqlite3_open_v2(sql->path, &sql->handle, SQLITE_OPEN_READWRITE, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(sql->path, &sql->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) !=
+        SQLITE_OK)
         return sql_fail(sql, error);
     sqlite3_busy_timeout(sql->handle, BUSY_TIMEOUT_MS);
     return true;
@@ -79,6 +80,13 @@ bool sql_next(struct sql *sql, Statement *statement, GError **error)
 {
     int result = statement ? sqlite3_step(statement) : SQLITE_DONE;
     return result == SQLITE_ROW || (result != SQLITE_DONE && sql_fail(sql, error));
+}
+
+bool sql_rows_ended(GError *failure, GError **error)
+{
+    if (failure)
+        g_propagate_error(error, failure);
+    return !failure;
 }
 
 bool sql_finish(struct sql *sql, Statement *statement, GError **error)

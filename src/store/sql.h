@@ -30,6 +30,8 @@ Statement *sql_query(struct sql *sql, GError **error, const char *text, const ch
 
 /* False after the last row, or with an error. A NULL statement has no rows. */
 bool sql_next(struct sql *sql, Statement *statement, GError **error);
+/* Passes on the failure that ended a loop over rows, if one did. */
+bool sql_rows_ended(GError *failure, GError **error);
 /* Runs a statement that returns no rows, and releases it. NULL fails, as sql_query() has said why. */
 bool sql_finish(struct sql *sql, Statement *statement, GError **error);
 

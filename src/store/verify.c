@@ -82,8 +82,7 @@ bool store_verify(const char *store, const struct warner *warner, struct verify_
                   GError **error)
 {
     struct verification verification = {warner, counts};
-    if (!store_exists(store, error) ||
-        !inbox_read_all(store, verify_item, &verification, &(struct warner){report_fault, &verification},
+    if (!inbox_read_all(store, verify_item, &verification, &(struct warner){report_fault, &verification},
                         error) ||
         !verify_database(&verification, store, error))
         return false;

@@ -33,11 +33,12 @@ static void print_record(const struct block *block, const struct table *table, s
 int main(int argc, char **argv)
 {
     g_autoptr(Catalog) catalog =
-        argc == 2 ? catalog_open_store(argv[1], &(struct catalog_scope){.window = ALL_TIME}, NULL, NULL)
-                  : NULL;
-    for (guint i = 0; catalog && i < catalog_entries(catalog)->len; i++) {
-        g_autoptr(Block) block =
-            catalog_load(catalog, &g_array_index(catalog_entries(catalog), struct catalog_entry, i));
+        argc == 2 ? catalog_open_store(argv[1], NULL, (struct catalog_trouble){0}, NULL) : NULL;
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct catalog_entry));
+    for (guint i = 0; catalog && i < catalog_origins(catalog)->len; i++)
+        catalog_list(catalog, &g_array_index(catalog_origins(catalog), struct origin, i), ALL_TIME, entries);
+    for (guint i = 0; i < entries->len; i++) {
+        g_autoptr(Block) block = catalog_load(catalog, &g_array_index(entries, struct catalog_entry, i));
         if (!block || !block_unpack_all(block, NULL))
             return 1;
         for (const struct table *table = block->tables; table < block->tables + block->table_count; table++)

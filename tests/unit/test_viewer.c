@@ -37,7 +37,7 @@ static void assert_answer(struct viewer viewer, const struct verb *verb, const c
     g_autoptr(Printer) printer = printer_new(file);
     struct request request = {verb,   options,       &dialect_jobsight,     &(struct settings){store, ""},
                               viewer, DAY_MS + 1000, printer_sink(printer), NULL,
-                              NULL};
+                              NULL,   NULL};
     bool answered = verb_run(&request, NULL);
     g_assert_cmpint(fclose(file), ==, 0);
     g_assert_cmpstr(answered ? output : NULL, ==, expected);
@@ -53,6 +53,8 @@ static void test_a_user_sees_only_their_own(void)
     assert_answer(alice, &verb_job, "2", NULL);
     assert_answer(alice, &verb_profile, "-j 2", NULL);
     assert_answer(alice, &verb_load, "--none --fmt csv,cpu", "5\n");
+    assert_answer(alice, &verb_parse, "--fmt job", "1\n4\n");
+    assert_answer(alice, &verb_jobs, "--data-dir /", NULL);
     assert_answer(alice, &verb_check, "", NULL);
 }
 

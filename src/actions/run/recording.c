@@ -30,6 +30,7 @@ struct recording {
     struct sysroot *root;
     struct sampler *sampler;
     struct spool *spool;
+    char *callers;
     const struct warner *warner;
     int64_t given_interval_ms;
     int64_t started_ms; /* these two on the monotonic clock */
@@ -47,6 +48,7 @@ void recording_free(struct recording *recording)
     spool_free(recording->spool);
     sampler_free(recording->sampler);
     sysroot_close(recording->root);
+    g_free(recording->callers);
     g_ptr_array_unref(recording->kept);
     builder_free(recording->keeping);
     g_free(recording);
@@ -93,7 +95,9 @@ struct recording *recording_new(const struct recording_plan *plan, pid_t command
     recording->started_ms = time_monotonic();
     recording->kept = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     recording->root = sysroot_open(NULL, error);
-    struct process_scope scope = {.started_at_ms = started_at_ms, .caller_pid = plan->caller};
+    recording->callers =
+        recording->root ? process_list_ancestors(recording->root, plan->caller, MAX_RUN_CALLERS) : NULL;
+    struct process_scope scope = {.started_at_ms = started_at_ms, .callers = recording->callers};
     if (!recording->root || !find_scope(recording->root, command, &scope, error) ||
         !(recording->spool = spool_new(plan->store, error))) {
         recording_free(recording);
@@ -197,7 +201,7 @@ bool recording_drain(struct recording *recording, int64_t timeout_ms)
 char *recording_report(struct recording *recording)
 {
     finish_keeping(recording);
-    struct catalog *catalog = catalog_new(recording->warner);
+    struct catalog *catalog = catalog_new((struct catalog_trouble){recording->warner, NULL});
     for (guint i = 0; i < recording->kept->len; i++)
         catalog_add(catalog, recording->kept->pdata[i], "the recording");
     g_autoptr(Analysis) analysis = analysis_new(catalog, ALL_TIME, time_now());

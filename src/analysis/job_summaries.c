@@ -1,0 +1,367 @@
+#include "analysis/job_summaries.h"
+
+#include "analysis/summary_codec.h"
+#include "base/order.h"
+#include "store/summaries.h"
+
+/* Bounds the memory of a refresh. */
+#define JOBS_PER_REFRESH 40000
+
+enum job_flag {
+    IS_BATCH = 1,
+    HAS_ZOMBIE = 2,
+    KEY_HAS_NODE = 4,
+    KEY_HAS_BOOT = 8,
+    KEY_HAS_COMMAND = 16,
+    HAS_RUNS_DUE = 32,
+    SOURCES_SHIFT = 6,
+};
+
+static void put_names(GByteArray *out, const GPtrArray *names)
+{
+    for (guint i = 0; i < names->len; i++) {
+        wire_put_varint(out, 1);
+        put_text(out, names->pdata[i]);
+    }
+    wire_put_varint(out, 0);
+}
+
+static void put_job(GByteArray *out, const struct job *job)
+{
+    const struct job_key *key = &job->key;
+    bool has_runs_due = job->runs_due.from_ms <= job->runs_due.to_ms;
+    wire_put_varint(out, (job->is_batch ? IS_BATCH : 0) | (job->has_zombie ? HAS_ZOMBIE : 0) |
+                             (key->node ? KEY_HAS_NODE : 0) | (key->boot_id ? KEY_HAS_BOOT : 0) |
+                             (key->command ? KEY_HAS_COMMAND : 0) | (has_runs_due ? HAS_RUNS_DUE : 0) |
+                             job->sources << SOURCES_SHIFT);
+    put_names(out, job->commands);
+    if (job->users->len > 1 || !*(const char *)job->users->pdata[0])
+        put_names(out, job->users);
+    put_text(out, key->cluster);
+    wire_put_varint(out, job->nodes->len);
+    for (guint i = 0; i < job->nodes->len; i++) {
+        const struct job_node *part = &g_array_index(job->nodes, struct job_node, i);
+        put_text(out, part->node->name);
+        put_signed(out, part->gpu_set);
+        put_signed(out, part->last_row_ms ? part->last_row_ms - job->totals.end_ms : UNKNOWN);
+    }
+    if (key->boot_id)
+        put_text(out, key->boot_id);
+    const int64_t numbers[] = {key->epoch,       key->birth_ms,         key->pid,
+                               job->wait_status, job->runs_due.from_ms, job->runs_due.to_ms};
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers) - (has_runs_due ? 0 : 2); i++)
+        put_signed(out, numbers[i]);
+    totals_put(out, &job->totals, job->totals.end_ms);
+}
+
+static bool refresh_ids(struct analysis *analysis, GArray *ids, GError **error)
+{
+    struct database *database = catalog_database(analysis->catalog);
+    ids_sort(ids);
+    for (guint i = 0; i < ids->len; i++)
+        if (!job_summaries_delete(database, g_array_index(ids, int64_t, i), error))
+            return false;
+    g_autoptr(GPtrArray) heartbeat = g_ptr_array_new();
+    g_ptr_array_add(heartbeat, SONAR_HEARTBEAT_COMMAND);
+    struct scan_plan plan = {.filter = &(struct record_filter){.jobs = ids, .excluded_commands = heartbeat},
+                             .counts_from_start = true,
+                             .corrects_shells = true};
+    g_autoptr(GPtrArray) jobs = jobs_find(analysis, &plan, NULL);
+    g_autoptr(GByteArray) data = g_byte_array_new();
+    for (guint i = 0, serial = 0; i < jobs->len; i++) {
+        const struct job *job = jobs->pdata[i];
+        put_job(g_byte_array_set_size(data, 0), job);
+        struct job_summary summary = {job->key.id,
+                                      {job->totals.start_ms, job->totals.end_ms},
+                                      job->users->len > 1 ? "" : job->users->pdata[0],
+                                      data->data,
+                                      data->len};
+        if (!job_summaries_put(database, &summary, serial++, error))
+            return false;
+    }
+    return true;
+}
+
+bool job_summaries_refresh(struct analysis *analysis, const struct day_set *stale, GError **error)
+{
+    g_autoptr(GArray) days = day_set_list(stale);
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
+    for (guint d = 0; d < days->len; d++) {
+        if (!index_list_jobs(catalog_database(analysis->catalog), g_array_index(days, struct node_day, d),
+                             g_array_set_size(found, 0), error))
+            return false;
+        for (guint i = 0; i < found->len; i++)
+            if (g_hash_table_add(met, GSIZE_TO_POINTER(g_array_index(found, int64_t, i))))
+                g_array_append_val(ids, g_array_index(found, int64_t, i));
+        if (ids->len < JOBS_PER_REFRESH && d + 1 < days->len)
+            continue;
+        if (!refresh_ids(analysis, ids, error))
+            return false;
+        g_array_set_size(ids, 0);
+    }
+    return true;
+}
+
+struct gathering {
+    struct analysis *analysis;
+    const struct scan_plan *plan;
+    const struct job_limit *limit;
+    GPtrArray *jobs;
+    GArray *stale_ids;
+    GArray *cut_ids;
+    GArray *latest_starts;  /* ascending, of jobs that pass the limit's test */
+    GHashTable *name_lists; /* by their text, since most jobs share theirs with others */
+    GString *scratch;
+};
+
+static GPtrArray *shared_names(struct gathering *gathering, struct wire *in, const char *only)
+{
+    struct wire start = *in;
+    GString *text = g_string_assign(gathering->scratch, only ? only : "");
+    while (!only && wire_varint(in))
+        g_string_append(g_string_append_c(text, '\1'), read_text(in));
+    GPtrArray *names = g_hash_table_lookup(gathering->name_lists, text->str);
+    /* A name may hold the separator, and then its list is not shared. */
+    bool is_new = !names;
+    guint count = only != NULL;
+    for (struct wire again = start; !only && wire_varint(&again); read_text(&again))
+        count++;
+    if (names && names->len == count)
+        return g_ptr_array_ref(names);
+    names = g_ptr_array_sized_new(count);
+    for (guint i = 0; i < count; i++)
+        g_ptr_array_add(names,
+                        (gpointer)analysis_name(gathering->analysis,
+                                                only ? only : (wire_varint(&start), read_text(&start))));
+    if (is_new)
+        g_hash_table_insert(gathering->name_lists, g_strdup(text->str), g_ptr_array_ref(names));
+    return names;
+}
+
+/* NULL if it is malformed. */
+static struct job *read_job(struct gathering *gathering, const struct job_summary *summary)
+{
+    struct analysis *analysis = gathering->analysis;
+    struct wire in = {summary->data, summary->data + summary->length, false};
+    uint64_t flags = wire_varint(&in);
+    struct job *job = g_new0(struct job, 1);
+    job->commands = shared_names(gathering, &in, NULL);
+    job->users = shared_names(gathering, &in, summary->user && *summary->user ? summary->user : NULL);
+    const char *cluster = read_text(&in);
+    size_t node_count = wire_bounded(&in, summary->length);
+    job->nodes = g_array_sized_new(FALSE, FALSE, sizeof(struct job_node), (guint)node_count);
+    for (size_t i = 0; i < node_count && !in.failed; i++) {
+        struct job_node part = {.node = nodes_find(analysis->nodes, cluster, cursor_of(read_text(&in)))};
+        part.gpu_set = read_signed(&in);
+        int64_t after_end_ms = read_signed(&in);
+        part.last_row_ms = after_end_ms == UNKNOWN
+                               ? 0
+                               : summary->time.to_ms + CLAMP(after_end_ms, -TIME_MAX_MS, TIME_MAX_MS);
+        in.failed |= !part.node;
+        g_array_append_val(job->nodes, part);
+    }
+    if (in.failed || node_count == 0 || job->commands->len == 0 || job->users->len == 0) {
+        job_free(job);
+        return NULL;
+    }
+    struct node *first = g_array_index(job->nodes, struct job_node, 0).node;
+    job->key = (struct job_key){.id = summary->job,
+                                .cluster = first->cluster,
+                                .node = flags & KEY_HAS_NODE ? first : NULL,
+                                .command = flags & KEY_HAS_COMMAND ? job->commands->pdata[0] : NULL};
+    job->key.boot_id = flags & KEY_HAS_BOOT ? analysis_name(analysis, read_text(&in)) : NULL;
+    job->runs_due = NO_TIME;
+    int64_t *const numbers[] = {&job->key.epoch,   &job->key.birth_ms,     &job->key.pid,
+                                &job->wait_status, &job->runs_due.from_ms, &job->runs_due.to_ms};
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers) - (flags & HAS_RUNS_DUE ? 0 : 2); i++)
+        *numbers[i] = read_signed(&in);
+    totals_read(&in, &job->totals, summary->time.to_ms);
+    job->is_batch = flags & IS_BATCH;
+    job->has_zombie = flags & HAS_ZOMBIE;
+    job->sources = (unsigned)(flags >> SOURCES_SHIFT);
+    if (!in.failed)
+        return job;
+    job_free(job);
+    return NULL;
+}
+
+enum share {
+    NONE_OF_IT,
+    SOME_OF_IT,
+    ALL_OF_IT,
+};
+
+static enum share share_of(guint taken, guint count)
+{
+    return taken == 0 ? NONE_OF_IT : taken < count ? SOME_OF_IT : ALL_OF_IT;
+}
+
+static enum share share_taken(const struct gathering *gathering, const struct job *job)
+{
+    const struct record_filter *filter = gathering->plan->filter;
+    struct window window = gathering->analysis->window;
+    guint users = 0, commands = 0, nodes = 0;
+    bool is_whole = job->totals.start_ms >= window.from_ms && job->totals.end_ms <= window.to_ms;
+    for (guint i = 0; i < job->users->len; i++)
+        users += filter_takes_user(filter, NULL, job->users->pdata[i]);
+    for (guint i = 0; i < job->commands->len; i++) {
+        commands += filter_takes_command(filter, job->commands->pdata[i]);
+        is_whole =
+            is_whole && (gathering->plan->corrects_shells || !is_session_command(job->commands->pdata[i]));
+    }
+    for (guint i = 0; i < job->nodes->len; i++) {
+        const struct job_node *part = &g_array_index(job->nodes, struct job_node, i);
+        nodes += filter_takes_node(filter, part->node);
+        is_whole = is_whole && part->last_row_ms <= window.to_ms;
+    }
+    enum share least = MIN(share_of(users, job->users->len), share_of(commands, job->commands->len));
+    least = MIN(least, share_of(nodes, job->nodes->len));
+    return MIN(least, is_whole ? ALL_OF_IT : SOME_OF_IT);
+}
+
+static bool gather_summary(void *context, const struct job_summary *summary)
+{
+    struct gathering *gathering = context;
+    const struct job_limit *limit = gathering->limit;
+    GArray *starts = gathering->latest_starts;
+    /* They come by their ends, and no job starts after it ends. */
+    if (limit && starts->len >= limit->count &&
+        summary->time.to_ms < g_array_index(starts, int64_t, starts->len - limit->count))
+        return false;
+    if (!filter_takes_job(gathering->plan->filter, summary->job) ||
+        ids_have(gathering->stale_ids, summary->job))
+        return true;
+    struct job *job = read_job(gathering, summary);
+    enum share share = job ? share_taken(gathering, job) : SOME_OF_IT;
+    if (share != ALL_OF_IT) {
+        if (share == SOME_OF_IT)
+            g_array_append_val(gathering->cut_ids, summary->job);
+        g_clear_pointer(&job, job_free);
+        return true;
+    }
+    job_classify(gathering->analysis, job);
+    g_ptr_array_add(gathering->jobs, job);
+    if (limit && limit->passes(limit->context, job)) {
+        guint at = 0;
+        while (at < starts->len && g_array_index(starts, int64_t, at) < job->totals.start_ms)
+            at++;
+        g_array_insert_val(starts, at, job->totals.start_ms);
+    }
+    return true;
+}
+
+static void list_summaries(struct gathering *gathering)
+{
+    const struct record_filter *filter = gathering->plan->filter;
+    struct database *database = catalog_database(gathering->analysis->catalog);
+    /* A round is named by its first sample, and its last may be the one in the window. */
+    struct job_summary_search search = {.window = gathering->analysis->window};
+    search.window.from_ms -= HOUR_MS;
+    GError *failure = NULL;
+    if (filter->jobs) {
+        for (guint i = 0; i < filter->jobs->len && !failure; i++) {
+            search.job = &g_array_index(filter->jobs, int64_t, i);
+            job_summaries_list(database, &search, gather_summary, gathering, &failure);
+        }
+    } else if (filter->users && filter->users->len == 1 && *(const char *)filter->users->pdata[0]) {
+        search.user = "";
+        if (job_summaries_list(database, &search, gather_summary, gathering, &failure)) {
+            search.user = filter->users->pdata[0];
+            job_summaries_list(database, &search, gather_summary, gathering, &failure);
+        }
+    } else {
+        job_summaries_list(database, &search, gather_summary, gathering, &failure);
+    }
+    catalog_note_failure(gathering->analysis->catalog, failure);
+}
+
+static void add_loose_ids(struct analysis *analysis, const struct node *node, struct window window,
+                          GArray *ids)
+{
+    g_autoptr(GArray) entries = node_entries(analysis->catalog, node, TOPIC_SAMPLES, window);
+    for (guint i = 0; i < entries->len; i++) {
+        const struct catalog_entry *entry = &g_array_index(entries, struct catalog_entry, i);
+        g_autoptr(Block) block = entry->loose ? catalog_load(analysis->catalog, entry) : NULL;
+        struct table *table = block ? block_table(block, KIND_PROCESS_SAMPLE) : NULL;
+        const int64_t *jobs = table ? block_column(block, table, METRIC_JOB) : NULL;
+        for (size_t s = 0; table && s < table->series_count; s++)
+            if (s == 0 || column_value(jobs, s) != column_value(jobs, s - 1))
+                g_array_append_vals(ids, &(int64_t){MAX(0, column_value(jobs, s))}, 1);
+    }
+}
+
+/* Of the jobs in the window that have samples which their summaries do not know. */
+static GArray *find_stale_ids(struct analysis *analysis, const struct record_filter *filter)
+{
+    g_autoptr(DaySet) stale = day_set_unsummarised(analysis->catalog);
+    g_autoptr(GArray) days = day_set_list(stale);
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    GError *failure = NULL;
+    for (guint i = 0; i < days->len && !failure; i++) {
+        struct node_day day = g_array_index(days, struct node_day, i);
+        if (day.day_ms + DAY_MS > analysis->window.from_ms && day.day_ms <= analysis->window.to_ms)
+            index_list_jobs(catalog_database(analysis->catalog), day, ids, &failure);
+    }
+    catalog_note_failure(analysis->catalog, failure);
+    for (guint i = 0; days->len > 0 && i < analysis->nodes->len; i++) {
+        const struct node *node = analysis->nodes->pdata[i];
+        struct window window = day_set_bounds(stale, node->short_name);
+        window = (struct window){MAX(window.from_ms, analysis->window.from_ms),
+                                 MIN(window.to_ms, analysis->window.to_ms)};
+        if (window.from_ms <= window.to_ms && filter_takes_node(filter, node))
+            add_loose_ids(analysis, node, window, ids);
+    }
+    ids_sort(ids);
+    return ids;
+}
+
+/* Replaces all jobs with these ids by what the blocks give. */
+static void rescan(struct gathering *gathering, GArray *ids)
+{
+    struct record_filter filter = *gathering->plan->filter;
+    guint kept = 0;
+    for (guint i = 0; i < ids->len; i++)
+        if (filter_takes_job(&filter, g_array_index(ids, int64_t, i)))
+            g_array_index(ids, int64_t, kept++) = g_array_index(ids, int64_t, i);
+    ids_sort(filter.jobs = g_array_set_size(ids, kept));
+    if (ids->len == 0)
+        return;
+    for (guint i = gathering->jobs->len; i-- > 0;)
+        if (ids_have(ids, ((const struct job *)gathering->jobs->pdata[i])->key.id))
+            g_ptr_array_remove_index_fast(gathering->jobs, i);
+    struct scan_plan plan = *gathering->plan;
+    plan.filter = &filter;
+    g_autoptr(GPtrArray) found = jobs_find(gathering->analysis, &plan, NULL);
+    for (guint i = 0; i < found->len; i++)
+        g_ptr_array_add(gathering->jobs, found->pdata[i]);
+    g_ptr_array_set_free_func(found, NULL);
+}
+
+GPtrArray *jobs_gather(struct analysis *analysis, const struct scan_plan *plan, const struct job_limit *limit)
+{
+    const struct record_filter *filter = plan->filter;
+    if (!analysis->uses_summaries || plan->grouping != GROUP_BY_RULE || filter->excludes_system)
+        return jobs_find(analysis, plan, NULL);
+    g_autoptr(GArray) stale_ids = find_stale_ids(analysis, filter);
+    g_autoptr(GArray) cut_ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(GHashTable) name_lists =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    bool is_limited = limit && limit->count > 0 && filter->users && filter->users->len == 1 && !filter->jobs;
+    struct gathering gathering = {analysis,
+                                  plan,
+                                  is_limited ? limit : NULL,
+                                  g_ptr_array_new_with_free_func(job_free),
+                                  stale_ids,
+                                  cut_ids,
+                                  starts,
+                                  name_lists,
+                                  scratch};
+    list_summaries(&gathering);
+    rescan(&gathering, g_array_append_vals(cut_ids, stale_ids->data, stale_ids->len));
+    jobs_sort(gathering.jobs);
+    return gathering.jobs;
+}

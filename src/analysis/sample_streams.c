@@ -1,0 +1,205 @@
+#include "analysis/sample_streams.h"
+
+#include "base/hostlist.h"
+#include "base/order.h"
+#include "base/text.h"
+
+#include <math.h>
+
+static const enum metric metrics[SAMPLE_NUMBERS] = {
+    [SAMPLE_JOB] = METRIC_JOB,
+    [SAMPLE_PID] = METRIC_PID,
+    [SAMPLE_PARENT_PID] = METRIC_PARENT_PID,
+    [SAMPLE_CORES] = METRIC_CORES,
+    [SAMPLE_NODE_KIB] = METRIC_MEMORY_KIB,
+    [SAMPLE_IN_CONTAINER] = METRIC_IN_CONTAINER,
+    [SAMPLE_GPU_SET] = METRIC_GPU_SET,
+    [SAMPLE_GPU_FAILING] = METRIC_GPU_FAILING,
+    [SAMPLE_ROLLED_UP] = METRIC_ROLLED_UP,
+    [SAMPLE_THREADS] = METRIC_THREADS,
+    [SAMPLE_CPU_MS] = METRIC_CPU_MS,
+    [SAMPLE_LIFE_PCT_MICRO] = METRIC_CPU_LIFE_PCT_MICRO,
+    [SAMPLE_MOMENT_PCT_MICRO] = METRIC_CPU_MOMENT_PCT_MICRO,
+    [SAMPLE_VIRTUAL_KIB] = METRIC_VIRTUAL_KIB,
+    [SAMPLE_RESIDENT_KIB] = METRIC_RESIDENT_KIB,
+    [SAMPLE_GPU_PCT_MICRO] = METRIC_GPU_PCT_MICRO,
+    [SAMPLE_GPU_MEMORY_PCT_MICRO] = METRIC_GPU_MEMORY_PCT_MICRO,
+    [SAMPLE_GPU_KIB] = METRIC_GPU_KIB,
+    [SAMPLE_READ_BYTES] = METRIC_READ_BYTES,
+    [SAMPLE_WRITTEN_BYTES] = METRIC_WRITTEN_BYTES,
+    [SAMPLE_CANCELLED_BYTES] = METRIC_CANCELLED_BYTES,
+};
+
+void sample_read(struct sample *sample, const struct record_ref *record)
+{
+    sample->time_ms = record->time_ms;
+    sample->version = ref_text(record, METRIC_SONAR_VERSION);
+    for (int i = 0; i < SAMPLE_NUMBERS; i++)
+        sample->numbers[i] = metrics[i] ? ref_number(record, metrics[i]) : UNKNOWN;
+    sample->numbers[SAMPLE_IS_HEARTBEAT] =
+        g_strcmp0(ref_text(record, METRIC_COMMAND), SONAR_HEARTBEAT_COMMAND) == 0;
+    for (int i = SAMPLE_IN_CONTAINER; i <= SAMPLE_ROLLED_UP; i++)
+        if (sample->numbers[i] == UNKNOWN && i != SAMPLE_GPU_SET)
+            sample->numbers[i] = 0;
+}
+
+static void sample_add(struct sample *sum, const struct sample *part)
+{
+    for (int i = SAMPLE_ROLLED_UP; i < SAMPLE_NUMBERS; i++) {
+        int64_t value = part->numbers[i] == UNKNOWN
+                            ? UNKNOWN
+                            : part->numbers[i] + (i == SAMPLE_ROLLED_UP && part->numbers[i] < INT64_MAX);
+        if (value != UNKNOWN &&
+            __builtin_add_overflow(sum->numbers[i] == UNKNOWN ? 0 : sum->numbers[i], value, &sum->numbers[i]))
+            sum->numbers[i] = INT64_MAX;
+    }
+    if (part->numbers[SAMPLE_GPU_SET] != UNKNOWN)
+        sum->numbers[SAMPLE_GPU_SET] =
+            part->numbers[SAMPLE_GPU_SET] |
+            (sum->numbers[SAMPLE_GPU_SET] == UNKNOWN ? 0 : sum->numbers[SAMPLE_GPU_SET]);
+    sum->numbers[SAMPLE_GPU_FAILING] |= part->numbers[SAMPLE_GPU_FAILING] > 0;
+}
+
+/* A process, or with an empty process a job. */
+struct found_stream {
+    struct sample_stream stream;
+    struct job_key job;
+    struct stream_key process;
+    const struct node *node;
+    GArray *waiting; /* a job's samples that are not yet in a sum */
+    bool waiting_is_sorted;
+};
+
+struct stream_search {
+    struct analysis *analysis;
+    bool summed;
+    GPtrArray *streams;
+    GHashTable *by_key;
+};
+
+static guint found_hash(gconstpointer key)
+{
+    return job_key_hash(&((const struct found_stream *)key)->job) ^
+           stream_key_hash(&((const struct found_stream *)key)->process);
+}
+
+static gboolean found_equal(gconstpointer a, gconstpointer b)
+{
+    const struct found_stream *left = a, *right = b;
+    return left->node == right->node && left->stream.command == right->stream.command &&
+           job_key_equal(&left->job, &right->job) && stream_key_equal(&left->process, &right->process);
+}
+
+static void found_free(gpointer data)
+{
+    g_array_unref(((struct found_stream *)data)->stream.samples);
+    g_array_unref(((struct found_stream *)data)->waiting);
+    g_free(data);
+}
+
+static void add_reading(void *context, const struct reading *reading)
+{
+    struct stream_search *search = context;
+    const struct series *series = reading->series;
+    struct found_stream wanted = {.job = *reading->job};
+    if (!search->summed)
+        wanted =
+            (struct found_stream){{reading->node->name, series->user, series->command, series->job, NULL},
+                                  *reading->job,
+                                  series->stream,
+                                  reading->node,
+                                  NULL,
+                                  false};
+    struct found_stream *found = g_hash_table_lookup(search->by_key, &wanted);
+    if (!found) {
+        found = g_new(struct found_stream, 1);
+        *found = wanted;
+        found->stream.samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+        found->waiting = g_array_new(FALSE, FALSE, sizeof(struct sample));
+        g_hash_table_add(search->by_key, found);
+        g_ptr_array_add(search->streams, found);
+    }
+    const struct piece *piece = reading->piece;
+    struct sample sample;
+    sample_read(&sample,
+                &(struct record_ref){reading->node, piece->block, piece->table,
+                                     (size_t)(series - piece->series), reading->row, reading->point.time_ms});
+    sample.version = sample.version ? analysis_name(search->analysis, sample.version) : NULL;
+    sample.numbers[SAMPLE_CPU_PCT_MICRO] = (int64_t)fmin(round(reading->use->cpu_pct * MICRO), 1e18);
+    g_array_append_val(search->summed ? found->waiting : found->stream.samples, sample);
+    found->waiting_is_sorted = false;
+}
+
+static gint compare_latest_first(gconstpointer a, gconstpointer b)
+{
+    return ORDER(((const struct sample *)b)->time_ms, ((const struct sample *)a)->time_ms);
+}
+
+/* Adds the samples before a time to the job's latest sum. */
+static void fill_sum(struct found_stream *found, int64_t before_ms)
+{
+    GArray *sums = found->stream.samples, *waiting = found->waiting;
+    if (!found->waiting_is_sorted)
+        g_array_sort(waiting, compare_latest_first);
+    found->waiting_is_sorted = true;
+    while (sums->len > 0 && waiting->len > 0 &&
+           g_array_index(waiting, struct sample, waiting->len - 1).time_ms < before_ms) {
+        sample_add(&g_array_index(sums, struct sample, sums->len - 1),
+                   &g_array_index(waiting, struct sample, waiting->len - 1));
+        g_array_set_size(waiting, waiting->len - 1);
+    }
+}
+
+static void begin_sum(void *context, const struct job *job, const struct point *point)
+{
+    struct found_stream *found = g_hash_table_lookup(((struct stream_search *)context)->by_key,
+                                                     &(struct found_stream){.job = job->key});
+    fill_sum(found, point->time_ms);
+    struct sample sum = {
+        .time_ms = point->time_ms,
+        .version = "0.0.0",
+        .numbers = {[SAMPLE_JOB] = job->key.id, [SAMPLE_ROLLED_UP] = -1, [SAMPLE_GPU_SET] = UNKNOWN}};
+    for (int i = SAMPLE_FIRST_SUMMED; i < SAMPLE_NUMBERS; i++)
+        sum.numbers[i] = UNKNOWN;
+    g_array_append_val(found->stream.samples, sum);
+}
+
+static const char *keep_name(struct analysis *analysis, char *taken)
+{
+    g_autofree char *text = taken;
+    return analysis_name(analysis, text);
+}
+
+static gint compare_streams(gconstpointer a, gconstpointer b)
+{
+    const struct found_stream *left = *(struct found_stream *const *)a,
+                              *right = *(struct found_stream *const *)b;
+    int order = strcmp(left->stream.host, right->stream.host);
+    order = order ? order : order_int64(left->stream.samples->data, right->stream.samples->data);
+    order = order ? order : ORDER(left->stream.job, right->stream.job);
+    order = order ? order : strcmp(left->stream.command, right->stream.command);
+    order = order ? order : ORDER(right->stream.samples->len, left->stream.samples->len);
+    return order ? order : ORDER(left->process.pid, right->process.pid);
+}
+
+GPtrArray *sample_streams_find(struct analysis *analysis, const struct scan_plan *plan, bool summed)
+{
+    g_autoptr(GHashTable) by_key = g_hash_table_new(found_hash, found_equal);
+    struct stream_search search = {analysis, summed, g_ptr_array_new_with_free_func(found_free), by_key};
+    g_autoptr(GPtrArray) jobs =
+        jobs_find(analysis, plan, &(struct job_observer){&search, add_reading, summed ? begin_sum : NULL});
+    for (guint i = 0; summed && i < jobs->len; i++) {
+        const struct job *job = jobs->pdata[i];
+        struct found_stream *found = g_hash_table_lookup(by_key, &(struct found_stream){.job = job->key});
+        fill_sum(found, INT64_MAX);
+        g_hash_table_remove(by_key, found);
+        g_autoptr(GPtrArray) hosts = job_hosts(job);
+        found->stream = (struct sample_stream){
+            keep_name(analysis, hostlist_compress(hosts, false)), keep_name(analysis, names_join(job->users)),
+            keep_name(analysis, names_join(job->commands)), job->key.id, found->stream.samples};
+    }
+    for (guint i = 0; i < search.streams->len; i++)
+        g_array_sort(((struct sample_stream *)search.streams->pdata[i])->samples, order_int64);
+    g_ptr_array_sort(search.streams, compare_streams);
+    return search.streams;
+}

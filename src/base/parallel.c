@@ -1,0 +1,101 @@
+#include "base/parallel.h"
+
+#include <glib.h>
+#include <sched.h>
+
+enum {
+    /* More would not be fed by the one consumer, and each has its own memory. */
+    MAX_THREADS = 16,
+    AHEAD_PER_THREAD = 8,
+    WAITING_US = 100000,
+};
+
+struct team {
+    const struct parallel_work *work;
+    GMutex lock; /* for the rest */
+    GCond has_room, has_result;
+    size_t count;
+    size_t next;
+    size_t allowed; /* items before this may be begun */
+    bool *is_done;
+};
+
+static gpointer work_on_items(gpointer data)
+{
+    struct team *team = data;
+    g_mutex_lock(&team->lock);
+    while (team->next < team->count) {
+        if (team->next >= team->allowed) {
+            g_cond_wait(&team->has_room, &team->lock);
+            continue;
+        }
+        size_t index = team->next++;
+        g_mutex_unlock(&team->lock);
+        team->work->work(team->work->context, index);
+        g_mutex_lock(&team->lock);
+        team->is_done[index] = true;
+        g_cond_signal(&team->has_result);
+    }
+    g_mutex_unlock(&team->lock);
+    return NULL;
+}
+
+/* Rather than sleep, the caller works on an item too, unless it has a progress bar to draw. */
+static void await_item(struct team *team, size_t index, size_t ahead, bool has_help)
+{
+    const struct parallel_work *work = team->work;
+    g_mutex_lock(&team->lock);
+    team->allowed = index + ahead;
+    g_cond_signal(&team->has_room);
+    while (!team->is_done[index]) {
+        if ((!work->waiting || !has_help) && team->next < MIN(team->count, team->allowed)) {
+            size_t own = team->next++;
+            g_mutex_unlock(&team->lock);
+            work->work(work->context, own);
+            g_mutex_lock(&team->lock);
+            team->is_done[own] = true;
+        } else if (!g_cond_wait_until(&team->has_result, &team->lock, g_get_monotonic_time() + WAITING_US) &&
+                   work->waiting) {
+            work->waiting(work->context, index);
+        }
+    }
+    g_mutex_unlock(&team->lock);
+}
+
+static size_t usable_cores(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed)
+                                                               : g_get_num_processors();
+}
+
+bool parallel_run(const struct parallel_work *work, size_t count)
+{
+    size_t cores = work->is_serial ? 1 : usable_cores(), workers = MIN(MIN(cores, count), MAX_THREADS);
+    size_t ahead = work->is_serial ? 1 : workers * AHEAD_PER_THREAD, started = 0;
+    g_autofree bool *is_done = g_new0(bool, count + 1);
+    struct team team = {.work = work, .count = count, .allowed = ahead, .is_done = is_done};
+    g_mutex_init(&team.lock);
+    g_cond_init(&team.has_room);
+    g_cond_init(&team.has_result);
+    GThread *threads[MAX_THREADS];
+    while (started + !work->waiting < workers &&
+           (threads[started] = g_thread_try_new("work", work_on_items, &team, NULL)))
+        started++;
+
+    bool consumed = true;
+    for (size_t index = 0; consumed && index < count; index++) {
+        await_item(&team, index, ahead, started > 0);
+        consumed = work->consume(work->context, index);
+    }
+    g_mutex_lock(&team.lock);
+    team.count = 0;
+    g_cond_broadcast(&team.has_room);
+    g_mutex_unlock(&team.lock);
+    while (started > 0)
+        g_thread_join(threads[--started]);
+    g_mutex_clear(&team.lock);
+    g_cond_clear(&team.has_room);
+    g_cond_clear(&team.has_result);
+    return consumed;
+}

@@ -1,0 +1,107 @@
+/* jobsight gpu and jobsight card: cards' readings, and their descriptions. */
+#include "query/listing.h"
+
+static const struct option_spec gpu_options[] = {
+    {"gpu", NULL, OPTION_NATURAL, "N", "Only the card with this number"},
+    {0},
+};
+
+static bool is_chosen_card(const struct selection *selection, const struct record_ref *record)
+{
+    int64_t index = ref_number(record, METRIC_INDEX);
+    return options_number(selection->request->options, "gpu", index) == index;
+}
+
+static const struct field_spec gpu_fields[] = {
+    {"Timestamp timestamp", KIND_TIME, get_record_time, 0, 0, "The sample's time"},
+    {"Hostname host", KIND_TEXT, get_record_host, 0, 0, "The node"},
+    {"Index", KIND_INTEGER, get_record_integer, METRIC_INDEX, 0, "The card's number on its node"},
+    {"UUID", KIND_TEXT, get_record_text, METRIC_DEVICE, 0, "The card's own name"},
+    {"Utilization", KIND_NUMBER(PERCENT, NOT), get_record_micro, METRIC_GPU_PCT_MICRO, 0,
+     "Percent of the time that it was busy"},
+    {"Memory", KIND_COUNT_OF(KIB), get_record_integer, METRIC_GPU_KIB, 0, "KiB in use"},
+    {"Fan", KIND_COUNT_OF(PERCENT), get_record_integer, METRIC_FAN_PCT, 0, "Fan speed in percent"},
+    {"Temperature", KIND_INTEGER, get_record_integer, METRIC_TEMPERATURE_C, 0, "Degrees Celsius"},
+    {"Power", KIND_INTEGER, get_record_thousands, METRIC_POWER_MW, 0, "Watts"},
+    {"PowerLimit", KIND_INTEGER, get_record_thousands, METRIC_POWER_LIMIT_MW, 0, "Its limit in watts"},
+    {"CEClock", KIND_INTEGER, get_record_integer, METRIC_CLOCK_MHZ, 0, "Compute clock in MHz"},
+    {"MemoryClock", KIND_INTEGER, get_record_integer, METRIC_MEMORY_CLOCK_MHZ, 0, "Memory clock in MHz"},
+    {0},
+};
+
+static const struct field_alias gpu_aliases[] = {
+    {"default", "Hostname,Index,Timestamp,Memory,Power"},
+    {"Default", "default"},
+    {"all", "All"},
+    {"All",
+     "Timestamp,Hostname,Index,UUID,Utilization,Memory,Fan,Temperature,Power,PowerLimit,CEClock,MemoryClock"},
+    {0},
+};
+
+static bool run_gpu(const struct request *request, GError **error)
+{
+    static const struct listing listing = {"GPU readings",    TOPIC_SAMPLES, KIND_CARD_SAMPLE,
+                                           NEED_NODE_SAMPLES, false,         is_chosen_card};
+    return listing_run(request, &listing, error);
+}
+
+const struct verb verb_gpu = {
+    .name = "gpu",
+    .operands = "[LOG...]",
+    .summary = "List each GPU's readings",
+    .options = (const struct option_spec *const[]){window_options, gpu_options, answer_options,
+                                                   source_options, common_options, NULL},
+    .fields = &(const struct field_set){.fields = gpu_fields, .aliases = gpu_aliases, .json_default = "All"},
+    .privacy = PRIVACY_MACHINE,
+    .run = run_gpu,
+};
+
+static const struct field_spec card_fields[] = {
+    {"Time", KIND_TEXT, get_record_text, METRIC_TIME_AS_WRITTEN, 0, "When it was described"},
+    {"Node", KIND_TEXT, get_record_host, 0, 0, "Its node"},
+    {"Index", KIND_INTEGER, get_record_integer, METRIC_INDEX, 0, "Its number there"},
+    {"UUID", KIND_TEXT, get_record_text, METRIC_DEVICE, 0, "Its own name"},
+    {"Address", KIND_TEXT, get_record_text, METRIC_BUS_ADDRESS, 0, "Its bus address"},
+    {"Manufacturer", KIND_TEXT, get_record_text, METRIC_MANUFACTURER, 0, "Its maker"},
+    {"Model", KIND_TEXT, get_record_text, METRIC_MODEL, 0, "Its model"},
+    {"Architecture", KIND_TEXT, get_record_text, METRIC_ARCHITECTURE, 0, "Its architecture"},
+    {"Driver", KIND_TEXT, get_record_text, METRIC_DRIVER, 0, "Its driver's version"},
+    {"Firmware", KIND_TEXT, get_record_text, METRIC_FIRMWARE, 0, "Its firmware's version"},
+    {"Memory", KIND_COUNT_OF(KIB), get_record_integer, METRIC_MEMORY_KIB, 0, "Its KiB"},
+    {"PowerLimit", KIND_INTEGER, get_record_thousands, METRIC_POWER_LIMIT_MW, 0, "Its limit in watts"},
+    {"MaxPowerLimit", KIND_INTEGER, get_record_thousands, METRIC_MAX_POWER_LIMIT_MW, 0,
+     "The highest that can be set"},
+    {"MinPowerLimit", KIND_INTEGER, get_record_thousands, METRIC_MIN_POWER_LIMIT_MW, 0, "The lowest"},
+    {"MaxCEClock", KIND_INTEGER, get_record_integer, METRIC_MAX_CLOCK_MHZ, 0,
+     "Its highest compute clock in MHz"},
+    {"MaxMemoryClock", KIND_INTEGER, get_record_integer, METRIC_MAX_MEMORY_CLOCK_MHZ, 0,
+     "Its highest memory clock in MHz"},
+    {0},
+};
+
+static const struct field_alias card_aliases[] = {
+    {"default", "Node,Index,Manufacturer,Model,Memory"},
+    {"Default", "default"},
+    {"all", "All"},
+    {"All", "Time,Node,Index,UUID,Address,Manufacturer,Model,Architecture,Driver,Firmware,Memory,PowerLimit,"
+            "MaxPowerLimit,MinPowerLimit,MaxCEClock,MaxMemoryClock"},
+    {0},
+};
+
+static bool run_card(const struct request *request, GError **error)
+{
+    static const struct listing listing = {"cards", TOPIC_INVENTORY, KIND_CARD_INFO, NEED_INVENTORY, true,
+                                           NULL};
+    return listing_run(request, &listing, error);
+}
+
+const struct verb verb_card = {
+    .name = "card",
+    .operands = "[LOG...]",
+    .summary = "List the GPUs that nodes have",
+    .options = listing_options,
+    .fields =
+        &(const struct field_set){.fields = card_fields, .aliases = card_aliases, .json_default = "All"},
+    .privacy = PRIVACY_MACHINE,
+    .run = run_card,
+};

@@ -1,0 +1,119 @@
+#include "query/listing.h"
+
+#include "base/order.h"
+
+const struct option_spec *const listing_options[] = {window_options, answer_options, source_options,
+                                                     common_options, NULL};
+
+struct value get_record_time(void *row, int unused)
+{
+    (void)unused;
+    return value_of_integer(((const struct record_ref *)row)->time_ms);
+}
+
+struct value get_record_host(void *row, int unused)
+{
+    (void)unused;
+    return value_of_text(((const struct record_ref *)row)->node->name);
+}
+
+struct value get_record_text(void *row, int metric)
+{
+    return value_of_text(ref_text(row, (enum metric)metric));
+}
+
+struct value get_record_integer(void *row, int metric)
+{
+    return value_of_integer(ref_number(row, (enum metric)metric));
+}
+
+struct value get_record_micro(void *row, int metric)
+{
+    int64_t number = ref_number(row, (enum metric)metric);
+    return value_of_number(number == UNKNOWN ? NAN : (double)number / MICRO);
+}
+
+struct value get_record_thousands(void *row, int metric)
+{
+    int64_t number = ref_number(row, (enum metric)metric);
+    return value_of_integer(number == UNKNOWN ? UNKNOWN : number / 1000);
+}
+
+static void let_go(gpointer record)
+{
+    block_free(((struct record_ref *)record)->block);
+}
+
+void record_output_begin(struct record_output *output, struct answer *answer, bool by_time)
+{
+    *output = (struct record_output){answer, by_time || !answer_streams(answer),
+                                     g_array_new(FALSE, FALSE, sizeof(struct record_ref)), 0};
+    g_array_set_clear_func(output->held, let_go);
+    answer_begin(answer);
+    answer_section(answer, NULL);
+}
+
+void record_output_add(struct record_output *output, const struct record_ref *record)
+{
+    if (!answer_takes(output->answer, (void *)record))
+        return;
+    output->shown++;
+    if (!output->holds) {
+        answer_row(output->answer, (void *)record);
+        return;
+    }
+    block_keep(record->block);
+    g_array_append_vals(output->held, record, 1);
+}
+
+static gint compare_times(gconstpointer a, gconstpointer b)
+{
+    return ORDER(((const struct record_ref *)a)->time_ms, ((const struct record_ref *)b)->time_ms);
+}
+
+void record_output_end(struct record_output *output, bool by_time)
+{
+    if (by_time)
+        g_array_sort(output->held, compare_times);
+    answer_rows(output->answer, output->held);
+    answer_end(output->answer);
+    g_clear_pointer(&output->held, g_array_unref);
+}
+
+struct listing_walk {
+    const struct listing *listing;
+    const struct selection *selection;
+    struct record_output output;
+};
+
+static bool add_record(void *context, const struct record_ref *record)
+{
+    struct listing_walk *walk = context;
+    if (!walk->listing->takes || walk->listing->takes(walk->selection, record))
+        record_output_add(&walk->output, record);
+    return true;
+}
+
+bool listing_run(const struct request *request, const struct listing *listing, GError **error)
+{
+    g_auto(Answer) answer = {0};
+    g_auto(Selection) selection = {0};
+    if (!answer_prepare(&answer, request, error) ||
+        !selection_parse(&selection, request, &(struct selection_defaults){0}, error) ||
+        !selection_open(&selection, listing->needs, error))
+        return false;
+    struct listing_walk walk = {.listing = listing, .selection = &selection};
+    if (request->dialect->scales_tables)
+        answer.layout.time_step_ms = SECOND_MS;
+    record_output_begin(&walk.output, &answer, listing->is_by_time);
+    for (guint i = 0; i < selection.analysis->nodes->len; i++) {
+        const struct node *node = selection.analysis->nodes->pdata[i];
+        if (filter_takes_node(&selection.filter, node))
+            records_walk(selection.analysis, node, listing->topic, listing->kind, selection.window,
+                         add_record, &walk);
+    }
+    record_output_end(&walk.output, listing->is_by_time);
+    if (walk.output.shown == 0)
+        warn_empty(&selection, listing->what);
+    return true;
+}

@@ -1,0 +1,100 @@
+#include "store/summaries.h"
+
+#include "store/database_private.h"
+
+#define JOBS_IN_WINDOW                                                                                       \
+    "SELECT job, end_ms, length_ms, user, data FROM job_summaries WHERE end_ms >= ? AND end_ms - length_ms " \
+    "<= ?"
+#define LAST_FIRST " ORDER BY end_ms DESC"
+
+static Statement *query_jobs(struct sql *sql, const struct job_summary_search *search, GError **error)
+{
+    struct window window = search->window;
+    if (search->job)
+        return sql_query(sql, error, JOBS_IN_WINDOW " AND job = ?" LAST_FIRST, "iii", window.from_ms,
+                         window.to_ms, *search->job);
+    if (search->user)
+        return sql_query(sql, error, JOBS_IN_WINDOW " AND user = ?" LAST_FIRST, "iit", window.from_ms,
+                         window.to_ms, search->user);
+    return sql_query(sql, error, JOBS_IN_WINDOW LAST_FIRST, "ii", window.from_ms, window.to_ms);
+}
+
+bool job_summaries_list(struct database *database, const struct job_summary_search *search,
+                        job_summary_handler *handler, void *context, GError **error)
+{
+    if (database->is_empty)
+        return true;
+    GError *failure = NULL;
+    g_autoptr(Statement) rows = query_jobs(&database->sql, search, &failure);
+    while (sql_next(&database->sql, rows, &failure)) {
+        int64_t end_ms = CLAMP(sqlite3_column_int64(rows, 1), 0, TIME_MAX_MS);
+        struct job_summary summary = {
+            .job = sqlite3_column_int64(rows, 0),
+            .time = {end_ms - CLAMP(sqlite3_column_int64(rows, 2), 0, end_ms), end_ms},
+            .user = (const char *)sqlite3_column_text(rows, 3),
+            .data = sqlite3_column_blob(rows, 4),
+        };
+        summary.length = (size_t)sqlite3_column_bytes(rows, 4);
+        if (!handler(context, &summary))
+            break;
+    }
+    return sql_rows_ended(failure, error);
+}
+
+bool job_summaries_put(struct database *database, const struct job_summary *summary, int64_t serial,
+                       GError **error)
+{
+    struct sql *sql = &database->sql;
+    g_autoptr(GBytes) data = g_bytes_new_static(summary->data, summary->length);
+    return sql_finish(sql,
+                      sql_query(sql, error, "INSERT INTO job_summaries VALUES (?, ?, ?, ?, ?, ?)", "iiiitb",
+                                summary->time.to_ms, summary->job, serial,
+                                summary->time.to_ms - summary->time.from_ms, summary->user, data),
+                      error);
+}
+
+bool job_summaries_delete(struct database *database, int64_t job, GError **error)
+{
+    struct sql *sql = &database->sql;
+    return sql_finish(sql, sql_query(sql, error, "DELETE FROM job_summaries WHERE job = ?", "i", job), error);
+}
+
+bool load_summaries_list(struct database *database, const char *cluster, const char *name,
+                         struct window window, load_summary_handler *handler, void *context, GError **error)
+{
+    if (database->is_empty)
+        return true;
+    GError *failure = NULL;
+    g_autoptr(Statement) rows = sql_query(&database->sql, &failure,
+                                          "SELECT day, data FROM load_summaries WHERE node = ? AND day "
+                                          "BETWEEN ? AND ? AND cluster = ? AND name = ? ORDER BY day",
+                                          "tiitt", node_day_of(name, 0).node, window.from_ms / DAY_MS,
+                                          window.to_ms / DAY_MS, cluster, name);
+    while (sql_next(&database->sql, rows, &failure)) {
+        struct load_summary summary = {cluster, name, sqlite3_column_int(rows, 0) * DAY_MS,
+                                       sqlite3_column_blob(rows, 1), 0};
+        summary.length = (size_t)sqlite3_column_bytes(rows, 1);
+        handler(context, &summary);
+    }
+    return sql_rows_ended(failure, error);
+}
+
+bool load_summaries_put(struct database *database, const struct load_summary *summary, GError **error)
+{
+    struct sql *sql = &database->sql;
+    g_autoptr(GBytes) data = g_bytes_new_static(summary->data, summary->length);
+    return sql_finish(sql,
+                      sql_query(sql, error, "INSERT OR REPLACE INTO load_summaries VALUES (?, ?, ?, ?, ?)",
+                                "tittb", node_day_of(summary->name, 0).node, summary->day_ms / DAY_MS,
+                                summary->cluster, summary->name, data),
+                      error);
+}
+
+bool load_summaries_delete(struct database *database, struct node_day day, GError **error)
+{
+    struct sql *sql = &database->sql;
+    return sql_finish(sql,
+                      sql_query(sql, error, "DELETE FROM load_summaries WHERE node = ? AND day = ?", "ti",
+                                day.node, day.day_ms / DAY_MS),
+                      error);
+}

@@ -1,0 +1,45 @@
+/* Rows that analysis derives from blocks. Their data means nothing here. */
+#pragma once
+
+#include "store/index.h"
+
+struct job_summary {
+    int64_t job;
+    struct window time;
+    const char *user; /* "" for a job of several users */
+    const uint8_t *data;
+    size_t length;
+};
+
+/* Borrows the summary. False ends the listing. */
+typedef bool job_summary_handler(void *context, const struct job_summary *summary);
+
+struct job_summary_search {
+    struct window window; /* which a job must overlap */
+    const int64_t *job;   /* NULL for any */
+    const char *user;     /* NULL for any */
+};
+
+/* The last to end come first. */
+bool job_summaries_list(struct database *database, const struct job_summary_search *search,
+                        job_summary_handler *handler, void *context, GError **error);
+/* serial tells apart the jobs that have one id. */
+bool job_summaries_put(struct database *database, const struct job_summary *summary, int64_t serial,
+                       GError **error);
+bool job_summaries_delete(struct database *database, int64_t job, GError **error);
+
+struct load_summary {
+    const char *cluster;
+    const char *name;
+    int64_t day_ms;
+    const uint8_t *data;
+    size_t length;
+};
+
+typedef void load_summary_handler(void *context, const struct load_summary *summary);
+
+/* Those of the days that a window touches, in their order. */
+bool load_summaries_list(struct database *database, const char *cluster, const char *name,
+                         struct window window, load_summary_handler *handler, void *context, GError **error);
+bool load_summaries_put(struct database *database, const struct load_summary *summary, GError **error);
+bool load_summaries_delete(struct database *database, struct node_day day, GError **error);
