@@ -116,6 +116,48 @@ def test_a_job_that_both_saw_counts_once(guest, interval, batch):
         guest.jobsight("compact")
 
 
+def test_a_run_under_a_wrapper_that_was_never_sampled_counts_once(guest):
+    script = guest.start("sh", "-c", "workload await begin; timeout 60 jobsight run -- workload burn 1.5 2>report; "
+                                     "workload touch done await go")
+    agent = Agent(guest, "1h")
+    (guest.home / "begin").touch()
+    wait_until((guest.home / "done").exists)
+    agent.stop()
+    (guest.home / "go").touch()
+    script.wait(timeout=60)
+    assert sum(job["cputime"] for job in jobs_of(guest)) == pytest.approx(1.5, abs=0.4)
+
+
+def test_children_that_end_between_two_single_samples_count_once(guest):
+    process = guest.start("sh", "-c", "workload burn 0.6 touch first await next; workload burn 0.6; "
+                                      "workload touch done await go")
+    wait_until((guest.home / "first").exists)
+    guest.run("jobsight-agent", "--user", guest.uid, "--once")
+    (guest.home / "next").touch()
+    wait_until((guest.home / "done").exists)
+    guest.run("jobsight-agent", "--user", guest.uid, "--once")
+    assert guest.ask("job", process.pid)["cpu_seconds"] == pytest.approx(1.2, abs=0.08)
+
+
+def test_the_latest_load_is_the_agents_although_a_run_is_newer(guest):
+    guest.start("workload", "hold", 300, "touch", "done", "await", "go")
+    wait_until((guest.home / "done").exists)
+    agent = Agent(guest, "1h")
+    guest.jobsight("run", "--", "sleep", "0.3")
+    [row] = guest.ask("load", "--last")
+    agent.stop()
+    assert row["res"] * 2**30 == pytest.approx(300e6, rel=0.1)
+
+
+def test_root_leaves_a_users_store_usable(guest, me):
+    guest.jobsight("run", "true")
+    me.run("jobsight-agent", "--user", guest.uid, "--once", "--store", guest.store)
+    me.jobsight("compact", "--store", guest.store)
+    me.run("jobsight-agent", "--user", guest.uid, "--once", "--store", guest.store)
+    assert {path.stat().st_uid for path in guest.store.rglob("*")} == {guest.uid}
+    assert guest.jobsight("compact").stderr == "" and len(guest.ask("jobs")) == 1
+
+
 def test_a_job_that_was_running_before_the_agent(guest):
     process = guest.start("workload", "shell", "workload burn 0.5", "burn", 0.5, "touch", "done", "await", "go")
     wait_until((guest.home / "done").exists)

@@ -157,7 +157,7 @@ def test_all_of_a_json_sample_is_kept(me):
 
 def test_a_progress_bar_only_on_a_terminal(me):
     assert logs.load(me, CSV).stderr == ""
-    terminal = Terminal(me, "jobsight", "import", "log0")
+    terminal = Terminal(me, "jobsight", "import", "--again", "log0")
     shown = terminal.read_until("Imported 10 process samples")
     assert "\r[---" in shown and "###] 100%" in shown
     assert terminal.close() == 0

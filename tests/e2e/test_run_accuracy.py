@@ -41,6 +41,21 @@ def test_the_memory_of_processes_adds_up(me):
     assert record(me, "shell", both)["memory_peak_bytes"] == pytest.approx(500e6, rel=0.05)
 
 
+@pytest.mark.parametrize("steps", [
+    ("hold", 300, "workers", 6, "sleep", 1),
+    ("hold", 300, "vfork", 1),
+    ("share", 300, "workers", 4, "sleep", 1),
+    ("workers", 3, "share", 100, "touch", "full", "sleep", 1.5),
+], ids=["forked workers", "vfork", "one shared segment", "a segment each"])
+def test_memory_that_processes_share_counts_once(me, steps):
+    assert record(me, *steps)["memory_peak_bytes"] == pytest.approx(300e6, rel=0.05)
+
+
+def test_memory_after_the_first_thread_has_left(me):
+    job = record(me, "leave", 300)
+    assert max(row["res"] or 0 for row in me.ask("profile", "-j", job["job"])) * 2**30 == pytest.approx(300e6, rel=0.05)
+
+
 def test_a_loop_of_2000_tiny_commands(me):
     job = record(me, "shell", TINY_COMMANDS)
     assert job["commands"][0]["name"] == "sh"

@@ -139,10 +139,23 @@ def test_a_damaged_block_in_the_database_is_named_and_skipped(me):
         db.execute("UPDATE block_data SET data = substr(data, 1, 40) || 'x' || substr(data, 42)"
                    " WHERE id = (SELECT id FROM blocks WHERE node = 'n1')")
     assert "(n1, 2025-03-01): the block is damaged" in me.jobsight("check", status=1).stderr
-    done = me.jobsight("jobs", "-u", "-", *logs.DAY, "--fmt", "csv,job")
+    done = me.jobsight("jobs", "-u", "-", *logs.DAY, "--fmt", "csv,job", "--no-summaries")
     assert done.stdout == "200\n" and "(n1, 2025-03-01)" in done.stderr
-    logs.load(me, text)
+    me.jobsight("import", "--again", "log0")
     me.jobsight("check")
+
+
+def test_a_ruined_database_does_not_hide_the_inbox(me):
+    record_a_run(me)
+    (me.store / "jobsight.db").write_bytes(b"rubbish" * 1000)
+    done = me.jobsight("jobs", "--fmt", "csv,cmd", status=1)
+    assert done.stdout == "sleep\n" and "jobsight.db" in done.stderr
+    assert "jobsight.db" in me.jobsight("check", status=1).stderr
+
+
+def test_no_home_is_needed(me):
+    assert "GLib" not in me.jobsight("run", "true", env={"HOME": None, "JOBSIGHT_SETTINGS": None}).stderr
+
 
 
 def test_what_a_later_release_wrote_is_left_alone(me):

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,6 +66,11 @@ static size_t megabytes(const char *text)
 static void step_hold(const char *text)
 {
     touch(megabytes(text), MAP_PRIVATE);
+}
+
+static void step_share(const char *text)
+{
+    touch(megabytes(text), MAP_SHARED);
 }
 
 static void step_spike(const char *text)
@@ -144,6 +150,46 @@ static void step_shell(const char *script)
     require(child > 0 && waitpid(child, NULL, 0) == child, "sh");
 }
 
+/* This many copies take the remaining steps, while this process waits for them. */
+static void step_workers(const char *text)
+{
+    for (long left = strtol(text, NULL, 10); left > 0; left--)
+        if (fork() == 0)
+            return;
+    while (wait(NULL) > 0)
+        continue;
+    exit(0);
+}
+
+static int sleep_in_child(void *text)
+{
+    step_sleep(text);
+    return 0;
+}
+
+/* A child in this process's memory, as between vfork() and exec, sleeps for a while. */
+static void step_vfork(const char *text)
+{
+    static char stack[1 << 16];
+    pid_t child = clone(sleep_in_child, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, (void *)text);
+    require(child > 0 && waitpid(child, NULL, 0) == child, "clone");
+}
+
+static void *hold_for_a_second(void *text)
+{
+    step_hold(text);
+    step_sleep("1");
+    return NULL;
+}
+
+/* The first thread leaves, and another holds the memory. */
+static void step_leave(const char *text)
+{
+    pthread_t other;
+    require(pthread_create(&other, NULL, hold_for_a_second, (void *)text) == 0, "pthread_create");
+    pthread_exit(NULL);
+}
+
 /* Prints a line for each signal with this number, until SIGUSR2 comes. */
 static void step_count(const char *text)
 {
@@ -164,13 +210,15 @@ int main(int argc, char **argv)
         const char *name;
         void (*take)(const char *argument);
     } steps[] = {
-        {"burn", step_burn},   {"threads", step_burn_in_two_threads},
-        {"hold", step_hold},   {"spike", step_spike},
-        {"sleep", step_sleep}, {"name", step_name},
-        {"touch", step_touch}, {"await", step_await},
-        {"write", step_write}, {"daemon", step_daemon},
-        {"shell", step_shell}, {"account", step_account},
-        {"count", step_count},
+        {"burn", step_burn},       {"threads", step_burn_in_two_threads},
+        {"hold", step_hold},       {"spike", step_spike},
+        {"sleep", step_sleep},     {"name", step_name},
+        {"touch", step_touch},     {"await", step_await},
+        {"write", step_write},     {"daemon", step_daemon},
+        {"shell", step_shell},     {"account", step_account},
+        {"count", step_count},     {"share", step_share},
+        {"workers", step_workers}, {"vfork", step_vfork},
+        {"leave", step_leave},
     };
     for (int i = 1; i < argc; i += 2) {
         size_t step = 0;
