@@ -1,11 +1,11 @@
-# A front for CMake. `make`, `make run`, `make test` and `make lint` are the ones to know.
+# A front for CMake. `make`, `make run`, `make test`, `make bench` and `make lint` are the ones to know.
 MAKEFLAGS += --no-print-directory
 
 # CMD reaches the shell as it was typed, dollar signs and all.
 unexport CMD
 run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
 
-.PHONY: all run test lint format clean tests-built sanitized-built
+.PHONY: all run test bench lint format clean tests-built sanitized-built
 
 all:
 	@scripts/build build
@@ -25,6 +25,11 @@ sanitized-built: tests-built
 test: tests-built sanitized-built
 	cd build-sanitized && ctest --output-on-failure
 	cd build && ctest --output-on-failure
+
+bench: all
+	@scripts/install-dependencies bench
+	@python3 -B bench/queries.py $(if $(LOGS),--logs '$(LOGS)') $(if $(SONALYZE),--sonalyze '$(SONALYZE)') \
+		$(if $(LARGE),--large)
 
 lint: tests-built
 	@scripts/install-dependencies lint
