@@ -129,7 +129,16 @@ static inline bool cursor_micro(struct cursor *in, int64_t *value)
 /* These two take the whole of the text. */
 static inline bool parse_natural(struct cursor text, int64_t *value)
 {
-    return cursor_natural(&text, value) && cursor_done(text);
+    enum {
+        DIGITS_THAT_CANNOT_OVERFLOW = 18
+    };
+    if (cursor_done(text) || cursor_left(text) > DIGITS_THAT_CANNOT_OVERFLOW)
+        return cursor_natural(&text, value) && cursor_done(text);
+    int64_t sum = 0;
+    for (; cursor_at_digit(text); text.at++)
+        sum = sum * 10 + (*text.at - '0');
+    *value = sum;
+    return cursor_done(text);
 }
 
 static inline bool parse_micro(struct cursor text, int64_t *value)

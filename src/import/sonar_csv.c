@@ -42,7 +42,7 @@ enum syntax {
 #define NAME(text) text, sizeof(text) - 1
 
 static const struct {
-    const char *name;
+    char name[12];
     size_t name_length;
     enum syntax syntax;
     enum metric metric;
@@ -77,8 +77,8 @@ static const struct {
 
 struct sample_line {
     uint32_t present;
-    enum tag last; /* TAG_COUNT if the last field is not one of ours */
-    struct cursor texts[TAG_COUNT];
+    enum tag last;                  /* TAG_COUNT if the last field is not one of ours */
+    struct cursor texts[TAG_COUNT]; /* of those that are present */
     int64_t numbers[TAG_COUNT];
     int64_t time_ms;
 };
@@ -99,7 +99,9 @@ struct sonar_csv {
     GString *time_text; /* all lines of a sample have one time */
     int64_t time_ms;
     GArray *core_times;
+    int64_t absent_numbers[TAG_COUNT];
     enum tag previous_last;
+    enum tag follower[TAG_COUNT + 1];
     struct earlier_line earlier[REMEMBERED_PROCESSES];
 };
 
@@ -109,6 +111,8 @@ struct sonar_csv *sonar_csv_new(void)
     csv->time_text = g_string_new(NULL);
     csv->core_times = g_array_new(FALSE, FALSE, sizeof(int64_t));
     csv->previous_last = TAG_CPU_TIME;
+    for (enum tag tag = 0; tag < TAG_COUNT; tag++)
+        csv->absent_numbers[tag] = tags[tag].when_absent;
     return csv;
 }
 
@@ -135,7 +139,7 @@ static bool parse_gpu_list(struct cursor text, int64_t *set)
     return cursor_done(text);
 }
 
-static bool parse_number(enum syntax syntax, struct cursor text, int64_t *number)
+static inline bool parse_number(enum syntax syntax, struct cursor text, int64_t *number)
 {
     switch (syntax) {
     case SYNTAX_NATURAL:
@@ -156,7 +160,7 @@ static bool bad_value(enum tag tag, struct cursor text, GError **error)
     return fail(error, "'%.*s' is not a valid %s", (int)MIN(cursor_left(text), 40), text.at, tags[tag].name);
 }
 
-static bool set_field(struct sample_line *line, enum tag tag, struct cursor text, GError **error)
+static inline bool set_field(struct sample_line *line, enum tag tag, struct cursor text, GError **error)
 {
     line->present |= BIT(tag);
     line->last = tag;
@@ -164,24 +168,37 @@ static bool set_field(struct sample_line *line, enum tag tag, struct cursor text
     return parse_number(tags[tag].syntax, text, &line->numbers[tag]) || bad_value(tag, text, error);
 }
 
-/* The search begins after the last tag, where the next one nearly always is. */
-static enum tag find_tag(struct cursor field, enum tag after)
+/* Names are too short for memcmp() to be worth its call. */
+static inline bool has_tag(struct cursor field, enum tag tag)
 {
-    for (unsigned step = 0, tag = after + 1; step < TAG_COUNT; step++, tag++) {
-        tag = tag >= TAG_COUNT ? 0 : tag;
-        size_t length = tags[tag].name_length;
-        if (cursor_left(field) > length && field.at[length] == '=' && field.at[0] == tags[tag].name[0] &&
-            memcmp(field.at, tags[tag].name, length) == 0)
-            return (enum tag)tag;
-    }
+    size_t length = tags[tag].name_length;
+    const char *name = tags[tag].name;
+    if (cursor_left(field) <= length || field.at[length] != '=')
+        return false;
+    if (length >= 4)
+        return memcmp(field.at, name, 4) == 0 && memcmp(field.at + length - 4, name + length - 4, 4) == 0 &&
+               (length <= 8 || memcmp(field.at + 4, name + 4, 4) == 0);
+    return field.at[0] == name[0] && field.at[length / 2] == name[length / 2] &&
+           field.at[length - 1] == name[length - 1];
+}
+
+/* Nearly always it is the one that followed the last tag the time before. */
+static inline enum tag find_tag(struct sonar_csv *csv, struct cursor field, enum tag after)
+{
+    if (has_tag(field, csv->follower[after]))
+        return csv->follower[after];
+    for (enum tag tag = 0; tag < TAG_COUNT; tag++)
+        if (has_tag(field, tag))
+            return csv->follower[after] = tag;
     return TAG_COUNT;
 }
 
-static bool parse_tagged(const struct csv_fields *split, struct sample_line *line, GError **error)
+static bool parse_tagged(struct sonar_csv *csv, const struct csv_fields *split, struct sample_line *line,
+                         GError **error)
 {
     for (size_t i = 0; i < split->count; i++) {
         struct cursor field = split->fields[i];
-        enum tag tag = line->last = find_tag(field, line->last);
+        enum tag tag = line->last = find_tag(csv, field, line->last);
         if (tag == TAG_COUNT)
             continue;
         field.at += tags[tag].name_length + 1;
@@ -255,7 +272,8 @@ static bool check_required(struct sonar_csv *csv, struct sample_line *line, GErr
         return bad_value(TAG_HOST, line->texts[TAG_HOST], error);
 
     struct cursor time = line->texts[TAG_TIME];
-    if (!cursor_equals(time, csv->time_text->str)) {
+    if (cursor_left(time) != csv->time_text->len ||
+        memcmp(time.at, csv->time_text->str, cursor_left(time)) != 0) {
         g_string_truncate(csv->time_text, 0);
         if (!sonar_time_parse(time, &csv->time_ms))
             return bad_value(TAG_TIME, time, error);
@@ -331,6 +349,7 @@ static void add_records(const struct sonar_csv *csv, const struct sample_line *l
     record_begin(&record, KIND_PROCESS_SAMPLE, line->time_ms);
     /* If the line was cut after all, the whole one replaces it when the log is imported again. */
     record_set(&record, METRIC_VERSION, terminated ? UNKNOWN : -1);
+#pragma GCC unroll 32
     for (enum tag tag = 0; tag < TAG_COUNT; tag++) {
         if (tags[tag].syntax != SYNTAX_TEXT)
             record_set(&record, tags[tag].metric, line->numbers[tag]);
@@ -350,12 +369,13 @@ static void add_records(const struct sonar_csv *csv, const struct sample_line *l
 bool sonar_csv_read(struct sonar_csv *csv, const struct csv_fields *fields, bool terminated,
                     struct log_context *log, GError **error)
 {
-    struct sample_line line = {.last = TAG_COUNT};
-    for (enum tag tag = 0; tag < TAG_COUNT; tag++)
-        line.numbers[tag] = tags[tag].when_absent;
+    struct sample_line line;
+    line.present = 0;
+    line.last = TAG_COUNT;
+    memcpy(line.numbers, csv->absent_numbers, sizeof line.numbers);
     struct cursor first = fields->fields[0];
     bool tagged = cursor_left(first) > 1 && memchr(first.at + 1, '=', cursor_left(first) - 1);
-    if (!(tagged ? parse_tagged(fields, &line, error) : parse_untagged(fields, &line, error)) ||
+    if (!(tagged ? parse_tagged(csv, fields, &line, error) : parse_untagged(fields, &line, error)) ||
         !check_required(csv, &line, error))
         return false;
     if (!terminated && !looks_whole(csv, &line, fields->last_is_quoted))

@@ -74,6 +74,19 @@ static int64_t number_text(struct draft *draft, struct cursor text)
     return number;
 }
 
+/* A column's text is often the one before. */
+static inline int64_t number_text_in(struct draft *draft, struct draft_column *column, struct cursor text)
+{
+    size_t length = cursor_left(text);
+    if (!column->last_text || column->last_text_length != length ||
+        memcmp(column->last_text, text.at, length) != 0) {
+        column->last_text_number = number_text(draft, text);
+        column->last_text = draft->texts->pdata[column->last_text_number];
+        column->last_text_length = strlen(column->last_text);
+    }
+    return column->last_text_number;
+}
+
 static bool is_time(const void *set, uint32_t number, const void *wanted)
 {
     return g_array_index((const GArray *)set, int64_t, number) == *(const int64_t *)wanted;
@@ -81,6 +94,9 @@ static bool is_time(const void *set, uint32_t number, const void *wanted)
 
 static uint32_t number_time(struct draft *draft, int64_t time_ms)
 {
+    guint count = draft->times->len;
+    if (count > 0 && is_time(draft->times, count - 1, &time_ms))
+        return count - 1;
     uint32_t hash = (uint32_t)hash_step(0, (uint64_t)time_ms);
     uint32_t number = index_number(&draft->time_index, hash, is_time, draft->times, &time_ms);
     if (number == draft->times->len)
@@ -245,7 +261,8 @@ void builder_add(struct builder *builder, const struct record *record)
     for (size_t i = 0; i < record->count; i++) {
         const struct field *field = &record->fields[i];
         struct draft_column *column = column_for(table, field->metric);
-        int64_t value = metric_is_text(field->metric) ? number_text(draft, field->text) : field->number;
+        int64_t value =
+            metric_is_text(field->metric) ? number_text_in(draft, column, field->text) : field->number;
         if (metric_is_key(field->metric))
             parts[part_count++] = (struct key_part){column, value};
         else

@@ -2,6 +2,8 @@
 
 #include "model/wire.h"
 
+#include <string.h>
+
 /* Arithmetic is unsigned throughout, so that it wraps and every 64-bit value survives. */
 
 enum prediction {
@@ -141,32 +143,47 @@ void column_pack(GByteArray *out, const int64_t *values, size_t count, const int
     wire_put_section(out, plain->data, plain->len);
 }
 
-static void read_gaps(struct wire *in, int64_t *values, size_t count)
+static void read_gaps(struct wire *in, size_t gaps, int64_t *values, size_t count)
 {
-    size_t at = 0;
-    for (size_t gaps = wire_bounded(in, count); gaps > 0 && !in->failed; gaps--) {
+    for (size_t at = 0; gaps > 0 && !in->failed; gaps--) {
         at += wire_bounded(in, count - at);
         for (size_t end = at + wire_bounded(in, count - at); at < end; at++)
             values[at] = UNKNOWN;
     }
 }
 
-static void read_errors(struct wire *source, int64_t *values, size_t count, const int64_t *starts,
+/* What read_errors() does, for the usual column without gaps. Scans spend most of their time here. */
+static void read_errors_without_gaps(struct wire *source, int64_t *values, size_t count,
+                                     const int64_t *starts, uint64_t divisor)
+{
+    uint64_t rate_mask = wire_bounded(source, PREDICT_RATE) ? UINT64_MAX : 0, series_first = 0;
+    struct wire in = *source; /* a copy stays in registers */
+    for (size_t i = 0; i < count;) {
+        uint64_t value = series_first += unzigzag(wire_varint(&in)), gain = 0;
+        values[i++] = (int64_t)(value * divisor);
+        for (size_t end = starts ? (size_t) * ++starts : count; i < end; i++) {
+            gain = (gain & rate_mask) + unzigzag(wire_varint(&in));
+            value += gain;
+            values[i] = (int64_t)(value * divisor);
+        }
+    }
+    *source = in;
+}
+
+static void read_errors(struct wire *in, int64_t *values, size_t count, const int64_t *starts,
                         uint64_t divisor)
 {
-    struct predictor predictor = {.rate_mask = wire_bounded(source, PREDICT_RATE) ? UINT64_MAX : 0};
-    struct wire in = *source; /* a copy stays in registers */
+    struct predictor predictor = {.rate_mask = wire_bounded(in, PREDICT_RATE) ? UINT64_MAX : 0};
     for (size_t i = 0; i < count;) {
         predictor_begin_series(&predictor);
         for (size_t end = starts ? (size_t) * ++starts : count; i < end; i++) {
             if (values[i] == UNKNOWN)
                 continue;
-            uint64_t value = predictor_guess(&predictor) + unzigzag(wire_varint(&in));
+            uint64_t value = predictor_guess(&predictor) + unzigzag(wire_varint(in));
             predictor_learn(&predictor, value);
             values[i] = (int64_t)(value * divisor);
         }
     }
-    *source = in;
 }
 
 int64_t *column_unpack(struct section section, size_t count, const int64_t *starts)
@@ -178,10 +195,13 @@ int64_t *column_unpack(struct section section, size_t count, const int64_t *star
     if (!plain)
         return NULL;
     struct wire in = {plain, plain + section.full_length, false};
-    g_autofree int64_t *values = g_new0(int64_t, count);
-    read_gaps(&in, values, count);
+    size_t gaps = wire_bounded(&in, count);
+    g_autofree int64_t *values = gaps > 0 ? g_new0(int64_t, count) : g_new(int64_t, count);
+    read_gaps(&in, gaps, values, count);
     uint64_t divisor = wire_varint(&in);
     if (divisor != 0)
-        read_errors(&in, values, count, starts, divisor);
+        (gaps > 0 ? read_errors : read_errors_without_gaps)(&in, values, count, starts, divisor);
+    else if (gaps == 0 && count > 0)
+        memset(values, 0, count * sizeof *values);
     return in.failed || in.at != in.end ? NULL : g_steal_pointer(&values);
 }

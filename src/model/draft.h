@@ -18,6 +18,9 @@ struct draft_column {
     size_t filled; /* later entries are unknown */
     size_t capacity;
     int64_t *values; /* texts are numbered in the order that they came */
+    const char *last_text;
+    size_t last_text_length;
+    int64_t last_text_number;
 };
 
 #define QUICK_METRICS 1024
