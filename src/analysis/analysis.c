@@ -1,6 +1,7 @@
 #include "analysis/analysis.h"
 
 #include "analysis/records.h"
+#include "base/order.h"
 
 static bool keep_text(void *text, const struct record_ref *record)
 {
@@ -39,6 +40,22 @@ static void apply_configuration(struct node *node, const struct site_config *con
     }
 }
 
+static guint name_list_hash(gconstpointer key)
+{
+    const GPtrArray *names = key;
+    uint64_t hash = 0;
+    for (guint i = 0; i < names->len; i++)
+        hash = hash_step(hash, (uintptr_t)names->pdata[i]);
+    return (guint)hash;
+}
+
+static gboolean name_list_equal(gconstpointer a, gconstpointer b)
+{
+    const GPtrArray *left = a, *right = b;
+    return left->len == right->len &&
+           (left->len == 0 || memcmp(left->pdata, right->pdata, left->len * sizeof(gpointer)) == 0);
+}
+
 struct analysis *analysis_new(struct catalog *catalog, struct window window, int64_t now_ms)
 {
     struct analysis *analysis = g_new0(struct analysis, 1);
@@ -50,6 +67,8 @@ struct analysis *analysis_new(struct catalog *catalog, struct window window, int
         .configs = g_ptr_array_new_with_free_func((GDestroyNotify)site_config_free),
         .uses_summaries = catalog_has_summaries(catalog),
         .names = g_string_chunk_new(4096),
+        .name_lists =
+            g_hash_table_new_full(name_list_hash, name_list_equal, (GDestroyNotify)g_ptr_array_unref, NULL),
     };
     g_mutex_init(&analysis->names_lock);
     read_documents(analysis, KIND_CONFIGURATION);
@@ -66,6 +85,7 @@ void analysis_free(struct analysis *analysis)
         return;
     g_ptr_array_unref(analysis->nodes);
     g_ptr_array_unref(analysis->configs);
+    g_hash_table_unref(analysis->name_lists);
     g_string_chunk_free(analysis->names);
     g_mutex_clear(&analysis->names_lock);
     catalog_free(analysis->catalog);
@@ -109,6 +129,18 @@ const char *analysis_name(struct analysis *analysis, const char *text)
     const char *name = g_string_chunk_insert_const(analysis->names, text);
     g_mutex_unlock(&analysis->names_lock);
     return name;
+}
+
+const GPtrArray *analysis_name_list(struct analysis *analysis, const GPtrArray *names)
+{
+    GPtrArray *kept = g_hash_table_lookup(analysis->name_lists, names);
+    if (kept)
+        return kept;
+    kept = g_ptr_array_sized_new(names->len);
+    for (guint i = 0; i < names->len; i++)
+        g_ptr_array_add(kept, names->pdata[i]);
+    g_hash_table_add(analysis->name_lists, kept);
+    return kept;
 }
 
 struct window analysis_bounds(struct analysis *analysis, struct node *node, enum source source)

@@ -12,6 +12,7 @@ struct analysis {
     bool uses_summaries;
     GStringChunk *names;
     GMutex names_lock;
+    GHashTable *name_lists;
 };
 
 /* Takes the catalog, and applies the configurations that are in it. */
@@ -27,6 +28,9 @@ const char *analysis_cluster_named(const struct analysis *analysis, const char *
 
 /* The one copy of a user's or command's name, so that names compare by address. From any thread. */
 const char *analysis_name(struct analysis *analysis, const char *text);
+
+/* The one copy of a list of such names, or of nodes' names, since most jobs share theirs with others. */
+const GPtrArray *analysis_name_list(struct analysis *analysis, const GPtrArray *names);
 
 /* A source's first and last sample of a node on the days that the window touches. */
 struct window analysis_bounds(struct analysis *analysis, struct node *node, enum source source);

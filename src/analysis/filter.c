@@ -41,7 +41,7 @@ void ids_sort(GArray *ids)
 
 bool filter_takes_node(const struct record_filter *filter, const struct node *node)
 {
-    if ((filter->only_node && filter->only_node != node) ||
+    if ((filter->end_node && (node->index < filter->first_node || node->index >= filter->end_node)) ||
         (filter->cluster && strcmp(filter->cluster, node->cluster) != 0))
         return false;
     return !*node->name || hostlist_selects(filter->hosts, node->name);

@@ -5,8 +5,8 @@
 
 struct record_filter {
     const char *cluster;
-    const struct node *only_node;
-    GPtrArray *hosts; /* expanded patterns */
+    uint32_t first_node, end_node; /* only the nodes with these indexes, unless end_node is 0 */
+    GPtrArray *hosts;              /* expanded patterns */
     GPtrArray *users, *excluded_users;
     GPtrArray *commands, *excluded_commands;
     GArray *jobs, *excluded_jobs; /* of int64_t, ascending */

@@ -111,33 +111,19 @@ struct gathering {
     GPtrArray *jobs;
     GArray *stale_ids;
     GArray *cut_ids;
-    GArray *latest_starts;  /* ascending, of jobs that pass the limit's test */
-    GHashTable *name_lists; /* by their text, since most jobs share theirs with others */
-    GString *scratch;
+    GArray *latest_starts; /* ascending, of jobs that pass the limit's test */
+    GPtrArray *scratch;
 };
 
-static GPtrArray *shared_names(struct gathering *gathering, struct wire *in, const char *only)
+/* only is the one name, or NULL if they are to be read. */
+static const GPtrArray *read_names(struct gathering *gathering, struct wire *in, const char *only)
 {
-    struct wire start = *in;
-    GString *text = g_string_assign(gathering->scratch, only ? only : "");
+    g_ptr_array_set_size(gathering->scratch, 0);
+    if (only)
+        g_ptr_array_add(gathering->scratch, (gpointer)analysis_name(gathering->analysis, only));
     while (!only && wire_varint(in))
-        g_string_append(g_string_append_c(text, '\1'), read_text(in));
-    GPtrArray *names = g_hash_table_lookup(gathering->name_lists, text->str);
-    /* A name may hold the separator, and then its list is not shared. */
-    bool is_new = !names;
-    guint count = only != NULL;
-    for (struct wire again = start; !only && wire_varint(&again); read_text(&again))
-        count++;
-    if (names && names->len == count)
-        return g_ptr_array_ref(names);
-    names = g_ptr_array_sized_new(count);
-    for (guint i = 0; i < count; i++)
-        g_ptr_array_add(names,
-                        (gpointer)analysis_name(gathering->analysis,
-                                                only ? only : (wire_varint(&start), read_text(&start))));
-    if (is_new)
-        g_hash_table_insert(gathering->name_lists, g_strdup(text->str), g_ptr_array_ref(names));
-    return names;
+        g_ptr_array_add(gathering->scratch, (gpointer)analysis_name(gathering->analysis, read_text(in)));
+    return analysis_name_list(gathering->analysis, gathering->scratch);
 }
 
 /* NULL if it is malformed. */
@@ -147,8 +133,8 @@ static struct job *read_job(struct gathering *gathering, const struct job_summar
     struct wire in = {summary->data, summary->data + summary->length, false};
     uint64_t flags = wire_varint(&in);
     struct job *job = g_new0(struct job, 1);
-    job->commands = shared_names(gathering, &in, NULL);
-    job->users = shared_names(gathering, &in, summary->user && *summary->user ? summary->user : NULL);
+    job->commands = read_names(gathering, &in, NULL);
+    job->users = read_names(gathering, &in, summary->user && *summary->user ? summary->user : NULL);
     const char *cluster = read_text(&in);
     size_t node_count = wire_bounded(&in, summary->length);
     job->nodes = g_array_sized_new(FALSE, FALSE, sizeof(struct job_node), (guint)node_count);
@@ -347,9 +333,7 @@ GPtrArray *jobs_gather(struct analysis *analysis, const struct scan_plan *plan, 
     g_autoptr(GArray) stale_ids = find_stale_ids(analysis, filter);
     g_autoptr(GArray) cut_ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
     g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    g_autoptr(GHashTable) name_lists =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GString) scratch = g_string_new(NULL);
+    g_autoptr(GPtrArray) scratch = g_ptr_array_new();
     bool is_limited = limit && limit->count > 0 && filter->users && filter->users->len == 1 && !filter->jobs;
     struct gathering gathering = {analysis,
                                   plan,
@@ -358,7 +342,6 @@ GPtrArray *jobs_gather(struct analysis *analysis, const struct scan_plan *plan, 
                                   stale_ids,
                                   cut_ids,
                                   starts,
-                                  name_lists,
                                   scratch};
     list_summaries(&gathering);
     rescan(&gathering, g_array_append_vals(cut_ids, stale_ids->data, stale_ids->len));

@@ -25,13 +25,13 @@ struct job_search {
     GPtrArray *unfinished;  /* jobs with points that are not yet summed */
     GHashTable *run_states; /* arrays of struct run_state, by job */
     struct job *summing;
+    GPtrArray *scratch;
 };
 
 void job_free(gpointer data)
 {
     struct job *job = data;
-    g_ptr_array_unref(job->users);
-    g_ptr_array_unref(job->commands);
+
     g_array_unref(job->nodes);
     timeline_clear(&job->timeline);
     g_free(job);
@@ -44,8 +44,7 @@ static struct job *job_of(struct job_search *search, const struct track *track)
         return job;
     job = g_new0(struct job, 1);
     job->key = track->job;
-    job->users = g_ptr_array_new();
-    job->commands = g_ptr_array_new();
+
     job->nodes = g_array_new(FALSE, FALSE, sizeof(struct job_node));
     job->wait_status = UNKNOWN;
     job->runs_due = NO_TIME;
@@ -90,16 +89,26 @@ static void note_run(struct job_search *search, struct job *job, const struct no
         job->wait_status = track->wait_status;
 }
 
+/* known may be NULL. */
+static const GPtrArray *with_names(struct job_search *search, const GPtrArray *known, const GPtrArray *more)
+{
+    GPtrArray *both = search->scratch;
+    g_ptr_array_set_size(both, 0);
+    for (guint i = 0; known && i < known->len; i++)
+        g_ptr_array_add(both, known->pdata[i]);
+    for (guint i = 0; i < more->len; i++)
+        names_add(both, more->pdata[i]);
+    return known && both->len == known->len ? known : analysis_name_list(search->analysis, both);
+}
+
 static void add_tracks(void *context, struct node *node, const GPtrArray *tracks)
 {
     struct job_search *search = context;
     for (guint t = 0; t < tracks->len; t++) {
         const struct track *track = tracks->pdata[t];
         struct job *job = job_of(search, track);
-        for (guint i = 0; i < track->users->len; i++)
-            names_add(job->users, track->users->pdata[i]);
-        for (guint i = 0; i < track->commands->len; i++)
-            names_add(job->commands, track->commands->pdata[i]);
+        job->users = with_names(search, job->users, track->users);
+        job->commands = with_names(search, job->commands, track->commands);
         struct job_node *job_node = node_of(job, node);
         for (guint i = 0; i < track->points->len; i++)
             job_node->gpu_set |= g_array_index(track->points, struct point, i).gpu_set;
@@ -189,7 +198,9 @@ GPtrArray *jobs_find(struct analysis *analysis, const struct scan_plan *plan,
     g_autoptr(GHashTable) by_key = g_hash_table_new(job_key_hash, job_key_equal);
     g_autoptr(GHashTable) run_states = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     g_autoptr(GPtrArray) unfinished = g_ptr_array_new();
+    g_autoptr(GPtrArray) scratch = g_ptr_array_new();
     struct job_search search = {
+        .scratch = scratch,
         .analysis = analysis,
         .observer = observer ? observer : &nobody,
         .jobs = g_ptr_array_new_with_free_func(job_free),

@@ -14,8 +14,8 @@ struct job_node {
 struct job {
     struct job_key key;
     struct totals totals;
-    GPtrArray *users;
-    GPtrArray *commands;
+    const GPtrArray *users; /* these two are the analysis's */
+    const GPtrArray *commands;
     GArray *nodes;    /* of struct job_node, in the order of their names */
     unsigned sources; /* a bit for each enum source */
     bool is_batch;

@@ -28,7 +28,7 @@ static struct load_series *series_new(void)
     return series;
 }
 
-static void series_free(gpointer data)
+void load_series_free(gpointer data)
 {
     struct load_series *series = data;
     g_array_unref(series->nodes);
@@ -118,7 +118,7 @@ GArray *load_of_day(struct node *node, const GPtrArray *tracks, int64_t *first_s
     struct load_series *series = by_node[node->index];
     *first_sample_ms = g_array_index(series->nodes, struct load_node, 0).first_sample_ms;
     GArray *rows = g_array_ref(series->rows);
-    series_free(series);
+    load_series_free(series);
     return rows;
 }
 
@@ -144,7 +144,7 @@ GPtrArray *load_find(struct analysis *analysis, const struct scan_plan *plan, in
     search.counted = unsummarised;
     scan_samples(analysis, &rest, &(struct scan_visitor){.context = &search, .on_tracks = add_tracks});
 
-    GPtrArray *all = g_ptr_array_new_with_free_func(series_free);
+    GPtrArray *all = g_ptr_array_new_with_free_func(load_series_free);
     for (guint i = 0; i < analysis->nodes->len; i++)
         if (by_node[i])
             g_ptr_array_add(all, by_node[i]);
@@ -175,4 +175,23 @@ void load_group(GPtrArray *series)
     }
     g_ptr_array_set_size(series, 0);
     g_ptr_array_add(series, sum);
+}
+
+uint32_t load_batch_end(struct analysis *analysis, const struct record_filter *filter, uint32_t first_node,
+                        int64_t bucket_ms)
+{
+    const int64_t most_rows = 200000, agent_interval_ms = 30 * SECOND_MS;
+    uint32_t end = first_node;
+    for (int64_t rows = 0; end < analysis->nodes->len && rows < most_rows; end++) {
+        struct node *node = analysis->nodes->pdata[end];
+        if (bucket_ms >= DAY_MS || !filter_takes_node(filter, node))
+            continue;
+        struct window sampled = analysis_all_bounds(analysis, node);
+        int64_t step_ms = bucket_ms                             ? bucket_ms
+                          : node->sources == 1U << SOURCE_SONAR ? SONAR_INTERVAL_MS
+                                                                : agent_interval_ms;
+        if (sampled.from_ms <= sampled.to_ms)
+            rows += (sampled.to_ms - sampled.from_ms) / step_ms;
+    }
+    return end;
 }

@@ -19,6 +19,8 @@ struct load_series {
     GArray *rows;  /* in the order of time; no empty buckets */
 };
 
+void load_series_free(gpointer data);
+
 /* A struct load_series for each node with samples, in the order of names. A bucket_ms of 0 keeps each sample.
  */
 GPtrArray *load_find(struct analysis *analysis, const struct scan_plan *plan, int64_t bucket_ms);
@@ -31,3 +33,7 @@ void load_group(GPtrArray *series);
 
 /* Weeks begin on Monday. */
 int64_t load_bucket_start(int64_t time_ms, int64_t bucket_ms);
+
+/* Where to end a batch of nodes, so that their rows fit in memory together. */
+uint32_t load_batch_end(struct analysis *analysis, const struct record_filter *filter, uint32_t first_node,
+                        int64_t bucket_ms);

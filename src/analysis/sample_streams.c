@@ -170,6 +170,12 @@ static const char *keep_name(struct analysis *analysis, char *taken)
     return analysis_name(analysis, text);
 }
 
+static const char *host_pattern(struct analysis *analysis, const struct job *job)
+{
+    g_autoptr(GPtrArray) hosts = job_hosts(job);
+    return keep_name(analysis, hostlist_compress(hosts, false));
+}
+
 static gint compare_streams(gconstpointer a, gconstpointer b)
 {
     const struct found_stream *left = *(struct found_stream *const *)a,
@@ -182,7 +188,7 @@ static gint compare_streams(gconstpointer a, gconstpointer b)
     return order ? order : ORDER(left->process.pid, right->process.pid);
 }
 
-GPtrArray *sample_streams_find(struct analysis *analysis, const struct scan_plan *plan, bool summed)
+static GPtrArray *find_streams(struct analysis *analysis, const struct scan_plan *plan, bool summed)
 {
     g_autoptr(GHashTable) by_key = g_hash_table_new(found_hash, found_equal);
     struct stream_search search = {analysis, summed, g_ptr_array_new_with_free_func(found_free), by_key};
@@ -193,13 +199,81 @@ GPtrArray *sample_streams_find(struct analysis *analysis, const struct scan_plan
         struct found_stream *found = g_hash_table_lookup(by_key, &(struct found_stream){.job = job->key});
         fill_sum(found, INT64_MAX);
         g_hash_table_remove(by_key, found);
-        g_autoptr(GPtrArray) hosts = job_hosts(job);
         found->stream = (struct sample_stream){
-            keep_name(analysis, hostlist_compress(hosts, false)), keep_name(analysis, names_join(job->users)),
+            host_pattern(analysis, job), keep_name(analysis, names_join(job->users)),
             keep_name(analysis, names_join(job->commands)), job->key.id, found->stream.samples};
     }
     for (guint i = 0; i < search.streams->len; i++)
         g_array_sort(((struct sample_stream *)search.streams->pdata[i])->samples, order_int64);
     g_ptr_array_sort(search.streams, compare_streams);
     return search.streams;
+}
+
+struct job_place {
+    const char *host;
+    int64_t id;
+    size_t samples;
+};
+
+static gint compare_places(gconstpointer a, gconstpointer b)
+{
+    return strcmp(((const struct job_place *)a)->host, ((const struct job_place *)b)->host);
+}
+
+/* A first scan finds each job's hosts. Then the jobs of some sets of hosts are read at a time. */
+static void walk_across_nodes(struct analysis *analysis, const struct scan_plan *plan,
+                              sample_stream_handler *handler, void *context)
+{
+    const size_t samples_at_a_time = 200000;
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct job_place));
+    GPtrArray *jobs = jobs_find(analysis, plan, NULL);
+    for (guint i = 0; i < jobs->len; i++) {
+        const struct job *job = jobs->pdata[i];
+        g_array_append_vals(
+            all, &(struct job_place){host_pattern(analysis, job), job->key.id, job->totals.samples}, 1);
+    }
+    g_ptr_array_unref(jobs);
+    g_array_sort(all, compare_places);
+
+    const struct job_place *places = (const struct job_place *)(void *)all->data;
+    struct record_filter filter = *plan->filter;
+    struct scan_plan part = *plan;
+    part.filter = &filter;
+    for (size_t first = 0, end = 0; first < all->len; first = end) {
+        g_autoptr(GArray) ids = filter.jobs = g_array_new(FALSE, FALSE, sizeof(int64_t));
+        for (size_t samples = 0;
+             end < all->len && (samples < samples_at_a_time || places[end].host == places[end - 1].host);
+             end++) {
+            samples += places[end].samples;
+            g_array_append_vals(ids, &places[end].id, 1);
+        }
+        ids_sort(ids);
+        g_autoptr(GPtrArray) streams = find_streams(analysis, &part, true);
+        /* Jobs elsewhere may have the same ids. */
+        for (guint i = 0; i < streams->len; i++) {
+            const struct sample_stream *stream = streams->pdata[i];
+            if (strcmp(stream->host, places[first].host) >= 0 &&
+                strcmp(stream->host, places[end - 1].host) <= 0)
+                handler(context, stream);
+        }
+    }
+}
+
+void sample_streams_walk(struct analysis *analysis, const struct scan_plan *plan, bool summed,
+                         sample_stream_handler *handler, void *context)
+{
+    if (summed && plan->grouping != GROUP_BY_NODE_AND_ID) {
+        walk_across_nodes(analysis, plan, handler, context);
+        return;
+    }
+    struct record_filter filter = *plan->filter;
+    struct scan_plan part = *plan;
+    part.filter = &filter;
+    for (guint n = 0; n < analysis->nodes->len; n++) {
+        filter.first_node = n;
+        filter.end_node = n + 1;
+        g_autoptr(GPtrArray) streams = find_streams(analysis, &part, summed);
+        for (guint i = 0; i < streams->len; i++)
+            handler(context, streams->pdata[i]);
+    }
 }

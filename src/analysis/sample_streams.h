@@ -50,6 +50,11 @@ struct sample_stream {
     GArray *samples;
 };
 
-/* The streams (struct sample_stream) by host, first time, job and command. Unless they are summed, the plan's
- * grouping is unused. */
-GPtrArray *sample_streams_find(struct analysis *analysis, const struct scan_plan *plan, bool summed);
+typedef void sample_stream_handler(void *context, const struct sample_stream *stream);
+
+/*
+ * Hands on the streams by host, first time, job and command, holding only some at a time. Unless they are
+ * summed, there is one for each process.
+ */
+void sample_streams_walk(struct analysis *analysis, const struct scan_plan *plan, bool summed,
+                         sample_stream_handler *handler, void *context);

@@ -60,3 +60,12 @@ bool write_all(int fd, const void *data, size_t length)
     }
     return true;
 }
+
+int temporary_file_open(void)
+{
+    g_autofree char *path = NULL;
+    int fd = g_file_open_tmp("jobsight-XXXXXX", &path, NULL);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
+}

@@ -22,3 +22,6 @@ GPtrArray *directory_list(const char *path, GError **error);
 
 /* Sets errno on failure. */
 bool write_all(int fd, const void *data, size_t length);
+
+/* A file in $TMPDIR that has no name, or -1. */
+int temporary_file_open(void);

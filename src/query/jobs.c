@@ -124,54 +124,77 @@ static struct job_test prepare_test(struct answer *answer, const struct selectio
     };
 }
 
-/* NULL if the job is not listed. */
-static struct job_row *row_if_passes(struct job_test *test, const struct job *job)
+static struct job_row *row_of(const struct job_test *test, const struct job *job)
 {
+    struct job_row *row = job_row_new(test->selection->analysis, job, test->allocations);
+    if (test->estimates_allocations)
+        row->allocation = row->estimate = allocation_estimate(row->analysis, job);
+    return row;
+}
+
+static bool job_passes(void *context, const struct job *job)
+{
+    struct job_test *test = context;
     const struct totals *totals = &job->totals;
     if (!test->wanted_if_running[job->is_running] || !test->wanted_if_on_gpu[totals->gpu_set != 0] ||
         (test->wants_zombies && !job->has_zombie) || totals->end_ms - totals->start_ms < test->least_ms ||
         (int64_t)totals->samples < test->least_samples || (!test->shows_sessions && job_is_idle_session(job)))
-        return NULL;
+        return false;
     const struct answer *answer = test->answer;
-    struct job_row *row = job_row_new(test->selection->analysis, job, test->allocations);
-    if (test->estimates_allocations)
-        row->allocation = row->estimate = allocation_estimate(row->analysis, job);
+    struct job_row *row = row_of(test, job);
     bool lacks_capacity = answer->traits & FIELD_NEEDS_CAPACITY && !job_row_capacity(row)->description;
     ++*(lacks_capacity ? &test->without_capacity : &test->with_capacity);
-    if (!(lacks_capacity && answer->request->dialect->drops_nodes_without_capacity) &&
-        within_bounds(answer, test->bounds, row) &&
-        (!(answer->traits & FIELD_OF_SCHEDULER) ||
-         allocation_passes_flags(row->analysis, row->allocation, answer->request->options)) &&
-        answer_takes(answer, row))
-        return row;
+    bool passes = !(lacks_capacity && answer->request->dialect->drops_nodes_without_capacity) &&
+                  within_bounds(answer, test->bounds, row) &&
+                  (!(answer->traits & FIELD_OF_SCHEDULER) ||
+                   allocation_passes_flags(row->analysis, row->allocation, answer->request->options)) &&
+                  answer_takes(answer, row);
     job_row_free(row);
-    return NULL;
+    return passes;
 }
 
-static bool job_passes(void *test, const struct job *job)
+/* The jobs that pass, and with a count only each user's last. */
+static GPtrArray *choose_jobs(struct job_test *test, const GPtrArray *jobs, size_t count)
 {
-    struct job_row *row = row_if_passes(test, job);
-    if (row)
-        job_row_free(row);
-    return row != NULL;
-}
-
-static GPtrArray *last_of_each_user(const struct answer *answer, const GPtrArray *rows, int64_t count)
-{
-    const struct field_spec *user_field = field_find(&job_fields, "user", NULL);
-    g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autofree bool *kept = g_new0(bool, rows->len + 1);
-    for (guint i = rows->len; count > 0 && i-- > 0;) {
-        const char *user = answer_value(answer, user_field, rows->pdata[i]).text;
-        guint later = GPOINTER_TO_UINT(g_hash_table_lookup(counts, user));
-        g_hash_table_insert(counts, (gpointer)user, GUINT_TO_POINTER(later + 1));
-        kept[i] = later < count;
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+    g_autofree bool *kept = g_new0(bool, jobs->len + 1);
+    for (guint i = jobs->len; i-- > 0;) {
+        const struct job *job = jobs->pdata[i];
+        if (!job_passes(test, job))
+            continue;
+        size_t later = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, job->users));
+        g_hash_table_insert(counts, (gpointer)job->users, GSIZE_TO_POINTER(later + 1));
+        kept[i] = count == 0 || later < count;
     }
-    GPtrArray *last = g_ptr_array_new();
-    for (guint i = 0; i < rows->len; i++)
-        if (kept[i] || count == 0)
-            g_ptr_array_add(last, rows->pdata[i]);
-    return last;
+    GPtrArray *chosen = g_ptr_array_new();
+    for (guint i = 0; i < jobs->len; i++)
+        if (kept[i])
+            g_ptr_array_add(chosen, jobs->pdata[i]);
+    return chosen;
+}
+
+static void show_jobs(const struct job_test *test, const GPtrArray *jobs)
+{
+    struct answer *answer = test->answer;
+    bool any_gpu = false;
+    for (guint i = 0; i < jobs->len; i++)
+        any_gpu = any_gpu || totals_use_gpus(&((const struct job *)jobs->pdata[i])->totals);
+    if (!any_gpu)
+        answer_drop_gpu_fields(answer);
+    answer_begin(answer);
+    answer_section(answer, NULL);
+    /* A row keeps what it worked out, so rows are made only as they are needed. */
+    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(job_row_free);
+    for (guint i = 0; i < jobs->len; i++) {
+        g_ptr_array_add(rows, row_of(test, jobs->pdata[i]));
+        if (!answer_streams(answer) && i + 1 < jobs->len)
+            continue;
+        answer_sort(answer, rows);
+        for (guint r = 0; r < rows->len; r++)
+            answer_row(answer, rows->pdata[r]);
+        g_ptr_array_set_size(rows, 0);
+    }
+    answer_end(answer);
 }
 
 static bool run_jobs(const struct request *request, GError **error)
@@ -206,23 +229,10 @@ static bool run_jobs(const struct request *request, GError **error)
                                                                          : GROUP_BY_RULE);
     struct job_limit limit = {(size_t)options_number(options, "numjobs", 0), job_passes, &test};
     g_autoptr(GPtrArray) jobs = jobs_gather(selection.analysis, &plan, &limit);
-    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(job_row_free);
-    for (guint i = 0; i < jobs->len; i++) {
-        struct job_row *row = row_if_passes(&test, jobs->pdata[i]);
-        if (row)
-            g_ptr_array_add(rows, row);
-    }
+    g_autoptr(GPtrArray) shown = choose_jobs(&test, jobs, limit.count);
     if (test.with_capacity == 0 && test.without_capacity > 0)
         return fail_without_capacity(error);
-    g_autoptr(GPtrArray) shown = last_of_each_user(&answer, rows, options_number(options, "numjobs", 0));
-    answer_sort(&answer, shown);
-
-    bool any_gpu = false;
-    for (guint i = 0; i < shown->len; i++)
-        any_gpu = any_gpu || totals_use_gpus(&((const struct job_row *)shown->pdata[i])->job->totals);
-    if (!any_gpu)
-        answer_drop_gpu_fields(&answer);
-    answer_table(&answer, shown);
+    show_jobs(&test, shown);
     if (jobs->len == 0)
         warn_empty(&selection, "jobs");
     else if (shown->len == 0)

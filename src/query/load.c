@@ -162,11 +162,11 @@ static struct load_table *table_new(struct analysis *analysis, const struct load
     return table;
 }
 
-static bool drop_unknown_nodes(const struct answer *answer, struct analysis *analysis, GPtrArray *all,
-                               GError **error)
+/* Returns how many have a capacity. */
+static guint drop_unknown_nodes(const struct answer *answer, struct analysis *analysis, GPtrArray *all)
 {
-    guint known = 0, count = all->len;
-    for (guint i = count; i-- > 0;) {
+    guint known = 0;
+    for (guint i = all->len; i-- > 0;) {
         const struct load_node *node =
             &g_array_index(((struct load_series *)all->pdata[i])->nodes, struct load_node, 0);
         if (capacity_at(analysis, node->node, node->first_sample_ms).description)
@@ -174,7 +174,7 @@ static bool drop_unknown_nodes(const struct answer *answer, struct analysis *ana
         else if (answer->request->dialect->drops_nodes_without_capacity)
             g_ptr_array_remove_index(all, i);
     }
-    return known > 0 || count == 0 || fail_without_capacity(error);
+    return known;
 }
 
 static GArray *table_rows(const struct load_table *table, const struct selection *selection,
@@ -237,9 +237,9 @@ static guint show_table(const struct answer *answer, const struct load_table *ta
     return shown->len;
 }
 
-static void fit_layout(struct answer *answer, const GPtrArray *all)
+static void fit_layout(struct answer *answer, const GPtrArray *all, bool more_may_come)
 {
-    bool any_gpu = false;
+    bool any_gpu = more_may_come;
     for (guint s = 0; s < all->len; s++) {
         const GArray *rows = ((const struct load_series *)all->pdata[s])->rows;
         for (guint i = 0; i < rows->len; i++) {
@@ -261,6 +261,65 @@ static unsigned needs_of(const struct answer *answer)
     return needs_of_fields(answer->traits | (describes ? FIELD_NEEDS_CAPACITY : 0));
 }
 
+/* Nodes are read in batches, and shown as they come, so that memory does not grow with their number. */
+struct load_output {
+    struct answer *answer;
+    const struct selection *selection;
+    int64_t bucket_ms;
+    GPtrArray *waiting; /* of struct load_series */
+    bool has_begun;
+    size_t nodes, nodes_with_capacity, rows;
+};
+
+static void show_waiting(struct load_output *output, bool more_may_come)
+{
+    struct answer *answer = output->answer;
+    if (!output->has_begun) {
+        fit_layout(answer, output->waiting, more_may_come);
+        answer_begin(answer);
+        output->has_begun = true;
+    }
+    for (guint i = 0; i < output->waiting->len; i++) {
+        struct load_table *table = table_new(output->selection->analysis, output->waiting->pdata[i],
+                                             needs_of(answer) & NEED_CAPACITY);
+        g_autoptr(GArray) rows = table_rows(table, output->selection, output->bucket_ms);
+        output->rows += show_table(answer, table, rows);
+        table_free(table);
+    }
+    g_ptr_array_set_size(output->waiting, 0);
+}
+
+static bool show_load(struct load_output *output, GError **error)
+{
+    struct analysis *analysis = output->selection->analysis;
+    bool is_grouped = options_flag(output->selection->request->options, "group");
+    bool needs_capacity = output->answer->traits & FIELD_NEEDS_CAPACITY;
+    struct record_filter filter = output->selection->filter;
+    struct scan_plan plan = selection_plan(output->selection, GROUP_BY_NODE);
+    plan.filter = &filter;
+    while (filter.end_node < analysis->nodes->len) {
+        filter.first_node = filter.end_node;
+        filter.end_node =
+            load_batch_end(analysis, &output->selection->filter, filter.first_node, output->bucket_ms);
+        g_autoptr(GPtrArray) batch = load_find(analysis, &plan, output->bucket_ms);
+        output->nodes += batch->len;
+        output->nodes_with_capacity +=
+            needs_capacity ? drop_unknown_nodes(output->answer, analysis, batch) : batch->len;
+        for (guint i = 0; i < batch->len; i++)
+            g_ptr_array_add(output->waiting, batch->pdata[i]);
+        g_ptr_array_set_free_func(batch, NULL);
+        if (is_grouped)
+            load_group(output->waiting);
+        else if (output->nodes_with_capacity > 0 && filter.end_node < analysis->nodes->len)
+            show_waiting(output, true);
+    }
+    if (output->nodes > 0 && output->nodes_with_capacity == 0)
+        return fail_without_capacity(error);
+    show_waiting(output, false);
+    answer_end(output->answer);
+    return true;
+}
+
 static bool run_load(const struct request *request, GError **error)
 {
     struct selection_defaults defaults = {.dropped_commands =
@@ -272,27 +331,14 @@ static bool run_load(const struct request *request, GError **error)
         !selection_parse(&selection, request, &defaults, error) ||
         !selection_open(&selection, needs_of(&answer), error))
         return false;
-    struct scan_plan plan = selection_plan(&selection, GROUP_BY_NODE);
-    g_autoptr(GPtrArray) all = load_find(selection.analysis, &plan, bucket_ms);
-    if (answer.traits & FIELD_NEEDS_CAPACITY && !drop_unknown_nodes(&answer, selection.analysis, all, error))
+    g_autoptr(GPtrArray) waiting = g_ptr_array_new_with_free_func(load_series_free);
+    struct load_output output = {
+        .answer = &answer, .selection = &selection, .bucket_ms = bucket_ms, .waiting = waiting};
+    if (!show_load(&output, error))
         return false;
-    if (options_flag(request->options, "group"))
-        load_group(all);
-
-    fit_layout(&answer, all);
-    answer_begin(&answer);
-    size_t shown = 0;
-    for (guint i = 0; i < all->len; i++) {
-        struct load_table *table =
-            table_new(selection.analysis, all->pdata[i], needs_of(&answer) & NEED_CAPACITY);
-        g_autoptr(GArray) rows = table_rows(table, &selection, bucket_ms);
-        shown += show_table(&answer, table, rows);
-        table_free(table);
-    }
-    answer_end(&answer);
-    if (all->len == 0)
+    if (output.nodes == 0)
         warn_empty(&selection, "samples");
-    else if (shown == 0)
+    else if (output.rows == 0)
         warn_user(request->warner, "no row passes -q");
     return true;
 }

@@ -213,43 +213,28 @@ static bool show_raw(struct answer *answer, const struct selection *selection, s
     return is_whole;
 }
 
-static size_t show_streams(const struct answer *answer, struct analysis *analysis,
-                           const struct scan_plan *plan, bool summed)
-{
-    size_t shown = 0;
-    int64_t last = options_number(answer->request->options, "last", 0);
-    g_autoptr(GPtrArray) streams = sample_streams_find(analysis, plan, summed);
-    for (guint s = 0; s < streams->len; s++) {
-        const struct sample_stream *stream = streams->pdata[s];
-        g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct sample_row));
-        for (guint i = 0; i < stream->samples->len; i++) {
-            struct sample_row row = {{stream->host, stream->user, stream->command},
-                                     g_array_index(stream->samples, struct sample, i)};
-            if (answer_takes(answer, &row))
-                g_array_append_val(rows, row);
-        }
-        if (last > 0 && rows->len > last)
-            g_array_remove_range(rows, 0, rows->len - (guint)last);
-        if (rows->len > 0)
-            answer_section(answer, &(struct table_section){.is_stream = true});
-        shown += answer_rows(answer, rows);
-    }
-    return shown;
-}
+struct stream_listing {
+    const struct answer *answer;
+    size_t *shown;
+};
 
-/* One node at a time bounds the memory, where no stream spans nodes. */
-static size_t show_streams_by_node(const struct answer *answer, const struct selection *selection,
-                                   bool summed)
+static void show_stream(void *context, const struct sample_stream *stream)
 {
-    size_t shown = 0;
-    struct record_filter filter = selection->filter;
-    struct scan_plan plan = selection_plan(selection, GROUP_BY_NODE_AND_ID);
-    plan.filter = &filter;
-    for (guint i = 0; i < selection->analysis->nodes->len; i++) {
-        filter.only_node = selection->analysis->nodes->pdata[i];
-        shown += show_streams(answer, selection->analysis, &plan, summed);
+    const struct stream_listing *listing = context;
+    const struct answer *answer = listing->answer;
+    int64_t last = options_number(answer->request->options, "last", 0);
+    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct sample_row));
+    for (guint i = 0; i < stream->samples->len; i++) {
+        struct sample_row row = {{stream->host, stream->user, stream->command},
+                                 g_array_index(stream->samples, struct sample, i)};
+        if (answer_takes(answer, &row))
+            g_array_append_val(rows, row);
     }
-    return shown;
+    if (last > 0 && rows->len > last)
+        g_array_remove_range(rows, 0, rows->len - (guint)last);
+    if (rows->len > 0)
+        answer_section(answer, &(struct table_section){.is_stream = true});
+    *listing->shown += answer_rows(answer, rows);
 }
 
 static bool run_parse(const struct request *request, GError **error)
@@ -266,11 +251,11 @@ static bool run_parse(const struct request *request, GError **error)
         return false;
     answer_begin(&answer);
     size_t shown = 0;
-    struct scan_plan plan = selection_plan(&selection, GROUP_BY_ID);
+    struct scan_plan plan = selection_plan(&selection, by_job ? GROUP_BY_ID : GROUP_BY_NODE_AND_ID);
     bool is_whole = !is_raw || show_raw(&answer, &selection, &shown, error);
     if (!is_raw)
-        shown = by_job ? show_streams(&answer, selection.analysis, &plan, true)
-                       : show_streams_by_node(&answer, &selection, by_host);
+        sample_streams_walk(selection.analysis, &plan, by_job || by_host, show_stream,
+                            &(struct stream_listing){&answer, &shown});
     answer_end(&answer);
     if (is_whole && shown == 0)
         warn_empty(&selection, "samples");

@@ -4,15 +4,19 @@
 #include "base/json_write.h"
 #include "query/sink.h"
 
+#include <stdio.h>
+
 struct table_writer {
     const struct layout *layout;
-    GString *out;    /* the printer empties it now and then */
+    GString *out; /* writer_flush_if_full() empties it */
+    FILE *file;
+    int write_error;
     GString *cell;   /* scratch */
     size_t sections; /* begun so far */
     /* Of one format or another: */
     struct json_writer *json;
     bool has_records_open;
-    GString *held; /* cells that wait for their table's end, each ending in NUL */
+    struct held_cells *held_cells;
     GArray *held_values;
 };
 
@@ -34,3 +38,6 @@ static inline const struct shown_field *writer_field(const struct table_writer *
 
 /* The text of a cell, until the next call. */
 const char *writer_cell(struct table_writer *writer, guint index, const struct value *value);
+
+/* The printer calls it after each row. */
+void writer_flush_if_full(struct table_writer *writer);

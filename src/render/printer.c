@@ -17,8 +17,7 @@ static const struct format *const formats[] = {
 
 struct printer {
     struct sink sink;
-    FILE *file;
-    int write_error;
+
     const struct format *format;
     struct table_writer writer;
 };
@@ -29,13 +28,19 @@ const char *writer_cell(struct table_writer *writer, guint index, const struct v
     return writer->cell->str;
 }
 
-static void flush(struct printer *printer)
+static void flush(struct table_writer *writer)
 {
-    GString *out = printer->writer.out;
-    if (!printer->write_error &&
-        (fwrite(out->str, 1, out->len, printer->file) != out->len || fflush(printer->file) != 0))
-        printer->write_error = errno;
+    GString *out = writer->out;
+    if (!writer->write_error &&
+        (fwrite(out->str, 1, out->len, writer->file) != out->len || fflush(writer->file) != 0))
+        writer->write_error = errno;
     g_string_truncate(out, 0);
+}
+
+void writer_flush_if_full(struct table_writer *writer)
+{
+    if (writer->out->len >= FLUSH_BYTES)
+        flush(writer);
 }
 
 static void begin(void *context, const struct layout *layout)
@@ -66,8 +71,7 @@ static void add_row(void *context, const struct value *values)
 {
     struct printer *printer = context;
     printer->format->row(&printer->writer, values);
-    if (printer->writer.out->len >= FLUSH_BYTES)
-        flush(printer);
+    writer_flush_if_full(&printer->writer);
 }
 
 static void end(void *context)
@@ -76,31 +80,31 @@ static void end(void *context)
     end_section(printer);
     if (printer->format->end)
         printer->format->end(&printer->writer);
-    flush(printer);
+    flush(&printer->writer);
 }
 
 static void print_text(void *context, const char *text)
 {
     struct printer *printer = context;
     g_string_append(printer->writer.out, text);
-    flush(printer);
+    flush(&printer->writer);
 }
 
 static void print_report(void *context, const struct job_report *report, bool json)
 {
     struct printer *printer = context;
     (json ? job_report_append_json : job_report_append_text)(printer->writer.out, report);
-    flush(printer);
+    flush(&printer->writer);
 }
 
 struct printer *printer_new(FILE *file)
 {
     struct printer *printer = g_new0(struct printer, 1);
     printer->sink = (struct sink){printer, begin, begin_section, add_row, end, print_text, print_report};
-    printer->file = file;
+    printer->writer.file = file;
     printer->writer.out = g_string_new(NULL);
     printer->writer.cell = g_string_new(NULL);
-    printer->writer.held = g_string_new(NULL);
+
     return printer;
 }
 
@@ -110,7 +114,7 @@ void printer_free(struct printer *printer)
         return;
     g_string_free(printer->writer.out, TRUE);
     g_string_free(printer->writer.cell, TRUE);
-    g_string_free(printer->writer.held, TRUE);
+
     g_free(printer);
 }
 
@@ -121,6 +125,6 @@ const struct sink *printer_sink(const struct printer *printer)
 
 bool printer_finish(struct printer *printer, GError **error)
 {
-    errno = printer->write_error;
-    return !printer->write_error || fail_errno(error, "cannot write the answer");
+    errno = printer->writer.write_error;
+    return !printer->writer.write_error || fail_errno(error, "cannot write the answer");
 }

@@ -6,7 +6,7 @@
 #include "model/block_codec.h"
 
 enum {
-    LOOSE_BYTES_IN_MEMORY = 48 << 20
+    LOOSE_BYTES_IN_MEMORY = 16 << 20
 };
 
 struct loose {
@@ -133,12 +133,8 @@ static struct holding *holding_for(struct catalog *catalog, const struct origin 
 /* If there is no room in a temporary file either, the block stays in memory. */
 static bool spill(struct catalog *catalog, GBytes *bytes)
 {
-    if (catalog->spill_fd < 0) {
-        g_autofree char *path = NULL;
-        catalog->spill_fd = g_file_open_tmp("jobsight-XXXXXX", &path, NULL);
-        if (catalog->spill_fd < 0 || unlink(path) != 0)
-            return false;
-    }
+    if (catalog->spill_fd < 0 && (catalog->spill_fd = temporary_file_open()) < 0)
+        return false;
     return lseek(catalog->spill_fd, (off_t)catalog->spill_length, SEEK_SET) >= 0 &&
            write_all(catalog->spill_fd, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
