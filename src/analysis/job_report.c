@@ -1,5 +1,6 @@
 #include "analysis/job_report.h"
 
+#include "analysis/job_search.h"
 #include "base/order.h"
 
 #include <math.h>

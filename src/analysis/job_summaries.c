@@ -1,58 +1,7 @@
 #include "analysis/job_summaries.h"
 
-#include "analysis/summary_codec.h"
-#include "base/order.h"
-#include "store/summaries.h"
-
 /* Bounds the memory of a refresh. */
 #define JOBS_PER_REFRESH 40000
-
-enum job_flag {
-    IS_BATCH = 1,
-    HAS_ZOMBIE = 2,
-    KEY_HAS_NODE = 4,
-    KEY_HAS_BOOT = 8,
-    KEY_HAS_COMMAND = 16,
-    HAS_RUNS_DUE = 32,
-    SOURCES_SHIFT = 6,
-};
-
-static void put_names(GByteArray *out, const GPtrArray *names)
-{
-    for (guint i = 0; i < names->len; i++) {
-        wire_put_varint(out, 1);
-        put_text(out, names->pdata[i]);
-    }
-    wire_put_varint(out, 0);
-}
-
-static void put_job(GByteArray *out, const struct job *job)
-{
-    const struct job_key *key = &job->key;
-    bool has_runs_due = job->runs_due.from_ms <= job->runs_due.to_ms;
-    wire_put_varint(out, (job->is_batch ? IS_BATCH : 0) | (job->has_zombie ? HAS_ZOMBIE : 0) |
-                             (key->node ? KEY_HAS_NODE : 0) | (key->boot_id ? KEY_HAS_BOOT : 0) |
-                             (key->command ? KEY_HAS_COMMAND : 0) | (has_runs_due ? HAS_RUNS_DUE : 0) |
-                             job->sources << SOURCES_SHIFT);
-    put_names(out, job->commands);
-    if (job->users->len > 1 || !*(const char *)job->users->pdata[0])
-        put_names(out, job->users);
-    put_text(out, key->cluster);
-    wire_put_varint(out, job->nodes->len);
-    for (guint i = 0; i < job->nodes->len; i++) {
-        const struct job_node *part = &g_array_index(job->nodes, struct job_node, i);
-        put_text(out, part->node->name);
-        put_signed(out, part->gpu_set);
-        put_signed(out, part->last_row_ms ? part->last_row_ms - job->totals.end_ms : UNKNOWN);
-    }
-    if (key->boot_id)
-        put_text(out, key->boot_id);
-    const int64_t numbers[] = {key->epoch,       key->birth_ms,         key->pid,
-                               job->wait_status, job->runs_due.from_ms, job->runs_due.to_ms};
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers) - (has_runs_due ? 0 : 2); i++)
-        put_signed(out, numbers[i]);
-    totals_put(out, &job->totals, job->totals.end_ms);
-}
 
 static bool refresh_ids(struct analysis *analysis, GArray *ids, GError **error)
 {
@@ -66,19 +15,11 @@ static bool refresh_ids(struct analysis *analysis, GArray *ids, GError **error)
     struct scan_plan plan = {.filter = &(struct record_filter){.jobs = ids, .excluded_commands = heartbeat},
                              .counts_from_start = true,
                              .corrects_shells = true};
-    g_autoptr(GPtrArray) jobs = jobs_find(analysis, &plan, NULL);
-    g_autoptr(GByteArray) data = g_byte_array_new();
-    for (guint i = 0, serial = 0; i < jobs->len; i++) {
-        const struct job *job = jobs->pdata[i];
-        put_job(g_byte_array_set_size(data, 0), job);
-        struct job_summary summary = {job->key.id,
-                                      {job->totals.start_ms, job->totals.end_ms},
-                                      job->users->len > 1 ? "" : job->users->pdata[0],
-                                      data->data,
-                                      data->len};
-        if (!job_summaries_put(database, &summary, serial++, error))
+    g_autoptr(JobList) jobs = job_list_new(analysis);
+    jobs_search(jobs, &plan, NULL);
+    for (guint i = 0; i < job_list_length(jobs); i++)
+        if (!job_summaries_put(database, job_list_at(jobs, i), i, error))
             return false;
-    }
     return true;
 }
 
@@ -108,70 +49,11 @@ struct gathering {
     struct analysis *analysis;
     const struct scan_plan *plan;
     const struct job_limit *limit;
-    GPtrArray *jobs;
+    struct job_list *jobs;
     GArray *stale_ids;
     GArray *cut_ids;
     GArray *latest_starts; /* ascending, of jobs that pass the limit's test */
-    GPtrArray *scratch;
 };
-
-/* only is the one name, or NULL if they are to be read. */
-static const GPtrArray *read_names(struct gathering *gathering, struct wire *in, const char *only)
-{
-    g_ptr_array_set_size(gathering->scratch, 0);
-    if (only)
-        g_ptr_array_add(gathering->scratch, (gpointer)analysis_name(gathering->analysis, only));
-    while (!only && wire_varint(in))
-        g_ptr_array_add(gathering->scratch, (gpointer)analysis_name(gathering->analysis, read_text(in)));
-    return analysis_name_list(gathering->analysis, gathering->scratch);
-}
-
-/* NULL if it is malformed. */
-static struct job *read_job(struct gathering *gathering, const struct job_summary *summary)
-{
-    struct analysis *analysis = gathering->analysis;
-    struct wire in = {summary->data, summary->data + summary->length, false};
-    uint64_t flags = wire_varint(&in);
-    struct job *job = g_new0(struct job, 1);
-    job->commands = read_names(gathering, &in, NULL);
-    job->users = read_names(gathering, &in, summary->user && *summary->user ? summary->user : NULL);
-    const char *cluster = read_text(&in);
-    size_t node_count = wire_bounded(&in, summary->length);
-    job->nodes = g_array_sized_new(FALSE, FALSE, sizeof(struct job_node), (guint)node_count);
-    for (size_t i = 0; i < node_count && !in.failed; i++) {
-        struct job_node part = {.node = nodes_find(analysis->nodes, cluster, cursor_of(read_text(&in)))};
-        part.gpu_set = read_signed(&in);
-        int64_t after_end_ms = read_signed(&in);
-        part.last_row_ms = after_end_ms == UNKNOWN
-                               ? 0
-                               : summary->time.to_ms + CLAMP(after_end_ms, -TIME_MAX_MS, TIME_MAX_MS);
-        in.failed |= !part.node;
-        g_array_append_val(job->nodes, part);
-    }
-    if (in.failed || node_count == 0 || job->commands->len == 0 || job->users->len == 0) {
-        job_free(job);
-        return NULL;
-    }
-    struct node *first = g_array_index(job->nodes, struct job_node, 0).node;
-    job->key = (struct job_key){.id = summary->job,
-                                .cluster = first->cluster,
-                                .node = flags & KEY_HAS_NODE ? first : NULL,
-                                .command = flags & KEY_HAS_COMMAND ? job->commands->pdata[0] : NULL};
-    job->key.boot_id = flags & KEY_HAS_BOOT ? analysis_name(analysis, read_text(&in)) : NULL;
-    job->runs_due = NO_TIME;
-    int64_t *const numbers[] = {&job->key.epoch,   &job->key.birth_ms,     &job->key.pid,
-                                &job->wait_status, &job->runs_due.from_ms, &job->runs_due.to_ms};
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers) - (flags & HAS_RUNS_DUE ? 0 : 2); i++)
-        *numbers[i] = read_signed(&in);
-    totals_read(&in, &job->totals, summary->time.to_ms);
-    job->is_batch = flags & IS_BATCH;
-    job->has_zombie = flags & HAS_ZOMBIE;
-    job->sources = (unsigned)(flags >> SOURCES_SHIFT);
-    if (!in.failed)
-        return job;
-    job_free(job);
-    return NULL;
-}
 
 enum share {
     NONE_OF_IT,
@@ -219,16 +101,13 @@ static bool gather_summary(void *context, const struct job_summary *summary)
     if (!filter_takes_job(gathering->plan->filter, summary->job) ||
         ids_have(gathering->stale_ids, summary->job))
         return true;
-    struct job *job = read_job(gathering, summary);
+    g_autoptr(Job) job = job_list_unpack(gathering->jobs, summary);
     enum share share = job ? share_taken(gathering, job) : SOME_OF_IT;
-    if (share != ALL_OF_IT) {
-        if (share == SOME_OF_IT)
-            g_array_append_val(gathering->cut_ids, summary->job);
-        g_clear_pointer(&job, job_free);
+    if (share == SOME_OF_IT)
+        g_array_append_val(gathering->cut_ids, summary->job);
+    if (share != ALL_OF_IT)
         return true;
-    }
-    job_classify(gathering->analysis, job);
-    g_ptr_array_add(gathering->jobs, job);
+    job_list_add_packed(gathering->jobs, summary);
     if (limit && limit->passes(limit->context, job)) {
         guint at = 0;
         while (at < starts->len && g_array_index(starts, int64_t, at) < job->totals.start_ms)
@@ -312,39 +191,33 @@ static void rescan(struct gathering *gathering, GArray *ids)
         if (filter_takes_job(&filter, g_array_index(ids, int64_t, i)))
             g_array_index(ids, int64_t, kept++) = g_array_index(ids, int64_t, i);
     ids_sort(filter.jobs = g_array_set_size(ids, kept));
-    if (ids->len == 0)
-        return;
-    for (guint i = gathering->jobs->len; i-- > 0;)
-        if (ids_have(ids, ((const struct job *)gathering->jobs->pdata[i])->key.id))
-            g_ptr_array_remove_index_fast(gathering->jobs, i);
+    for (guint i = 0; i < job_list_length(gathering->jobs); i++)
+        if (ids_have(ids, job_list_at(gathering->jobs, i)->job))
+            job_list_at(gathering->jobs, i)->data = NULL;
     struct scan_plan plan = *gathering->plan;
     plan.filter = &filter;
-    g_autoptr(GPtrArray) found = jobs_find(gathering->analysis, &plan, NULL);
-    for (guint i = 0; i < found->len; i++)
-        g_ptr_array_add(gathering->jobs, found->pdata[i]);
-    g_ptr_array_set_free_func(found, NULL);
+    if (ids->len > 0)
+        jobs_search(gathering->jobs, &plan, NULL);
+    else
+        job_list_sort(gathering->jobs);
 }
 
-GPtrArray *jobs_gather(struct analysis *analysis, const struct scan_plan *plan, const struct job_limit *limit)
+struct job_list *jobs_gather(struct analysis *analysis, const struct scan_plan *plan,
+                             const struct job_limit *limit)
 {
     const struct record_filter *filter = plan->filter;
-    if (!analysis->uses_summaries || plan->grouping != GROUP_BY_RULE || filter->excludes_system)
-        return jobs_find(analysis, plan, NULL);
+    struct job_list *jobs = job_list_new(analysis);
+    if (!analysis->uses_summaries || plan->grouping != GROUP_BY_RULE || filter->excludes_system) {
+        jobs_search(jobs, plan, NULL);
+        return jobs;
+    }
     g_autoptr(GArray) stale_ids = find_stale_ids(analysis, filter);
     g_autoptr(GArray) cut_ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
     g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    g_autoptr(GPtrArray) scratch = g_ptr_array_new();
     bool is_limited = limit && limit->count > 0 && filter->users && filter->users->len == 1 && !filter->jobs;
-    struct gathering gathering = {analysis,
-                                  plan,
-                                  is_limited ? limit : NULL,
-                                  g_ptr_array_new_with_free_func(job_free),
-                                  stale_ids,
-                                  cut_ids,
-                                  starts,
-                                  scratch};
+    struct gathering gathering = {analysis, plan,  is_limited ? limit : NULL, jobs, stale_ids,
+                                  cut_ids,  starts};
     list_summaries(&gathering);
     rescan(&gathering, g_array_append_vals(cut_ids, stale_ids->data, stale_ids->len));
-    jobs_sort(gathering.jobs);
-    return gathering.jobs;
+    return jobs;
 }

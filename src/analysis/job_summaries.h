@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/jobs.h"
+#include "analysis/job_search.h"
 
 /* Makes them anew for all jobs that have samples on these days. */
 bool job_summaries_refresh(struct analysis *analysis, const struct day_set *stale, GError **error);
@@ -17,6 +17,6 @@ struct job_limit {
     void *context;
 };
 
-/* What jobs_find() gives, from summaries where they serve. limit may be NULL. */
-GPtrArray *jobs_gather(struct analysis *analysis, const struct scan_plan *plan,
-                       const struct job_limit *limit);
+/* What jobs_search() gives, from summaries where they serve. limit may be NULL. */
+struct job_list *jobs_gather(struct analysis *analysis, const struct scan_plan *plan,
+                             const struct job_limit *limit);

@@ -28,22 +28,12 @@ struct job {
     struct timeline timeline; /* used during the search */
 };
 
-/* Watches a search for jobs. Any of the functions may be NULL. */
-struct job_observer {
-    void *context;
-    reading_handler *on_reading;
-    void (*on_point)(void *context, const struct job *job, const struct point *point);
-};
-
-/* All jobs (struct job) in the order of their starts, then ids. observer may be NULL. */
-GPtrArray *jobs_find(struct analysis *analysis, const struct scan_plan *plan,
-                     const struct job_observer *observer);
-
-/* For those who make jobs in another way. Classifying sets the three flags above that depend on the window.
- */
 void job_free(gpointer data);
+typedef struct job Job;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
+
+/* Sets the three flags above that depend on the window. */
 void job_classify(struct analysis *analysis, struct job *job);
-void jobs_sort(GPtrArray *jobs);
 
 /* That of all its nodes, when it started. */
 struct capacity job_capacity(struct analysis *analysis, const struct job *job);

@@ -1,5 +1,6 @@
 #include "analysis/sample_streams.h"
 
+#include "analysis/job_search.h"
 #include "base/hostlist.h"
 #include "base/order.h"
 #include "base/text.h"
@@ -226,13 +227,14 @@ static void walk_across_nodes(struct analysis *analysis, const struct scan_plan 
 {
     const size_t samples_at_a_time = 200000;
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct job_place));
-    GPtrArray *jobs = jobs_find(analysis, plan, NULL);
-    for (guint i = 0; i < jobs->len; i++) {
-        const struct job *job = jobs->pdata[i];
+    struct job_list *jobs = job_list_new(analysis);
+    jobs_search(jobs, plan, NULL);
+    for (guint i = 0; i < job_list_length(jobs); i++) {
+        g_autoptr(Job) job = job_list_get(jobs, i);
         g_array_append_vals(
             all, &(struct job_place){host_pattern(analysis, job), job->key.id, job->totals.samples}, 1);
     }
-    g_ptr_array_unref(jobs);
+    job_list_free(jobs);
     g_array_sort(all, compare_places);
 
     const struct job_place *places = (const struct job_place *)(void *)all->data;

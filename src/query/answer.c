@@ -178,3 +178,55 @@ void answer_table(struct answer *answer, const GPtrArray *rows)
         answer_row(answer, rows->pdata[i]);
     answer_end(answer);
 }
+
+/* A row's value for one sort key, with a copy of whatever it borrowed from the row. */
+struct keyed_index {
+    struct value value;
+    guint index;
+};
+
+static gint compare_keyed(gconstpointer a, gconstpointer b, gpointer context)
+{
+    const struct sort_key *key = context;
+    int order = value_compare(key->field->kind.type, &((const struct keyed_index *)a)->value,
+                              &((const struct keyed_index *)b)->value);
+    return key->descending ? -order : order;
+}
+
+static void sort_by_key(const struct answer *answer, const struct sort_key *key, GArray *indexes,
+                        const struct row_source *source)
+{
+    g_autoptr(GArray) keyed = g_array_sized_new(FALSE, FALSE, sizeof(struct keyed_index), indexes->len);
+    GStringChunk *texts = g_string_chunk_new(4096);
+    g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 0; i < indexes->len; i++) {
+        struct keyed_index entry = {.index = g_array_index(indexes, guint, i)};
+        void *row = source->open(source->context, entry.index);
+        entry.value = answer_value(answer, key->field, row);
+        if (entry.value.text)
+            entry.value.text = g_string_chunk_insert_const(texts, entry.value.text);
+        if (entry.value.names)
+            g_ptr_array_add(lists, g_ptr_array_ref((GPtrArray *)entry.value.names));
+        source->close(row);
+        g_array_append_val(keyed, entry);
+    }
+    g_array_sort_with_data(keyed, compare_keyed, (gpointer)key);
+    for (guint i = 0; i < indexes->len; i++)
+        g_array_index(indexes, guint, i) = g_array_index(keyed, struct keyed_index, i).index;
+    g_string_chunk_free(texts);
+}
+
+void answer_table_of(struct answer *answer, GArray *indexes, const struct row_source *source)
+{
+    /* The sort is stable, so the first key, which comes last, counts most. */
+    for (guint k = answer->sort_keys->len; k-- > 0;)
+        sort_by_key(answer, &g_array_index(answer->sort_keys, struct sort_key, k), indexes, source);
+    answer_begin(answer);
+    answer_section(answer, NULL);
+    for (guint i = 0; i < indexes->len; i++) {
+        void *row = source->open(source->context, g_array_index(indexes, guint, i));
+        answer_row(answer, row);
+        source->close(row);
+    }
+    answer_end(answer);
+}

@@ -45,3 +45,13 @@ void answer_end(const struct answer *answer);
 guint answer_rows(const struct answer *answer, const GArray *rows);
 /* The whole answer, from rows that are already tested and sorted. */
 void answer_table(struct answer *answer, const GPtrArray *rows);
+
+/* Rows that are too large to hold all at once. */
+struct row_source {
+    void *context;
+    void *(*open)(void *context, guint index);
+    GDestroyNotify close;
+};
+
+/* Sorts the rows with these indexes (guint), and shows them as one table. */
+void answer_table_of(struct answer *answer, GArray *indexes, const struct row_source *source);

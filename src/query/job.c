@@ -73,16 +73,17 @@ static bool run_job(const struct request *request, GError **error)
             ? allocations_find(selection.analysis, &selection.filter, selection_allocation_window(&selection))
             : NULL;
     struct choice choice = {&answer, &selection, allocations};
-    g_autoptr(GPtrArray) jobs =
+    g_autoptr(JobList) jobs =
         jobs_gather(selection.analysis, &plan, &(struct job_limit){1, may_be_chosen, &choice});
-    const struct job *job = NULL;
-    for (guint i = jobs->len; !job && i-- > 0;)
-        job = may_be_chosen(&choice, jobs->pdata[i]) ? jobs->pdata[i] : NULL;
+    g_autoptr(Job) job = NULL;
+    for (guint i = job_list_length(jobs); !job && i-- > 0;)
+        if (!may_be_chosen(&choice, job = job_list_get(jobs, i)))
+            g_clear_pointer(&job, job_free);
     g_autofree char *what = is_last ? g_strdup("jobs") : g_strdup_printf("job %" PRId64, id);
     if (!job)
         return fail_empty(&selection, what, error);
-    if (!is_last && jobs->len > 1)
-        warn_namesakes(request, jobs->len);
+    if (!is_last && job_list_length(jobs) > 1)
+        warn_namesakes(request, job_list_length(jobs));
     answer_for(&answer, &selection, job, allocations);
     return true;
 }

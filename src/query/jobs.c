@@ -153,48 +153,43 @@ static bool job_passes(void *context, const struct job *job)
     return passes;
 }
 
-/* The jobs that pass, and with a count only each user's last. */
-static GPtrArray *choose_jobs(struct job_test *test, const GPtrArray *jobs, size_t count)
+/* The indexes of the jobs that pass, and with a count of only each user's last. */
+static GArray *choose_jobs(struct job_test *test, struct job_list *jobs, size_t count, bool *any_gpu)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
-    g_autofree bool *kept = g_new0(bool, jobs->len + 1);
-    for (guint i = jobs->len; i-- > 0;) {
-        const struct job *job = jobs->pdata[i];
+    g_autofree bool *kept = g_new0(bool, job_list_length(jobs) + 1);
+    for (guint i = job_list_length(jobs); i-- > 0;) {
+        g_autoptr(Job) job = job_list_get(jobs, i);
         if (!job_passes(test, job))
             continue;
         size_t later = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, job->users));
         g_hash_table_insert(counts, (gpointer)job->users, GSIZE_TO_POINTER(later + 1));
         kept[i] = count == 0 || later < count;
+        *any_gpu = *any_gpu || (kept[i] && totals_use_gpus(&job->totals));
     }
-    GPtrArray *chosen = g_ptr_array_new();
-    for (guint i = 0; i < jobs->len; i++)
+    GArray *chosen = g_array_new(FALSE, FALSE, sizeof(guint));
+    for (guint i = 0; i < job_list_length(jobs); i++)
         if (kept[i])
-            g_ptr_array_add(chosen, jobs->pdata[i]);
+            g_array_append_val(chosen, i);
     return chosen;
 }
 
-static void show_jobs(const struct job_test *test, const GPtrArray *jobs)
+struct listed_jobs {
+    const struct job_test *test;
+    struct job_list *jobs;
+};
+
+static void *open_row(void *context, guint index)
 {
-    struct answer *answer = test->answer;
-    bool any_gpu = false;
-    for (guint i = 0; i < jobs->len; i++)
-        any_gpu = any_gpu || totals_use_gpus(&((const struct job *)jobs->pdata[i])->totals);
-    if (!any_gpu)
-        answer_drop_gpu_fields(answer);
-    answer_begin(answer);
-    answer_section(answer, NULL);
-    /* A row keeps what it worked out, so rows are made only as they are needed. */
-    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(job_row_free);
-    for (guint i = 0; i < jobs->len; i++) {
-        g_ptr_array_add(rows, row_of(test, jobs->pdata[i]));
-        if (!answer_streams(answer) && i + 1 < jobs->len)
-            continue;
-        answer_sort(answer, rows);
-        for (guint r = 0; r < rows->len; r++)
-            answer_row(answer, rows->pdata[r]);
-        g_ptr_array_set_size(rows, 0);
-    }
-    answer_end(answer);
+    const struct listed_jobs *listed = context;
+    return row_of(listed->test, job_list_get(listed->jobs, index));
+}
+
+static void close_row(gpointer row)
+{
+    struct job *job = (struct job *)((struct job_row *)row)->job;
+    job_row_free(row);
+    job_free(job);
 }
 
 static bool run_jobs(const struct request *request, GError **error)
@@ -228,17 +223,21 @@ static bool run_jobs(const struct request *request, GError **error)
                                    : options_flag(options, "merge-none") ? GROUP_BY_NODE_AND_ID
                                                                          : GROUP_BY_RULE);
     struct job_limit limit = {(size_t)options_number(options, "numjobs", 0), job_passes, &test};
-    g_autoptr(GPtrArray) jobs = jobs_gather(selection.analysis, &plan, &limit);
-    g_autoptr(GPtrArray) shown = choose_jobs(&test, jobs, limit.count);
+    g_autoptr(JobList) jobs = jobs_gather(selection.analysis, &plan, &limit);
+    bool any_gpu = false;
+    g_autoptr(GArray) shown = choose_jobs(&test, jobs, limit.count, &any_gpu);
     if (test.with_capacity == 0 && test.without_capacity > 0)
         return fail_without_capacity(error);
-    show_jobs(&test, shown);
-    if (jobs->len == 0)
+    if (!any_gpu)
+        answer_drop_gpu_fields(&answer);
+    answer_table_of(&answer, shown,
+                    &(struct row_source){&(struct listed_jobs){&test, jobs}, open_row, close_row});
+    if (job_list_length(jobs) == 0)
         warn_empty(&selection, "jobs");
     else if (shown->len == 0)
         warn_user(request->warner,
                   "found %u job%s, all idle login sessions or left out by the filters; try fewer filters",
-                  jobs->len, text_plural(jobs->len));
+                  job_list_length(jobs), text_plural(job_list_length(jobs)));
     return true;
 }
 

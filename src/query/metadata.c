@@ -1,5 +1,5 @@
 /* jobsight metadata: what a selection covers. */
-#include "analysis/jobs.h"
+#include "analysis/job_search.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "query/answer.h"
@@ -45,10 +45,11 @@ static void add_job_bounds(const struct selection *selection, GArray *rows)
 {
     struct analysis *analysis = selection->analysis;
     struct scan_plan plan = selection_plan(selection, GROUP_BY_ID);
-    g_autoptr(GPtrArray) jobs = jobs_find(analysis, &plan, NULL);
+    g_autoptr(JobList) jobs = job_list_new(analysis);
+    jobs_search(jobs, &plan, NULL);
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
-    for (guint j = 0; j < jobs->len; j++) {
-        const struct job *job = jobs->pdata[j];
+    for (guint j = 0; j < job_list_length(jobs); j++) {
+        g_autoptr(Job) job = job_list_get(jobs, j);
         g_autoptr(GPtrArray) hosts = job_hosts(job);
         g_autofree char *pattern = hostlist_compress(hosts, false);
         struct bounds_row row = {analysis_name(analysis, pattern), NO_TIME};

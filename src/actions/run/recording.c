@@ -1,6 +1,7 @@
 #include "actions/run/recording.h"
 
 #include "actions/run/spool.h"
+#include "analysis/job_search.h"
 #include "collect/sampler.h"
 #include "model/block_codec.h"
 #include "render/job_report.h"

@@ -1,0 +1,178 @@
+#include "analysis/job_list.h"
+
+#include "analysis/summary_codec.h"
+#include "base/order.h"
+
+enum job_flag {
+    IS_BATCH = 1,
+    HAS_ZOMBIE = 2,
+    KEY_HAS_NODE = 4,
+    KEY_HAS_BOOT = 8,
+    KEY_HAS_COMMAND = 16,
+    HAS_RUNS_DUE = 32,
+    SOURCES_SHIFT = 6,
+};
+
+static void put_names(GByteArray *out, const GPtrArray *names)
+{
+    for (guint i = 0; i < names->len; i++) {
+        wire_put_varint(out, 1);
+        put_text(out, names->pdata[i]);
+    }
+    wire_put_varint(out, 0);
+}
+
+static void put_job(GByteArray *out, const struct job *job)
+{
+    const struct job_key *key = &job->key;
+    bool has_runs_due = job->runs_due.from_ms <= job->runs_due.to_ms;
+    wire_put_varint(out, (job->is_batch ? IS_BATCH : 0) | (job->has_zombie ? HAS_ZOMBIE : 0) |
+                             (key->node ? KEY_HAS_NODE : 0) | (key->boot_id ? KEY_HAS_BOOT : 0) |
+                             (key->command ? KEY_HAS_COMMAND : 0) | (has_runs_due ? HAS_RUNS_DUE : 0) |
+                             job->sources << SOURCES_SHIFT);
+    put_names(out, job->commands);
+    if (job->users->len > 1 || !*(const char *)job->users->pdata[0])
+        put_names(out, job->users);
+    put_text(out, key->cluster);
+    wire_put_varint(out, job->nodes->len);
+    for (guint i = 0; i < job->nodes->len; i++) {
+        const struct job_node *part = &g_array_index(job->nodes, struct job_node, i);
+        put_text(out, part->node->name);
+        put_signed(out, part->gpu_set);
+        put_signed(out, part->last_row_ms ? part->last_row_ms - job->totals.end_ms : UNKNOWN);
+    }
+    if (key->boot_id)
+        put_text(out, key->boot_id);
+    const int64_t numbers[] = {key->epoch,       key->birth_ms,         key->pid,
+                               job->wait_status, job->runs_due.from_ms, job->runs_due.to_ms};
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers) - (has_runs_due ? 0 : 2); i++)
+        put_signed(out, numbers[i]);
+    totals_put(out, &job->totals, job->totals.end_ms);
+}
+
+/* only is the one name, or NULL if they are to be read. */
+static const GPtrArray *read_names(struct job_list *list, struct wire *in, const char *only)
+{
+    g_ptr_array_set_size(list->scratch, 0);
+    if (only)
+        g_ptr_array_add(list->scratch, (gpointer)analysis_name(list->analysis, only));
+    while (!only && wire_varint(in))
+        g_ptr_array_add(list->scratch, (gpointer)analysis_name(list->analysis, read_text(in)));
+    return analysis_name_list(list->analysis, list->scratch);
+}
+
+struct job *job_list_unpack(struct job_list *list, const struct job_summary *summary)
+{
+    struct analysis *analysis = list->analysis;
+    struct wire in = {summary->data, summary->data + summary->length, false};
+    uint64_t flags = wire_varint(&in);
+    struct job *job = g_new0(struct job, 1);
+    job->commands = read_names(list, &in, NULL);
+    job->users = read_names(list, &in, summary->user && *summary->user ? summary->user : NULL);
+    const char *cluster = read_text(&in);
+    size_t node_count = wire_bounded(&in, summary->length);
+    job->nodes = g_array_sized_new(FALSE, FALSE, sizeof(struct job_node), (guint)node_count);
+    for (size_t i = 0; i < node_count && !in.failed; i++) {
+        struct job_node part = {.node = nodes_find(analysis->nodes, cluster, cursor_of(read_text(&in)))};
+        part.gpu_set = read_signed(&in);
+        int64_t after_end_ms = read_signed(&in);
+        part.last_row_ms = after_end_ms == UNKNOWN
+                               ? 0
+                               : summary->time.to_ms + CLAMP(after_end_ms, -TIME_MAX_MS, TIME_MAX_MS);
+        in.failed |= !part.node;
+        g_array_append_val(job->nodes, part);
+    }
+    if (in.failed || node_count == 0 || job->commands->len == 0 || job->users->len == 0) {
+        job_free(job);
+        return NULL;
+    }
+    struct node *first = g_array_index(job->nodes, struct job_node, 0).node;
+    job->key = (struct job_key){.id = summary->job,
+                                .cluster = first->cluster,
+                                .node = flags & KEY_HAS_NODE ? first : NULL,
+                                .command = flags & KEY_HAS_COMMAND ? job->commands->pdata[0] : NULL};
+    job->key.boot_id = flags & KEY_HAS_BOOT ? analysis_name(analysis, read_text(&in)) : NULL;
+    job->runs_due = NO_TIME;
+    int64_t *const numbers[] = {&job->key.epoch,   &job->key.birth_ms,     &job->key.pid,
+                                &job->wait_status, &job->runs_due.from_ms, &job->runs_due.to_ms};
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers) - (flags & HAS_RUNS_DUE ? 0 : 2); i++)
+        *numbers[i] = read_signed(&in);
+    totals_read(&in, &job->totals, summary->time.to_ms);
+    job->is_batch = flags & IS_BATCH;
+    job->has_zombie = flags & HAS_ZOMBIE;
+    job->sources = (unsigned)(flags >> SOURCES_SHIFT);
+    if (in.failed) {
+        job_free(job);
+        return NULL;
+    }
+    job_classify(analysis, job);
+    return job;
+}
+
+struct job_list *job_list_new(struct analysis *analysis)
+{
+    struct job_list *list = g_new(struct job_list, 1);
+    *list = (struct job_list){analysis, g_array_new(FALSE, FALSE, sizeof(struct job_summary)),
+                              g_string_chunk_new(1 << 16), g_byte_array_new(), g_ptr_array_new()};
+    return list;
+}
+
+void job_list_free(struct job_list *list)
+{
+    if (!list)
+        return;
+    g_array_unref(list->packed);
+    g_string_chunk_free(list->data);
+    g_byte_array_unref(list->packing);
+    g_ptr_array_unref(list->scratch);
+    g_free(list);
+}
+
+void job_list_add_packed(struct job_list *list, const struct job_summary *summary)
+{
+    struct job_summary kept = *summary;
+    kept.user = analysis_name(list->analysis, summary->user ? summary->user : "");
+    kept.data = (const uint8_t *)g_string_chunk_insert_len(list->data, (const char *)summary->data,
+                                                           (gssize)summary->length);
+    g_array_append_val(list->packed, kept);
+}
+
+void job_list_add(struct job_list *list, const struct job *job)
+{
+    put_job(g_byte_array_set_size(list->packing, 0), job);
+    job_list_add_packed(list, &(struct job_summary){job->key.id,
+                                                    {job->totals.start_ms, job->totals.end_ms},
+                                                    job->users->len > 1 ? "" : job->users->pdata[0],
+                                                    list->packing->data,
+                                                    list->packing->len});
+}
+
+static int break_tie(const struct job *left, const struct job *right)
+{
+    int order = ORDER(g_array_index(left->nodes, struct job_node, 0).node->index,
+                      g_array_index(right->nodes, struct job_node, 0).node->index);
+    order = order ? order : strcmp(left->commands->pdata[0], right->commands->pdata[0]);
+    order = order ? order : ORDER(left->key.pid, right->key.pid);
+    return order ? order : ORDER(left->key.epoch, right->key.epoch);
+}
+
+static gint compare_packed(gconstpointer a, gconstpointer b, gpointer list)
+{
+    const struct job_summary *left = a, *right = b;
+    if (left->time.from_ms != right->time.from_ms)
+        return ORDER(left->time.from_ms, right->time.from_ms);
+    if (left->job != right->job)
+        return ORDER(left->job, right->job);
+    g_autoptr(Job) whole_left = job_list_unpack(list, left);
+    g_autoptr(Job) whole_right = job_list_unpack(list, right);
+    return break_tie(whole_left, whole_right);
+}
+
+void job_list_sort(struct job_list *list)
+{
+    guint kept = 0;
+    for (guint i = 0; i < job_list_length(list); i++)
+        if (job_list_at(list, i)->data)
+            *job_list_at(list, kept++) = *job_list_at(list, i);
+    g_array_sort_with_data(g_array_set_size(list->packed, kept), compare_packed, list);
+}
