@@ -10,6 +10,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 option(JOBSIGHT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(JOBSIGHT_FUZZ "With clang: build the fuzz targets, and make them the only tests" OFF)
 option(JOBSIGHT_TESTS "Build the tests" OFF)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla)
@@ -17,8 +18,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmi
 add_compile_definitions(_GNU_SOURCE JOBSIGHT_VERSION="${PROJECT_VERSION}"
   GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56 GLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_56)
 add_link_options(LINKER:--as-needed)
-if(JOBSIGHT_SANITIZE)
+if(JOBSIGHT_SANITIZE OR JOBSIGHT_FUZZ)
   set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+endif()
+if(JOBSIGHT_FUZZ)
+  list(APPEND SANITIZERS -fsanitize=fuzzer-no-link)
 endif()
 
 find_package(PkgConfig REQUIRED)

@@ -5,7 +5,7 @@ MAKEFLAGS += --no-print-directory
 unexport CMD
 run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
 
-.PHONY: all run test bench lint format clean tests-built sanitized-built
+.PHONY: all run test fuzz bench lint format clean tests-built sanitized-built
 
 all:
 	@scripts/build build
@@ -22,7 +22,12 @@ tests-built:
 sanitized-built: tests-built
 	@scripts/build build-sanitized -DJOBSIGHT_TESTS=ON -DJOBSIGHT_SANITIZE=ON
 
-test: tests-built sanitized-built
+fuzz:
+	@scripts/install-dependencies build test fuzz
+	@CC=clang scripts/build build-fuzz -DJOBSIGHT_TESTS=ON -DJOBSIGHT_FUZZ=ON
+	cd build-fuzz && ctest --output-on-failure
+
+test: tests-built sanitized-built fuzz
 	cd build-sanitized && ctest --output-on-failure
 	cd build && ctest --output-on-failure
 
@@ -39,4 +44,4 @@ format:
 	clang-format -i $$(find src tests -name '*.[ch]')
 
 clean:
-	rm -rf build build-sanitized
+	rm -rf build build-sanitized build-fuzz

@@ -63,7 +63,8 @@ static gint compare_records(gconstpointer a, gconstpointer b)
 static bool walk_day(struct day_of_records *day, const struct catalog_entry *entries, size_t count,
                      record_handler *handler, void *context)
 {
-    g_autoptr(GPtrArray) blocks = day->blocks = g_ptr_array_new_with_free_func((GDestroyNotify)block_free);
+    G_GNUC_UNUSED g_autoptr(GPtrArray) blocks = day->blocks =
+        g_ptr_array_new_with_free_func((GDestroyNotify)block_free);
     g_autoptr(GArray) records = day->records = g_array_new(FALSE, FALSE, sizeof(struct record_ref));
     day->by_agent = NO_TIME;
     for (enum source source = SOURCE_RUN; source <= SOURCE_SONAR; source++) {

@@ -74,22 +74,12 @@ bool hostlist_expand(const char *patterns, GPtrArray *names, GError **error)
     return true;
 }
 
-static bool label_matches(struct cursor pattern, struct cursor label)
-{
-    if (!memchr(pattern.at, '*', cursor_left(pattern)))
-        return cursor_left(pattern) == cursor_left(label) &&
-               memcmp(pattern.at, label.at, cursor_left(label)) == 0;
-    g_autofree char *glob = g_strndup(pattern.at, cursor_left(pattern));
-    g_autofree char *text = g_strndup(label.at, cursor_left(label));
-    return g_pattern_match_simple(glob, text);
-}
-
 bool hostlist_matches(const char *pattern, const char *host)
 {
     struct cursor wanted = cursor_of(pattern), name = cursor_of(host);
     bool is_short = !strchr(host, '.');
     do {
-        if (!label_matches(cursor_until(&wanted, '.'), cursor_until(&name, '.')))
+        if (!text_matches(cursor_until(&wanted, '.'), cursor_until(&name, '.')))
             return false;
     } while (!cursor_done(wanted) && !cursor_done(name));
     return cursor_done(wanted) || is_short;

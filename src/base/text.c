@@ -124,6 +124,28 @@ bool words_contain(const char *words, const char *word)
     return false;
 }
 
+bool text_matches(struct cursor pattern, struct cursor text)
+{
+    /* Where to try again, with the last star taking one more byte. */
+    const char *after_star = NULL, *taken_until = NULL;
+    while (!cursor_done(text)) {
+        if (cursor_char(&pattern, '*')) {
+            after_star = pattern.at;
+            taken_until = text.at;
+        } else if (cursor_char(&pattern, *text.at)) {
+            text.at++;
+        } else if (after_star) {
+            pattern.at = after_star;
+            text.at = ++taken_until;
+        } else {
+            return false;
+        }
+    }
+    while (cursor_char(&pattern, '*'))
+        continue;
+    return cursor_done(pattern);
+}
+
 void names_add(GPtrArray *names, const char *interned)
 {
     guint low = 0, high = names->len;

@@ -1,6 +1,8 @@
 /* Text for people. Names that users choose are arbitrary bytes until they pass through here. */
 #pragma once
 
+#include "base/cursor.h"
+
 #include <glib.h>
 #include <stdbool.h>
 
@@ -35,6 +37,9 @@ char *suggestion_text(const struct suggestion *suggestion, const char *prefix);
 
 /* Whether a word is in a list whose items are separated by single spaces. */
 bool words_contain(const char *words, const char *word);
+
+/* "*" stands for any bytes. Unlike GLib's patterns, neither need be UTF-8. */
+bool text_matches(struct cursor pattern, struct cursor text);
 
 /* A set of interned strings, kept in bytewise order. */
 void names_add(GPtrArray *names, const char *interned);

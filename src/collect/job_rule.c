@@ -13,7 +13,7 @@ static const char *const launchers[] = {
 static bool is_launcher(const char *command)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(launchers); i++)
-        if (command[0] == launchers[i][0] && g_pattern_match_simple(launchers[i], command))
+        if (command[0] == launchers[i][0] && text_matches(cursor_of(launchers[i]), cursor_of(command)))
             return true;
     return false;
 }

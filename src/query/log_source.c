@@ -132,12 +132,13 @@ static bool is_needed(const struct log_path *log, struct window window, const GP
     g_autofree char *node = NULL;
     if (log->day_ms == UNKNOWN)
         return false;
-    if (log_name_parse(log->path, &topic, &node) &&
-        (!(needs & needs_of_topic[topic]) || (node && !hostlist_selects(hosts, node))))
+    bool is_named = log_name_parse(log->path, &topic, &node);
+    if (is_named && (!(needs & needs_of_topic[topic]) || (node && !hostlist_selects(hosts, node))))
         return false;
-    int64_t before_ms = topic == TOPIC_INVENTORY && needs & NEED_CAPACITY ? INVENTORY_LOOK_BACK_MS
-                        : topic == TOPIC_CLUSTER_STATE                    ? DAY_MS
-                                                                          : 0;
+    unsigned may_serve = is_named ? needs & needs_of_topic[topic] : needs;
+    int64_t before_ms = may_serve & NEED_CAPACITY        ? INVENTORY_LOOK_BACK_MS
+                        : may_serve & NEED_CLUSTER_STATE ? DAY_MS
+                                                         : 0;
     /* A file is dated when it is written, so a late sample lies in the next day's. */
     int64_t late_ms = topic == TOPIC_SAMPLES && needs & NEED_LATE_SAMPLES ? HOUR_MS : 0;
     return log->day_ms + DAY_MS > window.from_ms - before_ms - late_ms &&

@@ -66,7 +66,7 @@ static struct value get_derived(void *data, int which)
         SECOND_MS;
     double requested =
         (double)number_of(job, METRIC_REQUESTED_CPUS) * (double)number_of(job, METRIC_ELAPSED_MS) / SECOND_MS;
-    double resident = (double)MAX(0, job->steps_resident_kib),
+    double resident = job->steps_resident_kib == UNKNOWN ? NAN : (double)job->steps_resident_kib,
            memory = (double)number_of(job, METRIC_REQUESTED_KIB);
     const double figures[DERIVED_COUNT] = {
         [WAIT] = began_ms && submitted_ms ? (double)(began_ms - submitted_ms) / SECOND_MS : NAN,
@@ -76,7 +76,8 @@ static struct value get_derived(void *data, int which)
         [RELATIVE_CPU] = requested > 0 ? 100 * used / requested : NAN,
         [RELATIVE_MEMORY] = memory > 0 ? 100 * resident / memory : NAN,
     };
-    return value_of_integer(isnan(figures[which]) ? UNKNOWN : (int64_t)round(fmin(figures[which], 1e18)));
+    return value_of_integer(isnan(figures[which]) ? UNKNOWN
+                                                  : (int64_t)round(CLAMP(figures[which], -1e18, 1e18)));
 }
 
 static const struct field_spec fields[] = {

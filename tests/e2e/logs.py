@@ -14,14 +14,17 @@ def stamp(seconds):
     return (START + timedelta(seconds=seconds)).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def csv_line(fields):
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow(f"{name}={v}" for name, v in fields.items() if v is not None)
+    return text.getvalue()
+
+
 def line(seconds, host="n1", user="alice", cmd="solver", job=100, pid=None, v="0.14.0", **more):
     """A line of tagged CSV. In the names of further fields, _pct stands for %."""
     fields = {"v": v, "time": stamp(seconds), "host": host, "user": user, "cmd": cmd, "job": job,
               "pid": job + 1000 if pid is None else pid, **{k.replace("_pct", "%"): v for k, v in more.items()}}
-    cells = [f"{name}={value}" for name, value in fields.items() if value is not None]
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerow(cells)
-    return text.getvalue()
+    return csv_line(fields)
 
 
 def steady(samples, cores=1, first=0, gib=2, **fields):
@@ -33,9 +36,9 @@ def steady(samples, cores=1, first=0, gib=2, **fields):
 
 
 def envelope(kind, seconds, node="n1", cluster="hpc.example", **attributes):
+    attributes = {"time": stamp(seconds), "cluster": cluster, **({"node": node} if node else {}), **attributes}
     return json.dumps({"meta": {"producer": "sonar", "version": "0.18.3"},
-                       "data": {"type": kind, "attributes": {
-                           "time": stamp(seconds), "cluster": cluster, "node": node, **attributes}}},
+                       "data": {"type": kind, "attributes": attributes}},
                       separators=(",", ":")) + "\n"
 
 
@@ -53,6 +56,32 @@ def sysinfo(seconds, node="n1", cards=0):
                            for i in range(cards)])
 
 
+def sacct(job, seconds=3600, user="alice", **more):
+    """A line of Slurm's accounting. A step's id has a dot."""
+    is_step = "." in str(job)
+    fields = {"v": "0.1.0", "JobID": job, "JobIDRaw": job, "User": None if is_step else user, "Account": "proj",
+              "State": "COMPLETED", "Submit": stamp(-60), "Start": stamp(0), "End": stamp(seconds),
+              "ElapsedRaw": seconds, "ReqCPUS": 4, "ReqMem": None if is_step else "8G", "ReqNodes": 1, "NodeList": "n1",
+              "Partition": "normal", "JobName": "solve", **more}
+    return csv_line(fields)
+
+
+def slurm_jobs(seconds, *jobs):
+    return envelope("job", seconds, None, slurm_jobs=list(jobs))
+
+
+def cluster_state(seconds, **states):
+    """Each keyword is a node, with its states."""
+    return envelope("cluster", seconds, None, slurm=True, partitions=[{"name": "normal", "nodes": list(states)}],
+                    nodes=[{"names": [node], "states": state.split()} for node, state in states.items()])
+
+
+def config(*nodes, **more):
+    """Version 2 of the configuration, from nodes' keys. Each has 8 cores and 16 GiB unless it says otherwise."""
+    return json.dumps({"name": "hpc.example", "nodes": [{"cpu_cores": 8, "mem_gb": 16, **node} for node in nodes],
+                       **more})
+
+
 def load(account, *texts):
     """Imports each text as a file."""
     paths = []
@@ -60,3 +89,11 @@ def load(account, *texts):
         paths.append(account.home / f"log{len(list(account.home.glob('log*')))}")
         paths[-1].write_bytes(text if isinstance(text, bytes) else text.encode())
     return account.jobsight("import", *paths)
+
+
+def write(account, name, *texts):
+    """Makes a file in the account's home, and returns its name."""
+    path = account.home / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(texts))
+    return name

@@ -71,6 +71,8 @@ static void test_host_matching(void)
     g_assert_false(hostlist_matches("gpu1", "gpu10"));
     g_assert_false(hostlist_matches("gpu1.other", "gpu1.lab"));
     g_assert_false(hostlist_matches("*lab", "gpu1.lab"));
+    g_assert_true(hostlist_matches("*a*ab", "xaaab"));
+    g_assert_true(hostlist_matches("*\xfd\xff\xd2", "n\xfd\xff\xd2"));
 }
 
 static void test_printable_text(void)

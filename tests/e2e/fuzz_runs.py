@@ -1,0 +1,71 @@
+"""A short seeded run of each fuzz target, from valid inputs. FUZZ_SECONDS asks for a long, unseeded one instead."""
+
+import gzip
+import os
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+import logs
+from harness import BUILD
+
+SYSTEM = {"cpus": [7, 9], "gpus": [{"uuid": "GPU-0", "power": 5}], "disks": [{"name": "sda", "stats": [1, 2]}]}
+LOGS = [
+    logs.steady(3, gpus="0,2", load="a2(]", gpuinfo="tempc=40|,perf=P8|P0", rolledup=2),
+    "2025-03-01T10:00:00.1+00:00,n1,8,alice,100,python,99.5,1024,1000,84,10,5\n",
+    logs.sysinfo(0, cards=1) + logs.sample(0, system=SYSTEM, gpus=[{"gpu_util": 10}]) + logs.sample(300, system=SYSTEM),
+    '{"timestamp": "2025-03-01T10:00:00Z", "hostname": "n1", "cpu_cores": 8, "mem_gb": 16, "gpu_cards": 1,\n'
+    ' "description": "2x2 (hyperthreaded) CPU, 16 GiB, 1x Card @ 8GiB"}',
+    logs.sacct(100, JobID="7_1", UserCPU="1-02:03:04.5", AllocTRES="gres/gpu:a100=1") + logs.sacct("100.0", MaxRSS="2G"),
+    logs.slurm_jobs(0, {"job_id": 100, "user_name": "alice", "nodes": ["n[1-2]"], "sacct": {"MaxRSS": 5}}),
+    logs.steady(2) + logs.cluster_state(0, n1="IDLE DRAIN"),
+]
+STAT = "{} (bash) S {} 7 1 5 -1 0 0 0 0 0 10 0 20 0 20 0 1 0 70 0 0\n"
+STATUS = "Uid:\t1000\nVmHWM:\t9 kB\nRssAnon:\t90000 kB\nRssFile:\t1 kB\nVmData:\t4 kB\n"
+
+
+def stored(account, table):
+    logs.load(account, *LOGS)
+    account.jobsight("run", "--interval", "10ms", "--", "sh", "-c", "sleep 0.05; true", env={"SLURM_JOB_ID": "100"})
+    account.jobsight("compact")
+    with closing(sqlite3.connect(account.store / "jobsight.db")) as database:
+        return [row[0] for row in database.execute(f"SELECT data FROM {table}")]
+
+
+# The number of runs, and the inputs to start from.
+TARGETS = {
+    "log": (1000, lambda _: [*LOGS, gzip.compress(LOGS[0].encode(), mtime=0)]),
+    "block": (2000, lambda me: stored(me, "block_data")),
+    "summary": (30000, lambda me: stored(me, "job_summaries")),
+    "config": (2000, lambda _: [
+        logs.config({"hostname": "n[1-3]", "gpu_cards": 1, "gpumem_gb": 8, "gpumem_pct": True}, aliases=["a"]),
+        '[{"hostname": "n1", "cpu_cores": 1, "mem_gb": 1}]', '[{"alias": "a", "value": "c"}]']),
+    "typed": (50000, lambda _: [
+        "duration > 30m and (res-peak * 2 > 4G or not Cmd =~ /^a/) and Gpus <= '0,1' or Hosts = n1", "c[1,3]-[08-10].a,g*",
+        "2025-03-01 14:30", "1w2d3h", "-fmt\ncsv,std,start/sec,tag:x\n--sort=-cpu-avg\n-u\n-\n--min-runtime\n1h"]),
+    "proc": (2000, lambda _: ["\f".join([
+        STAT.format(7, 1), STATUS, "bash\0-i\0", "0::/system.slice/slurmstepd.scope/job_5/step_0\n", "read_bytes: 5\n",
+        STAT.format(8, 7), STATUS, "10.00 1.00\n", "cpu0 1 2 3 4 5 6 7\n", "processor\t: 0\nphysical id\t: 0\n",
+        "MemTotal: 8 kB\nMemAvailable: 6 kB\n", "1.50 0.25 0.10 2/300 9\n", "alice:x:1000:1::/:\n", "n1\n"])]),
+}
+
+
+def test_every_target_has_a_run():
+    assert {path.name for path in (BUILD / "tests").glob("fuzz_*")} == {f"fuzz_{name}" for name in TARGETS}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_no_input_crashes_or_hangs(me, target):
+    runs, seeds = TARGETS[target]
+    corpus = me.home / "corpus"
+    corpus.mkdir()
+    for number, seed in enumerate(seeds(me)):
+        (corpus / str(number)).write_bytes(seed if isinstance(seed, bytes) else seed.encode())
+    seconds = os.environ.get("FUZZ_SECONDS")
+    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={runs}"]
+    done = subprocess.run([BUILD / "tests" / f"fuzz_{target}", *length, "-timeout=60", f"-artifact_prefix={BUILD}/",
+                           corpus], env={"TMPDIR": me.home, "G_SLICE": "always-malloc", "G_DEBUG": "fatal-criticals",
+                                         "PATH": os.environ["PATH"]}, capture_output=True, errors="replace")
+    assert done.returncode == 0, done.stderr[-6000:]

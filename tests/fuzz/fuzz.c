@@ -1,0 +1,67 @@
+#include "fuzz.h"
+
+#include "base/files.h"
+#include "render/printer.h"
+
+#include <fcntl.h>
+
+const struct fuzz_query fuzz_all_queries[] = {
+    {&verb_jobs, "-u - -fmt all,State,ReqGPUS"},
+    {&verb_job, "-json 100"},
+    {&verb_load, "-none"},
+    {&verb_load, "-daily -group -compact -fmt json,default"},
+    {&verb_profile, "-j 100 -bucket 2"},
+    {&verb_uptime, "-summary"},
+    {&verb_parse, "-merge-by-job -fmt All"},
+    {&verb_top, ""},
+    {&verb_gpu, "-fmt all"},
+    {&verb_node, "-fmt all"},
+    {&verb_sacct, "-json"},
+    {&verb_snode, ""},
+    {0},
+};
+
+void fuzz_write(const char *path, const void *data, size_t size)
+{
+    static bool has_moved;
+    if (!has_moved) {
+        g_autofree char *own = g_dir_make_tmp("jobsight-fuzz-XXXXXX", NULL);
+        g_assert_true(own && chdir(own) == 0);
+        has_moved = true;
+    }
+    g_autofree char *directory = g_path_get_dirname(path);
+    g_mkdir_with_parents(directory, 0700);
+    g_auto(FileDescriptor) fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    g_assert_true(fd >= 0 && write_all(fd, data, size));
+}
+
+static void ask(const struct fuzz_query *query, const char *more_words, const struct dialect *dialect)
+{
+    static FILE *nowhere;
+    nowhere = nowhere ? nowhere : fopen("/dev/null", "we");
+    g_autofree char *line = g_strstrip(
+        g_strconcat("-from 1971-01-01 ", query->words, *query->words ? " " : "", more_words, NULL));
+    g_auto(GStrv) words = g_strsplit(line, " ", -1);
+    g_autoptr(Options) options = options_new(query->verb->options);
+    g_autoptr(Printer) printer = printer_new(nowhere);
+    /* job takes no logs. */
+    if (query->verb->operands_are_no_logs && *more_words)
+        return;
+    g_assert_true(options_parse(options, words, true, NULL));
+    verb_run(&(struct request){.verb = query->verb,
+                               .options = options,
+                               .dialect = dialect,
+                               .settings = &(struct settings){"store", ""},
+                               .viewer = {"alice", true},
+                               .now_ms = 1750000000000,
+                               .sink = printer_sink(printer)},
+             NULL);
+}
+
+void fuzz_ask(const struct fuzz_query *queries, const char *more_words)
+{
+    for (const struct fuzz_query *query = queries; query->verb; query++) {
+        ask(query, more_words, &dialect_jobsight);
+        ask(query, more_words, &dialect_sonalyze);
+    }
+}
