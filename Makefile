@@ -31,7 +31,7 @@ test: tests-built sanitized-built fuzz
 	cd build-sanitized && ctest --output-on-failure
 	cd build && ctest --output-on-failure
 
-bench: all
+bench: tests-built
 	@scripts/install-dependencies bench
 	@python3 -B bench/queries.py $(if $(LOGS),--logs '$(LOGS)') $(if $(SONALYZE),--sonalyze '$(SONALYZE)') \
 		$(if $(LARGE),--large)

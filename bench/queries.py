@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb_peer
-from measure import BUILD, ROOT, Command, Cost, compare, measure, print_heading, print_row
+from measure import BUILD, Command, Cost, compare, measure, print_heading, print_row
 
 JOBSIGHT = BUILD / "jobsight"
 WORK = BUILD / "bench"
@@ -53,14 +53,11 @@ class Site:
         return users[len(users) // 2], sorted(jobs, key=lambda job: float(job["cputime"]))[len(jobs) // 2]["job"]
 
 
-def simulated(simulator: Path, preset: str, form: str) -> Site:
+def simulated(preset: str, form: str) -> Site:
     logs = WORK / f"{preset}-{form}"
     if not logs.exists():
-        if not simulator.exists():
-            raise SystemExit(f"There is no {simulator}. Name a yyyy/mm/dd tree of Sonar's logs: make bench LOGS=DIR")
-        subprocess.run(["cc", "-std=c11", "-O2", "-o", WORK / "simulate", simulator], check=True)
-        subprocess.run([WORK / "simulate", "--preset", preset, "--format", form, WORK / "unfinished"], check=True,
-                       capture_output=True)
+        subprocess.run([BUILD / "tests/simulate", "--preset", preset, "--format", form, WORK / "unfinished"],
+                       check=True, capture_output=True)
         (WORK / "unfinished").rename(logs)
     return Site(logs, WORK / f"{preset}-{form}-store")
 
@@ -119,7 +116,6 @@ def race(site: Site, large: Site | None, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=Path, help="a yyyy/mm/dd tree of logs, instead of simulated ones")
-    parser.add_argument("--simulator", type=Path, default=ROOT.parent / "shared/workload/simulate.c")
     parser.add_argument("--duckdb", default=shutil.which("duckdb"), help="the program; by default the one on PATH")
     parser.add_argument("--sonalyze", help="the real sonalyze")
     parser.add_argument("--large", action="store_true", help="also ten times as many nodes, which takes 11 GB")
@@ -128,8 +124,8 @@ def main() -> None:
     WORK.mkdir(exist_ok=True)
 
     sites = [Site(options.logs.resolve(), WORK / "own-store")] if options.logs else [
-        simulated(options.simulator, "month", form) for form in ("csv", "json")]
-    large = simulated(options.simulator, "large", "csv") if options.large else None
+        simulated("month", form) for form in ("csv", "json")]
+    large = simulated("large", "csv") if options.large else None
     print_heading("Logs", "Process samples", "Bytes a sample in the store", "Import: CPU seconds", "Peak MB")
     for site in sites + ([large] if large else []):
         site.fill()

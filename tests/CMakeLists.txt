@@ -6,6 +6,9 @@ add_executable(workload programs/workload.c)
 target_link_libraries(workload PRIVATE Threads::Threads)
 add_library(faults MODULE programs/faults.c)
 
+file(GLOB simulator_sources CONFIGURE_DEPENDS simulator/*.c)
+add_executable(simulate ${simulator_sources})
+
 add_executable(dump-store programs/dump_store.c)
 target_link_libraries(dump-store PRIVATE store)
 

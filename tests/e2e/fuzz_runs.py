@@ -18,7 +18,8 @@ LOGS = [
     logs.sysinfo(0, cards=1) + logs.sample(0, system=SYSTEM, gpus=[{"gpu_util": 10}]) + logs.sample(300, system=SYSTEM),
     '{"timestamp": "2025-03-01T10:00:00Z", "hostname": "n1", "cpu_cores": 8, "mem_gb": 16, "gpu_cards": 1,\n'
     ' "description": "2x2 (hyperthreaded) CPU, 16 GiB, 1x Card @ 8GiB"}',
-    logs.sacct(100, JobID="7_1", UserCPU="1-02:03:04.5", AllocTRES="gres/gpu:a100=1") + logs.sacct("100.0", MaxRSS="2G"),
+    logs.sacct(100, JobID="7_1", UserCPU="1-02:03:04.5", AllocTRES="gres/gpu:a100=1") +
+    logs.sacct("100.0", MaxRSS="2G"),
     logs.slurm_jobs(0, {"job_id": 100, "user_name": "alice", "nodes": ["n[1-2]"], "sacct": {"MaxRSS": 5}}),
     logs.steady(2) + logs.cluster_state(0, n1="IDLE DRAIN"),
 ]
@@ -43,8 +44,9 @@ TARGETS = {
         logs.config({"hostname": "n[1-3]", "gpu_cards": 1, "gpumem_gb": 8, "gpumem_pct": True}, aliases=["a"]),
         '[{"hostname": "n1", "cpu_cores": 1, "mem_gb": 1}]', '[{"alias": "a", "value": "c"}]']),
     "typed": (50000, lambda _: [
-        "duration > 30m and (res-peak * 2 > 4G or not Cmd =~ /^a/) and Gpus <= '0,1' or Hosts = n1", "c[1,3]-[08-10].a,g*",
-        "2025-03-01 14:30", "1w2d3h", "-fmt\ncsv,std,start/sec,tag:x\n--sort=-cpu-avg\n-u\n-\n--min-runtime\n1h"]),
+        "duration > 30m and (res-peak * 2 > 4G or not Cmd =~ /^a/) and Gpus <= '0,1' or Hosts = n1",
+        "c[1,3]-[08-10].a,g*", "2025-03-01 14:30", "1w2d3h",
+        "-fmt\ncsv,std,start/sec,tag:x\n--sort=-cpu-avg\n-u\n-\n--min-runtime\n1h"]),
     "proc": (2000, lambda _: ["\f".join([
         STAT.format(7, 1), STATUS, "bash\0-i\0", "0::/system.slice/slurmstepd.scope/job_5/step_0\n", "read_bytes: 5\n",
         STAT.format(8, 7), STATUS, "10.00 1.00\n", "cpu0 1 2 3 4 5 6 7\n", "processor\t: 0\nphysical id\t: 0\n",

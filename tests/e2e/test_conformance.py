@@ -1,6 +1,7 @@
-"""sonalyze's recorded answers, on its own and Sonar's real logs.
+"""What sonalyze 0.15.0 answered, on made-up logs.
 
-The cases are not part of this project. They are used if JOBSIGHT_CONFORMANCE, or ../shared/conformance, has them.
+More cases, on Sonar's and sonalyze's own logs, are not part of this project. They are used if JOBSIGHT_CONFORMANCE,
+or ../shared/conformance, has them.
 """
 
 import json
@@ -12,12 +13,17 @@ import pytest
 
 from harness import ROOT
 
-SUITE = Path(os.environ.get("JOBSIGHT_CONFORMANCE", ROOT.parent / "shared/conformance"))
+OWN = ROOT / "tests/conformance"
+FOREIGN = Path(os.environ.get("JOBSIGHT_CONFORMANCE", ROOT.parent / "shared/conformance"))
 
 
 def cases():
-    path = SUITE / "cases.jsonl"
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+    found = {}
+    for suite in (FOREIGN, OWN):
+        for line in (suite / "cases.jsonl").read_text().splitlines() if suite.exists() else []:
+            case = json.loads(line)
+            found[case["name"]] = {**case, "suite": suite}
+    return list(found.values())
 
 
 def needs_only_samples(case):
@@ -33,7 +39,7 @@ def assert_same(output, expected):
 
 @pytest.mark.parametrize("case", cases(), ids=lambda case: case["name"])
 def test_logs_in_place_give_the_answer_of_the_case(me, case):
-    done = me.run("sonalyze", *case["args"], cwd=SUITE)
+    done = me.run("sonalyze", *case["args"], cwd=case["suite"])
     assert_same(done.stdout, case["stdout"])
 
 
@@ -41,6 +47,6 @@ def test_logs_in_place_give_the_answer_of_the_case(me, case):
 def test_imported_logs_give_the_jobs_of_the_case(me, case):
     line = re.sub(r"--?data-dir[=\0]([^\0]+)\0(.*)", r"\2\0--\0\1".replace(r"\0", "\0"), "\0".join(case["args"]))
     flags, _, paths = line.partition("\0--\0")
-    me.jobsight("import", *paths.split("\0"), cwd=SUITE)
+    me.jobsight("import", *paths.split("\0"), cwd=case["suite"])
     window = [] if "-from" in flags else ["-from", "2020-01-01"]
     assert_same(me.run("sonalyze", *flags.split("\0"), *window).stdout, case["stdout"])

@@ -27,7 +27,7 @@ def test_every_option_is_in_the_manual(me):
     assert max(len(line) for text in helps for line in text.splitlines()) <= 80
 
 
-@pytest.mark.parametrize("verb", ["jobs", "load", "profile"])
+@pytest.mark.parametrize("verb", ["jobs", "load", "profile", "sacct"])
 def test_every_field_is_in_the_manual(me, verb):
     fields = re.findall(r"^  (\S+).*\n      ", me.jobsight(verb, "--fmt", "help").stdout, re.MULTILINE)
     assert len(fields) > 10

@@ -157,7 +157,6 @@ def test_no_home_is_needed(me):
     assert "GLib" not in me.jobsight("run", "true", env={"HOME": None, "JOBSIGHT_SETTINGS": None}).stderr
 
 
-
 def test_what_a_later_release_wrote_is_left_alone(me):
     record_a_run(me)
     [path] = me.inbox_files()
