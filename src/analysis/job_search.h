@@ -3,7 +3,7 @@
 
 #include "analysis/job_list.h"
 
-/* Watches a search for jobs. Any of the functions may be NULL. */
+/* Watches a search for jobs. Any of the functions may be NULL. They only borrow the job. */
 struct job_observer {
     void *context;
     reading_handler *on_reading;

@@ -73,13 +73,13 @@ static void add_reading(void *context, const struct reading *reading)
 
 /* The time of one of the job's summed points, which names the row of the samples in it. */
 struct moment {
-    const struct job *job;
+    struct job_key job;
     int64_t time_ms;
 };
 
 static void add_moment(void *context, const struct job *job, const struct point *point)
 {
-    struct moment moment = {job, point->time_ms};
+    struct moment moment = {job->key, point->time_ms};
     g_array_append_val(((struct profile_search *)context)->moments, moment);
 }
 
@@ -141,7 +141,7 @@ static void place_by_moments(GArray *cells, const GArray *moments, const struct 
     for (guint c = 0, m = 0; c < cells->len; c++) {
         struct profile_cell *cell = &g_array_index(cells, struct profile_cell, c);
         for (; m < moments->len && g_array_index(moments, struct moment, m).time_ms <= cell->time_ms; m++)
-            if (g_array_index(moments, struct moment, m).job == job)
+            if (job_key_equal(&g_array_index(moments, struct moment, m).job, &job->key))
                 row_ms = g_array_index(moments, struct moment, m).time_ms;
         cell->row_ms = row_ms == UNKNOWN ? cell->time_ms : row_ms;
     }

@@ -139,6 +139,12 @@ def test_profile_keeps_every_sample(me):
     assert len(me.run("sonalyze", "profile", *DAY, "-j", 100, "-fmt", "awk,cpu").stdout.splitlines()) == 2
 
 
+def test_profile_puts_the_nodes_of_one_round_in_one_row(me):
+    logs.load(me, steady(2), steady(2, host="n2", first=25))
+    assert me.jobsight("profile", "-j", 100, "--fmt", "csv,noheader,cpu").stdout.splitlines() == [
+        "2025-03-01 10:00,100,100", "2025-03-01 10:05,100,100"]
+
+
 @pytest.mark.parametrize("locale, mark", [("C.UTF-8", "█"), ("C", "#")])
 def test_the_report_fits_one_screen(site, locale, mark):
     lines = site.jobsight("job", 2, env={"LANG": locale}).stdout.splitlines()
