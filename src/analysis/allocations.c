@@ -41,14 +41,14 @@ static bool add_record(void *context, const struct record_ref *record)
         .cluster = record->node->cluster,
         .id = ref_number(record, METRIC_JOB),
         .user = name_of(search->analysis, record, METRIC_USER),
-        .time_ms = record->time_ms,
+        .time_ms = ref_number(record, METRIC_REPORTED_AT_MS),
         .version = ref_number(record, METRIC_VERSION),
         .steps_resident_kib = ref_number(record, METRIC_MAX_RESIDENT_KIB),
     };
     found.step = found.user ? NULL : name_of(search->analysis, record, METRIC_JOB_STEP);
     GHashTable *table = found.user ? search->jobs : search->steps;
     const struct allocation *earlier = g_hash_table_lookup(table, &found);
-    if (earlier && earlier->time_ms == found.time_ms && earlier->version >= found.version)
+    if (earlier && earlier->version >= found.version)
         return true;
     found.sonar_version = name_of(search->analysis, record, METRIC_SONAR_VERSION);
     for (int i = 0; found.user && i < ALLOCATION_TEXTS; i++)

@@ -17,11 +17,26 @@ static bool state_is_out(const char *states)
 
 struct state_walk {
     struct analysis *analysis;
-    GHashTable *hosts; /* struct availability of the cluster, by short name */
-    GHashTable *out;   /* the state of each that is out at the reading in hand */
+    const struct record_filter *filter;
+    const char *cluster;
+    GArray *all;
+    GHashTable *hosts; /* the outages of each of the cluster's nodes, by short name */
+    GHashTable *out;   /* by name, the state of each that is out at the reading in hand */
     int64_t reading_ms;
     struct window window;
 };
+
+/* A node that was down all the time has no samples, and only the scheduler knows of it. */
+static GArray *outages_of(struct state_walk *walk, const char *name)
+{
+    GArray *outages = g_hash_table_lookup(walk->hosts, name);
+    if (outages)
+        return outages;
+    outages = g_array_new(FALSE, FALSE, sizeof(struct outage));
+    g_array_append_vals(walk->all, &(struct availability){walk->cluster, name, 0, outages}, 1);
+    g_hash_table_insert(walk->hosts, (gpointer)name, outages);
+    return outages;
+}
 
 /* A reading holds until the next. */
 static void end_reading(struct state_walk *walk, int64_t until_ms)
@@ -30,7 +45,7 @@ static void end_reading(struct state_walk *walk, int64_t until_ms)
     GHashTableIter all;
     g_hash_table_iter_init(&all, walk->out);
     for (gpointer host, state; time.from_ms < time.to_ms && g_hash_table_iter_next(&all, &host, &state);)
-        g_array_append_vals(((struct availability *)host)->outages, &(struct outage){time, false, state}, 1);
+        g_array_append_vals(outages_of(walk, host), &(struct outage){time, false, state}, 1);
     g_hash_table_remove_all(walk->out);
     walk->reading_ms = until_ms;
 }
@@ -47,24 +62,24 @@ static bool add_states(void *context, const struct record_ref *record)
     for (guint i = 0; i < names->len; i++) {
         char *name = names->pdata[i];
         name[host_short_length(name)] = '\0';
-        struct availability *host = g_hash_table_lookup(walk->hosts, name);
-        if (host)
-            g_hash_table_insert(walk->out, host, (gpointer)analysis_name(walk->analysis, states));
+        if (hostlist_selects(walk->filter->hosts, name))
+            g_hash_table_insert(walk->out, (gpointer)analysis_name(walk->analysis, name),
+                                (gpointer)analysis_name(walk->analysis, states));
     }
     return true;
 }
 
-static void add_scheduler_outages(struct analysis *analysis, const struct node *cluster, GArray *all,
-                                  struct window window)
+static void add_scheduler_outages(struct analysis *analysis, const struct record_filter *filter,
+                                  const struct node *cluster, GArray *all, struct window window)
 {
     g_autoptr(GHashTable) hosts = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) out = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < all->len; i++) {
         struct availability *host = &g_array_index(all, struct availability, i);
         if (host->cluster == cluster->cluster || !*host->cluster || !*cluster->cluster)
-            g_hash_table_insert(hosts, (gpointer)node_day_of(host->host, 0).node, host);
+            g_hash_table_insert(hosts, (gpointer)node_day_of(host->host, 0).node, host->outages);
     }
-    struct state_walk walk = {analysis, hosts, out, 0, window};
+    struct state_walk walk = {analysis, filter, cluster->cluster, all, hosts, out, 0, window};
     struct window with_day_before = {MAX(0, window.from_ms - DAY_MS), window.to_ms};
     records_walk(analysis, cluster, TOPIC_CLUSTER_STATE, KIND_NODE_STATE, with_day_before, add_states, &walk);
     end_reading(&walk, window.to_ms);
@@ -98,10 +113,13 @@ static void availability_clear(gpointer data)
 
 static gint compare_clusters(gconstpointer a, gconstpointer b)
 {
-    return strcmp(((const struct availability *)a)->cluster, ((const struct availability *)b)->cluster);
+    const struct availability *left = a, *right = b;
+    int order = strcmp(left->cluster, right->cluster);
+    return order ? order : strcmp(left->host, right->host);
 }
 
-GArray *availability_find(struct analysis *analysis, const GArray *spans, struct window window)
+GArray *availability_find(struct analysis *analysis, const struct record_filter *filter, const GArray *spans,
+                          struct window window)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(struct availability));
     g_array_set_clear_func(all, availability_clear);
@@ -117,8 +135,9 @@ GArray *availability_find(struct analysis *analysis, const GArray *spans, struct
                                 &(struct outage){span->time, true, NULL}, 1);
     }
     for (guint i = 0; i < analysis->nodes->len; i++)
-        if (!*((const struct node *)analysis->nodes->pdata[i])->name)
-            add_scheduler_outages(analysis, analysis->nodes->pdata[i], all, window);
+        if (!*((const struct node *)analysis->nodes->pdata[i])->name &&
+            filter_takes_node(filter, analysis->nodes->pdata[i]))
+            add_scheduler_outages(analysis, filter, analysis->nodes->pdata[i], all, window);
     for (guint i = 0; i < all->len; i++)
         join_outages(&g_array_index(all, struct availability, i));
     g_array_sort(all, compare_clusters);

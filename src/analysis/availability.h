@@ -16,5 +16,7 @@ struct availability {
     GArray *outages; /* in the order of time, and apart */
 };
 
-/* A struct availability for each host of the spans, by cluster and host. */
-GArray *availability_find(struct analysis *analysis, const GArray *spans, struct window window);
+/* A struct availability for each host of the spans, and each that the scheduler had out, by cluster and host.
+ */
+GArray *availability_find(struct analysis *analysis, const struct record_filter *filter, const GArray *spans,
+                          struct window window);

@@ -117,6 +117,7 @@ static void fetch_values(struct piece *piece, struct block *block, struct table 
         {&piece->first_sight, METRIC_FIRST_SIGHT},
         {&piece->wait_status, METRIC_WAIT_STATUS},
         {&piece->state, METRIC_STATE},
+        {&piece->version, METRIC_VERSION},
         {&piece->rolled_up, METRIC_ROLLED_UP},
         {&piece->inherited[AMOUNT_CPU_MS], METRIC_CHILD_CPU_MS},
         {&piece->inherited[AMOUNT_READ_BYTES], METRIC_READ_BYTES},

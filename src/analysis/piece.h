@@ -66,7 +66,7 @@ struct piece {
     struct series *series;
     struct row_use *uses; /* for each row; zero until the rates are worked out */
 
-    const int64_t *cpu_ms, *life_pct, *first_sight, *wait_status, *state, *rolled_up;
+    const int64_t *cpu_ms, *life_pct, *first_sight, *wait_status, *state, *rolled_up, *version;
     /* By enum amount: the counter that includes ended children, and its part that is recorded elsewhere. */
     const int64_t *inherited[AMOUNT_COUNT], *seen[AMOUNT_COUNT];
     const int64_t *virtual_kib, *resident_kib, *shared_kib, *proportional_kib, *high_water_kib, *threads;

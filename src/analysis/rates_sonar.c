@@ -1,6 +1,8 @@
 /* sonalyze's arithmetic, on Sonar's rows. Nothing before the window is looked at. */
 #include "analysis/rates.h"
 
+#include "import/cut_counter.h"
+
 static void add_io_gains(const struct piece *piece, struct stream *stream, size_t row, struct row_use *use)
 {
     for (int i = AMOUNT_READ_BYTES; i <= AMOUNT_WRITTEN_BYTES; i++) {
@@ -12,6 +14,29 @@ static void add_io_gains(const struct piece *piece, struct stream *stream, size_
             use->amount[i] = (double)(counter - stream->inherited[i]);
         stream->inherited[i] = counter;
     }
+}
+
+/* A line that was cut inside its counter must not spoil a rate. False if this row may be such a line. */
+static bool pass_over_cuts(const struct piece *piece, struct stream *stream, size_t row)
+{
+    int64_t time_ms = piece_time(piece, row), cpu_ms = MAX(0, column_value(piece->cpu_ms, row));
+    int64_t life_pct = MAX(0, column_value(piece->life_pct, row));
+    if (stream->has_row && stream->is_doubtful && cpu_ms >= stream->sure_cpu_ms &&
+        cpu_ms / 10 >= stream->cpu_ms &&
+        (double)(cpu_ms - stream->cpu_ms) > likely_most_cpu_ms(life_pct, time_ms - stream->time_ms)) {
+        stream->has_row = stream->sure_time_ms != UNKNOWN;
+        stream->time_ms = stream->sure_time_ms;
+        stream->cpu_ms = stream->sure_cpu_ms;
+        stream->is_doubtful = false;
+    }
+    bool has_no_end = column_value(piece->version, row) == -1;
+    if (has_no_end && stream->has_row &&
+        cpu_time_may_be_cut(cpu_ms, stream->cpu_ms, life_pct, time_ms - stream->time_ms))
+        return false;
+    stream->is_doubtful = stream->has_row ? cpu_ms < stream->cpu_ms : has_no_end;
+    stream->sure_time_ms = stream->has_row ? stream->time_ms : UNKNOWN;
+    stream->sure_cpu_ms = stream->has_row ? stream->cpu_ms : 0;
+    return true;
 }
 
 static void rate_rows(void *context, struct stream *stream, const struct series *series, size_t first_row,
@@ -26,6 +51,8 @@ static void rate_rows(void *context, struct stream *stream, const struct series 
             time_ms > rating->part.to_ms || (stream->has_row && time_ms <= stream->time_ms))
             continue;
         stream->has_row = stream->has_row && time_ms - stream->time_ms <= STREAM_MEMORY_MS;
+        if (series->has_cpu_counter && !pass_over_cuts(piece, stream, row))
+            continue;
         struct row_use *use = &piece->uses[row];
         struct window stretch = {stream->has_row ? stream->time_ms : time_ms - 1, time_ms};
         double elapsed_ms = stream->has_row ? (double)(time_ms - stream->time_ms) : 0;

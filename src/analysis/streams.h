@@ -16,6 +16,10 @@ struct stream {
     int64_t seen[AMOUNT_COUNT];
     int64_t high_water_kib;
     bool was_zombie;
+    /* Of Sonar's: its last counter fell, or is of a line with no end. Then these are of the row before, if
+     * any. */
+    bool is_doubtful;
+    int64_t sure_time_ms, sure_cpu_ms;
     /* At its last row, as far as the scan has looked ahead: */
     int64_t final_ms;
     int64_t final_parent_pid;

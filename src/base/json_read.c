@@ -17,6 +17,7 @@ struct json_reader {
     int depth;
     struct json *open[JSON_MAX_DEPTH];
     struct json *last_member[JSON_MAX_DEPTH];
+    size_t member_count[JSON_MAX_DEPTH];
     const char *refusal;
 };
 
@@ -61,12 +62,26 @@ static struct json *add_node(struct json_reader *reader, enum json_type type)
     return node;
 }
 
+static bool has_room(struct json_reader *reader)
+{
+    if (reader->node_count == JSON_MAX_VALUES)
+        reader->refusal = "JSON with more than " G_STRINGIFY(JSON_MAX_VALUES) " values";
+    else if (reader->depth > 0 && reader->member_count[reader->depth - 1]++ == JSON_MAX_MEMBERS)
+        reader->refusal =
+            "JSON with more than " G_STRINGIFY(JSON_MAX_MEMBERS) " members in one array or object";
+    else
+        return true;
+    return false;
+}
+
 static int add_scalar(struct json_reader *reader, enum json_type type, const char *text, size_t length)
 {
     if (reader->depth == 0) {
         reader->refusal = "expected a JSON object or array";
         return 0;
     }
+    if (!has_room(reader))
+        return 0;
     struct json *node = add_node(reader, type);
     node->text = g_string_chunk_insert_len(reader->texts, text, (gssize)length);
     node->length = (uint32_t)length;
@@ -106,8 +121,11 @@ static int open_container(struct json_reader *reader, enum json_type type)
         reader->refusal = "JSON nested more than " G_STRINGIFY(JSON_MAX_DEPTH) " deep";
         return 0;
     }
+    if (!has_room(reader))
+        return 0;
     struct json *node = add_node(reader, type);
     reader->open[reader->depth] = node;
+    reader->member_count[reader->depth] = 0;
     reader->last_member[reader->depth++] = NULL;
     return 1;
 }

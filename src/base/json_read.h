@@ -5,6 +5,8 @@
 #include "base/error.h"
 
 #define JSON_MAX_DEPTH 64
+#define JSON_MAX_VALUES 1000000
+#define JSON_MAX_MEMBERS 100000
 
 enum json_type {
     JSON_NULL,

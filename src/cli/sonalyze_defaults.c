@@ -1,6 +1,7 @@
 #include "cli/sonalyze_defaults.h"
 
 #include "base/text.h"
+#include "base/times.h"
 
 #include <string.h>
 
@@ -23,6 +24,11 @@ static bool apply(GKeyFile *file, struct options *options, const char *name, GEr
     g_autoptr(GRegex) variable = g_regex_new("\\$(?|(\\w+)|\\{(\\w+)\\})", G_REGEX_RAW, 0, NULL);
     g_autofree char *expanded =
         g_regex_replace_eval(variable, value + is_quoted, -1, 0, 0, append_variable, NULL, error);
+    if (expanded && words_contain("from to", name) &&
+        !time_parse_typed(expanded, WINDOW_START, time_now(), &(int64_t){0}))
+        return fail_usage(error, "'%s' is not a valid %s", expanded, name);
+    if (expanded && strcmp(name, "data-dir") == 0 && !g_file_test(expanded, G_FILE_TEST_IS_DIR))
+        return fail_usage(error, "the data-dir %s is not a directory", expanded);
     return expanded && options_set(options, name, expanded, error);
 }
 
@@ -36,13 +42,15 @@ static bool apply_all(const char *path, struct options *options, GError **error)
     if (options_operands(options)->len > 0)
         return true;
     bool names_source = options_has(options, "data-dir") || options_has(options, "jobanalyzer-dir") ||
-                        options_has(options, "store");
+                        options_has(options, "store") || g_getenv("JOBSIGHT_STORE");
     if (!apply(file, options, "from", error) || !apply(file, options, "to", error) ||
         !(names_source || apply(file, options, "data-dir", error)))
         return false;
-    return names_source || options_has(options, "data-dir") ||
-           (apply(file, options, "cluster", error) && apply(file, options, "remote", error) &&
-            apply(file, options, "auth-file", error) && apply(file, options, "database-uri", error));
+    if (options_has(options, "data-dir"))
+        return true;
+    return apply(file, options, "cluster", error) &&
+           (names_source ||
+            (apply(file, options, "remote", error) && apply(file, options, "database-uri", error)));
 }
 
 bool sonalyze_defaults_apply(struct options *options, GError **error)

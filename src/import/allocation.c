@@ -9,7 +9,11 @@ void allocation_add(struct log_context *log, const char *cluster, struct record 
                                                                        : 2;
     if (!cursor_done(word))
         record_set_span(record, METRIC_JOB_STATE, word);
-    record_set(record, METRIC_VERSION, 2 * progress - may_be_cut);
+    record_set(record, METRIC_REPORTED_AT_MS, record->time_ms);
+    record_set(record, METRIC_VERSION, record->time_ms / SECOND_MS * 8 + 2 * progress + !may_be_cut);
+    /* A window selects these records by the day of their file. */
+    if (log->day_ms != UNKNOWN)
+        record->time_ms = CLAMP(record->time_ms, log->day_ms, log->day_ms + DAY_MS - SECOND_MS);
     builder_add(harvest_builder(log->harvest, cluster, cursor_of(""), TOPIC_ALLOCATIONS, record->time_ms),
                 record);
     log->counts.scheduler_records++;

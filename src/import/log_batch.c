@@ -47,6 +47,7 @@ static void read_file(void *context, size_t index)
     result->reading.log = (struct log_context){.harvest = harvest,
                                                .only_processes = batch->only_processes,
                                                .keeps_order = batch->keeps_order,
+                                               .is_growing = log->resume.offset > 0,
                                                .day_ms = log->day_ms};
     result->reading.mark = log->resume;
     result->reading.complaints = g_ptr_array_new_with_free_func(g_free);

@@ -17,6 +17,7 @@ struct log_context {
     bool only_processes; /* of a sample: the readings of the node, its cores, cards and disks may be left out
                           */
     bool keeps_order; /* numbers the processes' records, so that repeats stay and can be put back in order */
+    bool is_growing;  /* it was imported before, and will be again */
     int64_t sequence;
     int64_t day_ms; /* of the directory that the file is in, or UNKNOWN */
 };

@@ -232,8 +232,8 @@ bool site_config_harvest(const char *path, struct harvest *harvest, GError **err
     struct record record;
     record_begin(&record, are_aliases ? KIND_CLUSTER_ALIASES : KIND_CONFIGURATION,
                  stat(path, &status) == 0
-                     ? CLAMP(status.st_mtim.tv_sec, 0, TIME_MAX_MS / SECOND_MS) * SECOND_MS +
-                           status.st_mtim.tv_nsec / 1000000
+                     ? CLAMP(status.st_ctim.tv_sec, 0, TIME_MAX_MS / SECOND_MS) * SECOND_MS +
+                           status.st_ctim.tv_nsec / 1000000
                      : 0);
     record_set_text(&record, METRIC_DOCUMENT, text);
     builder_add(harvest_builder(harvest, config && !is_named ? config->cluster : name, cursor_of(""),

@@ -47,5 +47,5 @@ char *site_file_read(const char *path, GError **error);
 
 /* Whether a file that is no log looks like either kind, valid or not. */
 bool site_config_is_meant(const char *path);
-/* Checks it, and adds a record that holds its text, dated when the file was changed. */
+/* Checks it, and adds a record that holds its text, dated when the file was changed or moved in. */
 bool site_config_harvest(const char *path, struct harvest *harvest, GError **error);

@@ -1,6 +1,7 @@
 #include "import/sonar_csv.h"
 
 #include "base/order.h"
+#include "import/cut_counter.h"
 #include "import/sonar_csv_extras.h"
 
 /* In the order that Sonar writes them. */
@@ -100,7 +101,6 @@ struct sonar_csv {
     int64_t time_ms;
     GArray *core_times;
     int64_t absent_numbers[TAG_COUNT];
-    enum tag previous_last;
     enum tag follower[TAG_COUNT + 1];
     struct earlier_line earlier[REMEMBERED_PROCESSES];
 };
@@ -110,7 +110,6 @@ struct sonar_csv *sonar_csv_new(void)
     struct sonar_csv *csv = g_new0(struct sonar_csv, 1);
     csv->time_text = g_string_new(NULL);
     csv->core_times = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    csv->previous_last = TAG_CPU_TIME;
     for (enum tag tag = 0; tag < TAG_COUNT; tag++)
         csv->absent_numbers[tag] = tags[tag].when_absent;
     return csv;
@@ -236,19 +235,21 @@ static bool parse_untagged(const struct csv_fields *split, struct sample_line *l
         WITHOUT_GPUS = 8,
         WITH_GPUS = 12
     };
-    if (split->count < WITHOUT_GPUS || (split->count > WITHOUT_GPUS && split->count < WITH_GPUS))
+    if (split->count < WITHOUT_GPUS)
         return fail(error, "expected Sonar's name=value fields, separated by commas");
     set_field(line, TAG_VERSION, cursor_of("0.6.0"), NULL);
-    for (size_t i = 0; i < MIN(split->count, G_N_ELEMENTS(order)); i++) {
-        struct cursor text = split->fields[i];
-        if (order[i] == TAG_GPUS
-                ? !parse_gpu_mask(text, &line->numbers[TAG_GPUS]) && !bad_value(TAG_GPUS, text, error)
-                : !set_field(line, order[i], text, error))
+    for (size_t i = 0; i < WITHOUT_GPUS; i++)
+        if (!set_field(line, order[i], split->fields[i], error))
             return false;
-    }
+    /* sonalyze never looked at the rest, so a fault there does not cost the line. */
+    bool has_rest =
+        split->count >= WITH_GPUS && parse_gpu_mask(split->fields[WITHOUT_GPUS], &line->numbers[TAG_GPUS]);
+    for (size_t i = WITHOUT_GPUS + 1; has_rest && i < MIN(split->count, G_N_ELEMENTS(order)); i++)
+        if (!set_field(line, order[i], split->fields[i], NULL))
+            line->numbers[order[i]] = UNKNOWN;
     line->numbers[TAG_PID] = line->numbers[TAG_JOB];
     line->numbers[TAG_CPU_TIME] = line->present & BIT(TAG_CPU_TIME) ? line->numbers[TAG_CPU_TIME] : UNKNOWN;
-    for (enum tag tag = TAG_GPUS; split->count == WITHOUT_GPUS && tag <= TAG_GPU_KIB; tag++)
+    for (enum tag tag = TAG_GPUS; !has_rest && tag <= TAG_GPU_KIB; tag++)
         line->numbers[tag] = UNKNOWN;
     return true;
 }
@@ -308,8 +309,8 @@ static uint64_t process_hash(const struct sample_line *line)
 
 /*
  * A last line needs no line end, but one without may be cut. It is taken as whole if it ends in the field
- * that its process's line before did, with a value that has not lost a digit, which would leave at most a
- * tenth.
+ * that its process's line before did, with a value that cannot have lost a digit. Where this file has no such
+ * line, it is taken on trial: analysis sets it against the lines of other files.
  */
 static bool looks_whole(const struct sonar_csv *csv, const struct sample_line *line, bool last_is_quoted)
 {
@@ -322,14 +323,13 @@ static bool looks_whole(const struct sonar_csv *csv, const struct sample_line *l
     uint64_t process = process_hash(line);
     const struct earlier_line *earlier = &csv->earlier[(process >> 1) % REMEMBERED_PROCESSES];
     if (earlier->process != process)
-        return line->last >= TAG_CPU_TIME || (line->last > TAG_PARENT && line->last == csv->previous_last);
+        return line->last >= TAG_CPU_TIME;
     if (earlier->last != line->last)
         return line->last > earlier->last || (earlier->last >= TAG_LOAD && line->last >= TAG_CPU_TIME);
-    double expected = (double)earlier->last_number;
     if (line->last == TAG_CPU_TIME)
-        expected +=
-            (double)line->numbers[TAG_CPU_PCT] / MICRO / 100 * (double)(line->time_ms - earlier->time_ms);
-    return 3 * (double)line->numbers[line->last] >= expected;
+        return !cpu_time_may_be_cut(line->numbers[TAG_CPU_TIME], earlier->last_number,
+                                    line->numbers[TAG_CPU_PCT], line->time_ms - earlier->time_ms);
+    return 3 * (double)line->numbers[line->last] >= (double)earlier->last_number;
 }
 
 static void remember(struct sonar_csv *csv, const struct sample_line *line)
@@ -337,7 +337,6 @@ static void remember(struct sonar_csv *csv, const struct sample_line *line)
     uint64_t process = process_hash(line);
     csv->earlier[(process >> 1) % REMEMBERED_PROCESSES] = (struct earlier_line){
         process, line->time_ms, line->last, line->last < TAG_COUNT ? line->numbers[line->last] : 0};
-    csv->previous_last = line->last;
 }
 
 static void add_records(const struct sonar_csv *csv, const struct sample_line *line, bool terminated,
@@ -378,7 +377,7 @@ bool sonar_csv_read(struct sonar_csv *csv, const struct csv_fields *fields, bool
     if (!(tagged ? parse_tagged(csv, fields, &line, error) : parse_untagged(fields, &line, error)) ||
         !check_required(csv, &line, error))
         return false;
-    if (!terminated && !looks_whole(csv, &line, fields->last_is_quoted))
+    if (!terminated && (log->is_growing || !looks_whole(csv, &line, fields->last_is_quoted)))
         return fail(error, "the last line has no line end, and may be cut");
     if ((line.present & BIT(TAG_LOAD)) && !sonar_load_decode(line.texts[TAG_LOAD], csv->core_times))
         return bad_value(TAG_LOAD, line.texts[TAG_LOAD], error);

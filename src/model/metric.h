@@ -184,7 +184,8 @@ enum metric_shape {
     X(161, MAX_VIRTUAL_KIB, VALUE_NUMBER)                                                                    \
     X(162, AVERAGE_VIRTUAL_KIB, VALUE_NUMBER)                                                                \
     X(163, AVERAGE_READ_KIB, VALUE_NUMBER)                                                                   \
-    X(164, AVERAGE_WRITTEN_KIB, VALUE_NUMBER)
+    X(164, AVERAGE_WRITTEN_KIB, VALUE_NUMBER)                                                                \
+    X(165, REPORTED_AT_MS, VALUE_NUMBER)
 
 /*
  * A metric is its id times four plus its shape, so that a program can merge the columns of metrics

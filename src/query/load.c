@@ -32,6 +32,7 @@ static const struct {
 struct load_table {
     const struct load_series *series;
     GPtrArray *hosts;
+    const char *cluster; /* NULL unless it is needed to tell the node from another */
     struct capacity capacity;
     char *description;
     int64_t now_ms;
@@ -158,6 +159,12 @@ static struct load_table *table_new(struct analysis *analysis, const struct load
                                capacity.description ? capacity.description : "Unknown");
         g_ptr_array_add(table->hosts, (gpointer)node->node->name);
     }
+    const struct node *first = g_array_index(series->nodes, struct load_node, 0).node;
+    for (guint i = first->index - (first->index > 0);
+         series->nodes->len == 1 && i <= first->index + 1 && i < analysis->nodes->len; i++)
+        if (i != first->index &&
+            strcmp(((const struct node *)analysis->nodes->pdata[i])->name, first->name) == 0)
+            table->cluster = first->cluster;
     table->description = g_string_free(description, FALSE);
     return table;
 }
@@ -227,11 +234,14 @@ static guint show_table(const struct answer *answer, const struct load_table *ta
     answer_sort(answer, shown);
 
     g_autofree char *name = hostlist_compress(table->hosts, false);
-    g_autofree char *title = shows_host(&answer->layout) ? NULL : g_strconcat("HOST: ", name, NULL);
+    g_autofree char *title =
+        shows_host(&answer->layout)
+            ? NULL
+            : g_strconcat("HOST: ", name, table->cluster ? " in " : NULL, table->cluster, NULL);
     g_autofree char *cards = g_strdup_printf("%.0f", table->capacity.cards);
     const char *const system[] = {"hostname", name,  "description", table->description,
                                   "gpucards", cards, NULL};
-    answer_section(answer, &(struct table_section){title, system, false});
+    answer_section(answer, &(struct table_section){.title = title, .system = system});
     for (guint i = 0; i < shown->len; i++)
         answer_row(answer, shown->pdata[i]);
     return shown->len;
@@ -271,6 +281,28 @@ struct load_output {
     size_t nodes, nodes_with_capacity, rows;
 };
 
+/* Where each row names its node. */
+static bool sorts_across_nodes(const struct answer *answer)
+{
+    enum output_format format = answer->layout.format;
+    return !answer_streams(answer) && shows_host(&answer->layout) && format != FORMAT_STRING_JSON &&
+           format != FORMAT_NATIVE_JSON;
+}
+
+static void show_as_one_table(struct load_output *output)
+{
+    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(table_free);
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct shown_load));
+    for (guint i = 0; i < output->waiting->len; i++) {
+        g_ptr_array_add(tables, table_new(output->selection->analysis, output->waiting->pdata[i],
+                                          needs_of(output->answer) & NEED_CAPACITY));
+        g_autoptr(GArray) rows = table_rows(tables->pdata[i], output->selection, output->bucket_ms);
+        g_array_append_vals(all, rows->data, rows->len);
+    }
+    answer_section(output->answer, NULL);
+    output->rows = answer_rows(output->answer, all);
+}
+
 static void show_waiting(struct load_output *output, bool more_may_come)
 {
     struct answer *answer = output->answer;
@@ -278,6 +310,10 @@ static void show_waiting(struct load_output *output, bool more_may_come)
         fit_layout(answer, output->waiting, more_may_come);
         answer_begin(answer);
         output->has_begun = true;
+    }
+    if (sorts_across_nodes(answer)) {
+        show_as_one_table(output);
+        return;
     }
     for (guint i = 0; i < output->waiting->len; i++) {
         struct load_table *table = table_new(output->selection->analysis, output->waiting->pdata[i],
@@ -310,7 +346,8 @@ static bool show_load(struct load_output *output, GError **error)
         g_ptr_array_set_free_func(batch, NULL);
         if (is_grouped)
             load_group(output->waiting);
-        else if (output->nodes_with_capacity > 0 && filter.end_node < analysis->nodes->len)
+        else if (output->nodes_with_capacity > 0 && filter.end_node < analysis->nodes->len &&
+                 !sorts_across_nodes(output->answer))
             show_waiting(output, true);
     }
     if (output->nodes > 0 && output->nodes_with_capacity == 0)

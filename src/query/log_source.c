@@ -81,8 +81,8 @@ bool log_source_parse(struct log_source *source, const struct request *request, 
             error, "there is no TimescaleDB store; 'jobsight import' puts logs into a store of jobsight's "
                    "own, which --store then names");
     if (options_has(options, "remote"))
-        return fail_usage(error,
-                          "remote queries are not supported; run this where the logs or the store are");
+        return fail_usage(error, "remote queries, by --remote or ~/.sonalyze, are not supported; run this "
+                                 "where the logs or the store are");
     const char *tree = options_text(options, "data-dir"), *site = options_text(options, "jobanalyzer-dir");
     const char *config = options_text(options, "config-file"), *cluster = options_text(options, "cluster");
     if (!request->verb->operands_are_no_logs && options_operands(options)->len > 0)
@@ -173,7 +173,7 @@ GArray *log_source_list(const struct log_source *source, struct window window, c
 bool log_source_run(const struct log_source *source, struct log_batch *batch, const GArray *logs,
                     GError **error)
 {
-    batch->forced_cluster = source->tree ? source->cluster : NULL;
+    batch->forced_cluster = source->tree && *source->cluster ? source->cluster : NULL;
     batch->default_cluster = "";
     batch->warner = source->request->warner;
     return log_batch_read(batch, logs, error) &&

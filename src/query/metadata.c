@@ -87,6 +87,8 @@ static bool run_metadata(const struct request *request, GError **error)
     bool wants_times = options_flag(options, "times"), wants_files = options_flag(options, "files");
     bool wants_bounds =
         options_flag(options, "bounds") || (!wants_times && !wants_files && request->dialect->scales_tables);
+    if ((wants_times || wants_files) && options_flag(options, "json"))
+        return fail_usage(error, "--times and --files print plain text; --json goes with --bounds");
     g_auto(Answer) answer = {0};
     g_auto(Selection) selection = {0};
     if (!answer_prepare(&answer, request, error) ||

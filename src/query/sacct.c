@@ -197,7 +197,8 @@ static void show_arrays(const struct answer *answer, GArray *rows)
                             end - first, get_recorded((void *)row, METRIC_JOB_STATE).text);
         g_autoptr(GArray) elements =
             g_array_append_vals(g_array_new(FALSE, FALSE, sizeof *row), row, end - first);
-        answer_section(answer, &(struct table_section){.title = title});
+        answer_section(answer, &(struct table_section){
+                                   .title = title, .titles_csv = !answer->request->dialect->scales_tables});
         answer_rows(answer, elements);
     }
 }

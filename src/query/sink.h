@@ -10,7 +10,8 @@ struct table_section {
     const char *title; /* shown above a fixed table; may be NULL */
     /* Pairs of key and value, ending in NULL, that sonalyze's JSON puts beside the rows; may be NULL. */
     const char *const *system;
-    bool is_stream; /* of parse: it may follow a line "*", and is an array of its own in sonalyze's JSON */
+    bool is_stream;  /* of parse: it may follow a line "*", and is an array of its own in sonalyze's JSON */
+    bool titles_csv; /* as sonalyze's arrays are */
 };
 
 struct sink {

@@ -128,11 +128,11 @@ static void append_summary_row(GString *text, const struct summary_row *row)
         append_outage(text, &g_array_index(row->node->outages, struct outage, i));
 }
 
-static void show_summary(struct answer *answer, struct analysis *analysis, const GArray *spans,
+static void show_summary(struct answer *answer, const struct selection *selection, const GArray *spans,
                          struct window window)
 {
     const struct request *request = answer->request;
-    g_autoptr(GArray) nodes = availability_find(analysis, spans, window);
+    g_autoptr(GArray) nodes = availability_find(selection->analysis, &selection->filter, spans, window);
     g_autoptr(GArray) rows = summary_rows(nodes, window);
     if (options_has(request->options, "fmt") || options_flag(request->options, "json") ||
         !answer_streams(answer)) {
@@ -181,7 +181,7 @@ static bool run_uptime(const struct request *request, GError **error)
     if (spans->len == 0)
         warn_empty(&selection, "samples");
     if (is_summary) {
-        show_summary(&answer, selection.analysis, spans, plan.window);
+        show_summary(&answer, &selection, spans, plan.window);
         return true;
     }
     g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(struct uptime_span));

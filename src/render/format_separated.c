@@ -42,6 +42,10 @@ static void begin_section(struct table_writer *writer, const struct table_sectio
     const struct layout *layout = writer->layout;
     if (section->is_stream && layout->controls & CONTROL_SEPARATOR)
         g_string_append(writer->out, "*\n");
+    if (section->titles_csv) {
+        text_append_printable(writer->out, section->title);
+        g_string_append_c(writer->out, '\n');
+    }
     if (!layout_has_header(layout))
         return;
     for (guint i = 0; i < layout->fields->len; i++)

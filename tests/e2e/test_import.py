@@ -88,6 +88,29 @@ def test_a_line_cut_at_any_byte_is_never_a_wrong_number(me, is_json, rest):
     assert min(row["samples"] for row in rows) == (2 if rest == "more" and not is_json else 3)
 
 
+@pytest.mark.parametrize("start", [18, 50000], ids=["young", "old"])
+@pytest.mark.parametrize("place", ["alone in its file", "first of all", "in a growing file", "in mid-file"])
+def test_a_counter_that_is_cut_spoils_no_rate(me, place, start):
+    lines = [logs.line(300 * i, cpu_pct=100, cputime_sec=start + 300 * i) for i in range(5)]
+    if place == "alone in its file":
+        logs.load(me, lines[0], lines[1][:-2], "".join(lines[2:]))
+    elif place == "first of all":
+        logs.load(me, lines[0][:-2], "".join(lines[1:]))
+    elif place == "in mid-file":
+        logs.load(me, "".join(lines[:2]) + lines[2][:-2] + "\n" + "".join(lines[3:]))
+    else:
+        for parts in ([lines[0]], [lines[0], lines[1][:-2]], [lines[0], lines[1][:-2], *lines[2:]]):
+            me.jobsight("import", logs.write(me, "growing", *parts))
+    [job] = answer(me)
+    assert (job["cpu-avg"], job["cpu-peak"]) == (100, 100) and job["cputime"] <= 1200
+
+
+def test_a_fault_in_the_gpu_columns_of_an_untagged_line_costs_only_them(me):
+    start = "2025-03-01T10:00:00.1+00:00,n1,8,alice,{},python,99.5,1024,"
+    logs.load(me, start.format(1) + "10,84\n" + start.format(2) + "10,NaN,1,5\n")
+    assert [(job["cpu-avg"], job["gpu-avg"]) for job in answer(me)] == [(99.5, None)] * 2
+
+
 def test_bad_lines_are_named_and_then_counted(me):
     bad = [logs.line(0, cpu_pct="inf"), logs.line(0, user=None), logs.line(0, gpus="x"), logs.line(0, cpukib=-1),
            logs.line(0, cputime_sec=10**19), logs.line(0).replace("2025", "yesterday"), '"open\n', 'a"b=1\n']
@@ -103,9 +126,11 @@ def test_bad_lines_are_named_and_then_counted(me):
     (CSV.encode("utf-16"), "UTF-16"),
     (gzip.compress(CSV.encode())[:-20], "cut short"),
     (b"[" * 1000, "nested more than 64"),
+    (b"[" + b"0," * 200000, "more than 100000 members"),
+    (b"[" + (b"[" + b"0," * 999 + b"0],") * 1001, "more than 1000000 values"),
     (b"x" * (33 << 20), "longer than the limit"),
     (random.Random(1).randbytes(100000), "holds no record of Sonar's"),
-], ids=["other table", "semicolons", "UTF-16", "cut gzip", "deep", "long", "binary"])
+], ids=["other table", "semicolons", "UTF-16", "cut gzip", "deep", "wide", "large", "long", "binary"])
 def test_a_file_that_cannot_be_read_is_named_and_the_rest_is_imported(me, data, message):
     (me.home / "bad").write_bytes(data)
     (me.home / "good").write_text(logs.steady(3, job=300))

@@ -61,6 +61,7 @@ def test_6_what_crashed_works(me, ask):
     logs.write(me, TREE + "slurm-sacct.csv", sacct(100), sacct(200, Partition="gpu", NodeList="n2"),
                sacct(300, JobID="300+0"), sacct(301, JobID="300+1"))
     assert ask("jobs -data-dir tree -u - -partition gpu -fmt csv,job") == ["200"]
+    assert ask("sacct -array -fmt csv,JobID", sacct(9, JobID="8_1")) == ["8 array alice 1 elements COMPLETED", "9"]
     assert ask("sacct -data-dir tree -host n2 -fmt csv,JobID") == ["200"]
     assert ask("sacct -data-dir tree -het -fmt csv,JobID,HetJobOffset") == ["300,0", "301,1"]
 

@@ -1,6 +1,8 @@
 """The verbs that list, uptime, and the sources and defaults that sonalyze's users rely on."""
 
 import json
+import os
+import time
 
 import pytest
 
@@ -63,6 +65,7 @@ def site(request, me):
     ("jobs -u - --gpu-type a100 --cluster hpc", "job,ReqCPUS", ["100,4"]),
     ("jobs -u - --sort -rcpu-avg,job", "job,rcpu-avg", ["200,25", "100,13"]),
     ("jobs -u - --sort Account,-host", "job", ["200", "100"]),
+    ("load --daily --sort -mem,-host", "host", ["n2", "n1"]),
     ("metadata --bounds --host n2", "host,latest", ["n2,2025-03-01 11:00"]),
     ("parse --clean --last 1", "host,cpu_util_pct,cputime_sec", ["n1,100,3660", "n2,100,3660"]),
     ("uptime --only-down --from 2025-03-01T10:00 --to 2025-03-01T11:00", "host,start,end",
@@ -98,9 +101,43 @@ def test_the_latest_record_of_a_job_wins_in_any_order(me):
 def test_sonalyzes_file_of_defaults(me):
     logs.write(me, "tree/2025/03/01/n1.csv", steady(2))
     logs.write(me, ".sonalyze", "[data-source]\r\ndata-dir = $HOME/tree\r\nfrom=2025-03-01\r\n")
-    assert me.run("sonalyze", "jobs", "-u", "-", "-fmt", "csv,job").stdout == "100\n"
-    assert me.run("sonalyze", "jobs", "-u", "-", "-from", "1d", "-fmt", "csv,job").stdout == ""
+    jobs, no_store = ("sonalyze", "jobs", "-u", "-", "-fmt", "csv,job"), {"JOBSIGHT_STORE": None}
+    assert me.run(*jobs, env=no_store).stdout == "100\n"
+    assert me.run(*jobs, "-from", "1d", env=no_store).stdout == ""
     assert me.ask("jobs", "-u", "-", *DAY) == []
+
+    logs.load(me, logs.sample(0), logs.sample(0, job=200).replace("hpc.example", "other"))
+    logs.write(me, ".sonalyze", "[data-source]\nremote=https://old.example\ncluster=other\nfrom=2025-03-01\n")
+    assert me.run(*jobs).stdout == "200\n"
+    assert "HOST: n1 in other" in me.jobsight("load", *DAY).stdout
+    logs.write(me, ".sonalyze", "[data-source]\nfrom=soon\n")
+    assert ".sonalyze: 'soon'" in me.run(*jobs, status=2).stderr
+
+
+def test_a_node_that_only_slurm_knows_to_be_down_counts(me):
+    logs.write(me, "tree/2025/03/01/log", logs.sample(0), logs.sample(300), logs.cluster_state(0, n2="DOWN", n3="IDLE"))
+    rows = me.ask("uptime", "--summary", "--data-dir", "tree", "--from", logs.stamp(0), "--to", logs.stamp(300))
+    assert [(row["cluster"], row["host"], row["up_pct"]) for row in rows] == [
+        ("hpc.example", None, 50), ("hpc.example", "n1", 100), ("hpc.example", "n2", 0)]
+
+
+def test_slurms_records_go_by_the_day_of_their_file(me):
+    logs.write(me, "tree/2025/03/01/0+job-slurm.json", *(
+        logs.slurm_jobs(seconds, {"job_id": 1, "user_name": "alice", "job_state": state})
+        for seconds, state in ((86400, "FAILED"), (86460, "RUNNING"))))
+    me.jobsight("import", "tree")
+    for source in ([], ["--data-dir", "tree"]):
+        assert [job["State"] for job in me.ask("sacct", *DAY, *source)] == ["RUNNING"]
+        assert me.ask("sacct", "--from", "2025-03-02", *source) == []
+
+
+def test_a_configuration_that_is_rolled_back_counts(me):
+    for cores, modified in ((16, 2e9), (4, 1e9)):
+        time.sleep(0.02)
+        logs.write(me, "config.json", logs.config({"hostname": "n1", "cpu_cores": cores}))
+        os.utime(me.home / "config.json", (modified, modified))
+        me.jobsight("import", "config.json")
+        assert [node["cores"] for node in me.ask("config")] == [cores]
 
 
 @pytest.mark.parametrize("words, advice", [
