@@ -23,7 +23,8 @@ static bool pass_over_cuts(const struct piece *piece, struct stream *stream, siz
     int64_t life_pct = MAX(0, column_value(piece->life_pct, row));
     if (stream->has_row && stream->is_doubtful && cpu_ms >= stream->sure_cpu_ms &&
         cpu_ms / 10 >= stream->cpu_ms &&
-        (double)(cpu_ms - stream->cpu_ms) > likely_most_cpu_ms(life_pct, time_ms - stream->time_ms)) {
+        (stream->sure_time_ms == UNKNOWN ||
+         (double)(cpu_ms - stream->cpu_ms) > likely_most_cpu_ms(life_pct, time_ms - stream->time_ms))) {
         stream->has_row = stream->sure_time_ms != UNKNOWN;
         stream->time_ms = stream->sure_time_ms;
         stream->cpu_ms = stream->sure_cpu_ms;
