@@ -109,8 +109,10 @@ class Agent:
     def __init__(self, account, interval="100ms"):
         assert account.uid is not None
         self.account = account
+        # Counted beforehand: the first sample can be in the store before `start` returns.
+        earlier = len(account.records(NODE_SAMPLE))
         self.process = account.start("jobsight-agent", "--user", account.uid, "--interval", interval)
-        self.await_samples(1)
+        wait_until(lambda: len(account.records(NODE_SAMPLE)) > earlier)
 
     def await_samples(self, count=2):
         """Returns once that many more samples are in the store."""
