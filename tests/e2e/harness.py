@@ -82,7 +82,9 @@ class Account:
 
     def records(self, kind=None, store=None):
         """Each distinct record in the store, by time."""
-        lines = set(self.run("dump-store", store or self.store).stdout.splitlines())
+        # Not as the test user, or an agent could sample this process's fork as one of theirs.
+        dump = self.run("dump-store", store or self.store, user=None, group=None, extra_groups=None)
+        lines = set(dump.stdout.splitlines())
         records = [json.loads(line) for line in sorted(lines)]
         return sorted((record for record in records if kind in (None, record["kind"])), key=lambda r: r["time"])
 

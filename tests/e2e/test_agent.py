@@ -10,9 +10,8 @@ from terminal import interactive_shell
 
 
 def jobs_of(account):
-    """The test's jobs, without the programs that watch them."""
-    watchers = {"jobsight-agent", "dump-store"}
-    return [job for job in account.ask("jobs") if not set(job["cmd"].split(",")) & watchers]
+    """The test's jobs, without the agent's own."""
+    return [job for job in account.ask("jobs") if "jobsight-agent" not in job["cmd"].split(",")]
 
 
 def watch(account, *command):
