@@ -5,7 +5,7 @@ MAKEFLAGS += --no-print-directory
 unexport CMD
 run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
 
-.PHONY: all run test fuzz bench lint format clean tests-built sanitized-built
+.PHONY: all run test fuzz bench bench-agent bench-queries lint format clean tests-built sanitized-built
 
 all:
 	@scripts/build build
@@ -31,7 +31,15 @@ test: tests-built sanitized-built fuzz
 	cd build-sanitized && ctest --output-on-failure
 	cd build && ctest --output-on-failure
 
-bench: tests-built
+bench:
+	@$(MAKE) bench-queries
+	@$(MAKE) bench-agent
+
+bench-agent: tests-built
+	@scripts/install-dependencies bench
+	@python3 -B bench/agent.py
+
+bench-queries: tests-built
 	@scripts/install-dependencies bench
 	@python3 -B bench/queries.py $(if $(LOGS),--logs '$(LOGS)') $(if $(SONALYZE),--sonalyze '$(SONALYZE)') \
 		$(if $(LARGE),--large)

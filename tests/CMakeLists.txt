@@ -1,10 +1,12 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 find_package(Threads REQUIRED)
 
-# These two stand for users' programs and the system, so they are built without sanitizers.
+# These stand for users' programs and the system, so they are built without sanitizers.
 add_executable(workload programs/workload.c)
 target_link_libraries(workload PRIVATE Threads::Threads)
 add_library(faults MODULE programs/faults.c)
+add_library(pretend MODULE programs/pretend.c)
+target_link_libraries(pretend PRIVATE ${CMAKE_DL_LIBS})
 
 file(GLOB simulator_sources CONFIGURE_DEPENDS simulator/*.c)
 add_executable(simulate ${simulator_sources})

@@ -1,4 +1,4 @@
-/* jobsight import: Sonar's logs into the store. */
+/* jobsight import: Sonar's and LDMS's logs into the store. */
 #include "actions/actions.h"
 
 #include "analysis/summarise.h"
@@ -16,6 +16,7 @@
 
 static const struct option_spec import_options[] = {
     {"cluster", NULL, OPTION_TEXT, "NAME", "The logs' cluster, whatever they or their path say"},
+    {"host", NULL, OPTION_TEXT, "NAME", "The node of LDMS messages that name none"},
     {"again", NULL, OPTION_FLAG, NULL, "Read all of each file, and not only what is new"},
     {0},
 };
@@ -118,9 +119,14 @@ static void warn_below_bar(void *context, const char *message)
 static void say_counts(const struct import *import, const struct log_batch *batch)
 {
     const struct log_counts *counts = &batch->counts;
-    request_say(import->request, "Imported %zu process sample%s and %zu node description%s from %zu file%s.",
-                counts->process_samples, text_plural(counts->process_samples), counts->node_descriptions,
-                text_plural(counts->node_descriptions), batch->files_read, text_plural(batch->files_read));
+    if (counts->task_messages > 0)
+        request_say(import->request, "Imported %zu task message%s of LDMS's, which 'jobsight runs' lists.",
+                    counts->task_messages, text_plural(counts->task_messages));
+    if (counts->task_messages == 0 || counts->process_samples + counts->node_descriptions > 0)
+        request_say(
+            import->request, "Imported %zu process sample%s and %zu node description%s from %zu file%s.",
+            counts->process_samples, text_plural(counts->process_samples), counts->node_descriptions,
+            text_plural(counts->node_descriptions), batch->files_read, text_plural(batch->files_read));
     if (counts->scheduler_records + batch->configurations > 0)
         request_say(import->request, "Also %zu record%s of Slurm's and %zu configuration file%s.",
                     counts->scheduler_records, text_plural(counts->scheduler_records), batch->configurations,
@@ -147,7 +153,7 @@ static bool run_import(const struct request *request, GError **error)
     const GPtrArray *paths = options_operands(request->options);
     const char *cluster = options_text(request->options, "cluster");
     if (paths->len == 0)
-        return fail_usage(error, "name the files or directories of Sonar's logs");
+        return fail_usage(error, "name the files or directories of the logs");
     if (cluster && !harvest_accepts_name(cursor_of(cluster)))
         return fail_usage(error, "--cluster is longer than %d bytes", BLOCK_MAX_NAME);
     g_autoptr(GArray) logs = log_paths_new();
@@ -160,7 +166,9 @@ static bool run_import(const struct request *request, GError **error)
 
     struct import import = {.request = request, .database = database, .samples = NO_TIME};
     import.warner = (struct warner){warn_below_bar, &import};
-    if (!options_flag(request->options, "again") && !keep_what_is_new(&import, logs, error))
+    /* Messages that were passed over for want of a node must be read again. */
+    if (!options_flag(request->options, "again") && !options_has(request->options, "host") &&
+        !keep_what_is_new(&import, logs, error))
         return false;
     size_t total_bytes = 0;
     for (guint i = 0; i < logs->len; i++)
@@ -169,6 +177,7 @@ static bool run_import(const struct request *request, GError **error)
     show_progress(&import, 0);
     struct log_batch batch = {.forced_cluster = cluster,
                               .default_cluster = request->settings->cluster,
+                              .default_node = options_text(request->options, "host"),
                               .warner = &import.warner,
                               .context = &import,
                               .take = store_file,
@@ -191,7 +200,7 @@ static bool run_import(const struct request *request, GError **error)
 const struct verb verb_import = {
     .name = "import",
     .operands = "PATH...",
-    .summary = "Read Sonar's logs into the store",
+    .summary = "Read Sonar's and LDMS's logs into the store",
     .options = (const struct option_spec *const[]){import_options, common_options, NULL},
     .privacy = PRIVACY_OWNER,
     .run = run_import,

@@ -10,7 +10,8 @@ enum job_flag {
     KEY_HAS_BOOT = 8,
     KEY_HAS_COMMAND = 16,
     HAS_RUNS_DUE = 32,
-    SOURCES_SHIFT = 6,
+    HAS_TASK = 64,
+    SOURCES_SHIFT = 7,
 };
 
 static void put_names(GByteArray *out, const GPtrArray *names)
@@ -29,7 +30,7 @@ static void put_job(GByteArray *out, const struct job *job)
     wire_put_varint(out, (job->is_batch ? IS_BATCH : 0) | (job->has_zombie ? HAS_ZOMBIE : 0) |
                              (key->node ? KEY_HAS_NODE : 0) | (key->boot_id ? KEY_HAS_BOOT : 0) |
                              (key->command ? KEY_HAS_COMMAND : 0) | (has_runs_due ? HAS_RUNS_DUE : 0) |
-                             job->sources << SOURCES_SHIFT);
+                             (key->task ? HAS_TASK : 0) | job->sources << SOURCES_SHIFT);
     put_names(out, job->commands);
     if (job->users->len > 1 || !*(const char *)job->users->pdata[0])
         put_names(out, job->users);
@@ -47,6 +48,8 @@ static void put_job(GByteArray *out, const struct job *job)
                                job->wait_status, job->runs_due.from_ms, job->runs_due.to_ms};
     for (size_t i = 0; i < G_N_ELEMENTS(numbers) - (has_runs_due ? 0 : 2); i++)
         put_signed(out, numbers[i]);
+    if (key->task)
+        put_signed(out, key->task);
     totals_put(out, &job->totals, job->totals.end_ms);
 }
 
@@ -97,6 +100,7 @@ struct job *job_list_unpack(struct job_list *list, const struct job_summary *sum
                                 &job->wait_status, &job->runs_due.from_ms, &job->runs_due.to_ms};
     for (size_t i = 0; i < G_N_ELEMENTS(numbers) - (flags & HAS_RUNS_DUE ? 0 : 2); i++)
         *numbers[i] = read_signed(&in);
+    job->key.task = flags & HAS_TASK ? read_signed(&in) : 0;
     totals_read(&in, &job->totals, summary->time.to_ms);
     job->is_batch = flags & IS_BATCH;
     job->has_zombie = flags & HAS_ZOMBIE;
@@ -152,6 +156,7 @@ static int break_tie(const struct job *left, const struct job *right)
     int order = ORDER(g_array_index(left->nodes, struct job_node, 0).node->index,
                       g_array_index(right->nodes, struct job_node, 0).node->index);
     order = order ? order : strcmp(left->commands->pdata[0], right->commands->pdata[0]);
+    order = order ? order : ORDER(left->key.task, right->key.task);
     order = order ? order : ORDER(left->key.pid, right->key.pid);
     return order ? order : ORDER(left->key.epoch, right->key.epoch);
 }

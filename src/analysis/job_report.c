@@ -8,7 +8,31 @@
 struct report_search {
     struct job_report *report;
     GHashTable *commands; /* struct command_use by name */
+    GHashTable *namings;  /* a set of struct naming */
 };
+
+struct naming {
+    struct stream_key stream;
+    int64_t time_ms;
+    struct command_use *use;
+};
+
+/* A process that changes its name, as by exec, counts under the last. */
+static void count_process(GHashTable *namings, const struct reading *reading, struct command_use *use)
+{
+    struct naming *naming = g_hash_table_lookup(namings, &reading->series->stream);
+    if (!naming) {
+        naming = g_new(struct naming, 1);
+        *naming = (struct naming){reading->series->stream, 0, NULL};
+        g_hash_table_add(namings, naming);
+    }
+    if (reading->point.time_ms < naming->time_ms)
+        return;
+    if (naming->use)
+        naming->use->processes--;
+    use->processes++;
+    *naming = (struct naming){naming->stream, reading->point.time_ms, use};
+}
 
 static void add_reading(void *context, const struct reading *reading)
 {
@@ -23,14 +47,19 @@ static void add_reading(void *context, const struct reading *reading)
         g_hash_table_insert(commands, (gpointer)use->name, use);
     }
     const struct point *point = &reading->point;
-    if (reading->use->flags & ROW_BEGINS_STREAM)
+    if (reading->series->is_sum)
+        use->processes += (size_t)CLAMP(column_value(reading->piece->joined, reading->row), 0, INT32_MAX);
+    else if (reading->piece->source != SOURCE_SONAR)
+        count_process(search->namings, reading, use);
+    else if (reading->use->flags & ROW_BEGINS_STREAM)
         use->processes += MAX(1, point->processes);
     use->cpu_ms += point->amount[AMOUNT_CPU_MS];
     use->children_cpu_ms += reading->use->children_cpu_ms;
     if (point->known & KNOWN_LEVEL(LEVEL_RESIDENT_KIB))
         use->peak_kib = fmax(use->peak_kib, point->level[LEVEL_RESIDENT_KIB] / MAX(1, point->processes));
     /* The mark that comes with an exit is of the largest descendant, which may be of another command. */
-    if (point->high_water_kib > 0 && (point->processes > 0 || isnan(use->peak_kib)))
+    if (point->high_water_kib > 0 &&
+        (point->processes > 0 || isnan(use->peak_kib) || reading->piece->source == SOURCE_AGENT))
         use->peak_kib = fmax(use->peak_kib, point->high_water_kib);
 }
 
@@ -38,7 +67,8 @@ static void add_point(void *context, const struct job *job, const struct point *
 {
     struct job_report *report = ((struct report_search *)context)->report;
     if (job_key_equal(&job->key, &report->job->key))
-        g_array_append_val(report->points, *point);
+        g_array_append_vals(report->points,
+                            (struct point[]){point->over_ms > 0 ? point_while_alive(point) : *point}, 1);
 }
 
 static gint compare_commands(gconstpointer a, gconstpointer b)
@@ -59,18 +89,23 @@ struct job_report *job_report_find(struct analysis *analysis, const struct scan_
         .points = g_array_new(FALSE, FALSE, sizeof(struct point)),
     };
     g_autoptr(GHashTable) commands = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct report_search search = {report, commands};
+    g_autoptr(GHashTable) namings = g_hash_table_new_full(stream_key_hash, stream_key_equal, g_free, NULL);
+    struct report_search search = {report, commands, namings};
     g_ptr_array_unref(jobs_find(analysis, plan, &(struct job_observer){&search, add_reading, add_point}));
 
     GHashTableIter all;
     g_hash_table_iter_init(&all, commands);
     for (gpointer value; g_hash_table_iter_next(&all, NULL, &value);) {
         struct command_use *use = value;
-        /* A process that took this name by exec began under another. */
-        use->processes = MAX(1, use->processes);
+        bool is_unattributed = strcmp(use->name, UNATTRIBUTED_COMMAND) == 0;
+        /* A name that a process had for a while stands for one, if it was at work under it. */
+        use->processes = MAX(use->processes, !is_unattributed && use->cpu_ms >= SECOND_MS / 10);
+        report->unattributed_cpu_ms += is_unattributed ? use->cpu_ms : use->children_cpu_ms;
         g_array_append_val(report->commands, *use);
     }
     g_array_sort(report->commands, compare_commands);
+    report->cgroup = job_cgroup_totals(analysis, job);
+    report->evidence = job_evidence(analysis, job);
     return report;
 }
 

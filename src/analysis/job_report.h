@@ -1,7 +1,7 @@
 /* All that the report on one job says. */
 #pragma once
 
-#include "analysis/jobs.h"
+#include "analysis/job_context.h"
 
 struct command_use {
     const char *name;
@@ -16,6 +16,9 @@ struct job_report {
     struct capacity capacity;
     GArray *commands; /* of struct command_use, the busiest first */
     GArray *points;
+    double unattributed_cpu_ms; /* counted by a cgroup or a parent, and in no process's own records */
+    struct job_cgroup_totals cgroup;
+    struct job_evidence evidence;
 };
 
 /* Reads the job's samples again, for the details. The plan should select little else. Borrows the job. */

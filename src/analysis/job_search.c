@@ -90,8 +90,6 @@ static void note_run(struct job_search *search, struct job *job, const struct no
     struct run_state state = {track->recorded_by, node, last->time_ms + 2 * last->span_ms + RUN_SILENCE_MS};
     if (last->processes > 0)
         g_array_append_val(states, state);
-    if (job->wait_status == UNKNOWN || (job->wait_status == 0 && track->wait_status != UNKNOWN))
-        job->wait_status = track->wait_status;
 }
 
 /* known may be NULL. */
@@ -120,6 +118,8 @@ static void add_tracks(void *context, struct node *node, const GPtrArray *tracks
         job->sources |= 1U << track->source;
         job->is_batch |= track->is_batch;
         job->has_zombie |= track->has_zombie;
+        if (job->wait_status == UNKNOWN || (job->wait_status == 0 && track->wait_status != UNKNOWN))
+            job->wait_status = track->wait_status;
         if (track->source == SOURCE_RUN)
             note_run(search, job, node, track);
         else

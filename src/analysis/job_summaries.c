@@ -82,7 +82,8 @@ static enum share share_taken(const struct gathering *gathering, const struct jo
     for (guint i = 0; i < job->nodes->len; i++) {
         const struct job_node *part = &g_array_index(job->nodes, struct job_node, i);
         nodes += filter_takes_node(filter, part->node);
-        is_whole = is_whole && part->last_row_ms <= window.to_ms;
+        is_whole =
+            is_whole && part->last_row_ms + (job->sources & 1U << SOURCE_AGENT ? 1 : 0) <= window.to_ms;
     }
     enum share least = MIN(share_of(users, job->users->len), share_of(commands, job->commands->len));
     least = MIN(least, share_of(nodes, job->nodes->len));

@@ -59,6 +59,15 @@ unsigned job_card_count(const struct job *job)
     return count;
 }
 
+char *job_command_list(const struct job *job)
+{
+    GString *list = g_string_new(NULL);
+    for (guint i = 0, count = 0; i < job->commands->len; i++)
+        if (job->commands->len == 1 || strcmp(job->commands->pdata[i], UNATTRIBUTED_COMMAND) != 0)
+            g_string_append(g_string_append(list, count++ ? "," : ""), job->commands->pdata[i]);
+    return g_string_free(list, FALSE);
+}
+
 GPtrArray *job_hosts(const struct job *job)
 {
     GPtrArray *hosts = g_ptr_array_sized_new(job->nodes->len);
@@ -70,8 +79,12 @@ GPtrArray *job_hosts(const struct job *job)
 bool job_is_idle_session(const struct job *job)
 {
     const double noticeable_cpu_pct = 5;
+    if (!job->is_batch && job->sources == 1U << SOURCE_AGENT && job->wait_status != UNKNOWN &&
+        job->totals.end_ms - job->totals.start_ms < SECOND_MS / 2)
+        return true;
     for (guint i = 0; i < job->commands->len; i++)
-        if (!is_session_command(job->commands->pdata[i]))
+        if (!is_session_command(job->commands->pdata[i]) &&
+            strcmp(job->commands->pdata[i], UNATTRIBUTED_COMMAND) != 0)
             return false;
     bool is_busy = totals_average(&job->totals, LEVEL_CPU_PCT) >= noticeable_cpu_pct &&
                    (job->sources & 1U << SOURCE_SONAR || totals_amount(&job->totals, AMOUNT_CPU_MS) >= 100);

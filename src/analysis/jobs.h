@@ -23,7 +23,7 @@ struct job {
     bool is_running;          /* in the last sample of any of its nodes */
     bool is_primordial;       /* in the first sample of its nodes, so it may have begun earlier */
     bool is_cut_off;          /* a recorder of `jobsight run` stopped before its command did */
-    int64_t wait_status;      /* of a run's command, or UNKNOWN. Of several, the first failure */
+    int64_t wait_status;      /* of its command, or UNKNOWN. Of several, the first failure */
     struct window runs_due;   /* when the next samples of its unfinished runs should come */
     struct timeline timeline; /* used during the search */
 };
@@ -39,8 +39,11 @@ void job_classify(struct analysis *analysis, struct job *job);
 struct capacity job_capacity(struct analysis *analysis, const struct job *job);
 /* The cards that it used on all its nodes together. 0 if none, or if it is not known which. */
 unsigned job_card_count(const struct job *job);
+/* The names of its processes, with commas between. The caller frees it. */
+char *job_command_list(const struct job *job);
 /* The names of its nodes. The caller frees the array. */
 GPtrArray *job_hosts(const struct job *job);
 
-/* Whether it is only a login session: idle shells and the like, that nobody asked to have recorded. */
+/* Whether it is only part of a login session that nobody asked to have recorded: an idle shell, or a quick
+ * command. */
 bool job_is_idle_session(const struct job *job);

@@ -58,6 +58,7 @@ static void read_own_keys(struct piece *piece, struct name_cache *names, struct 
     const int64_t *starts = block_column(block, table, METRIC_STARTED_AT_MS);
     const int64_t *schedulers = block_column(block, table, METRIC_SCHEDULER);
     const int64_t *job_births = block_column(block, table, METRIC_JOB_BIRTH_MS);
+    const int64_t *job_tasks = block_column(block, table, METRIC_JOB_TASK);
     const int64_t *recorders = block_column(block, table, METRIC_RECORDED_BY);
     const int64_t *run_roots = block_column(block, table, METRIC_RUN_ROOT);
     const int64_t *run_births = block_column(block, table, METRIC_RUN_BIRTH_MS);
@@ -69,6 +70,8 @@ static void read_own_keys(struct piece *piece, struct name_cache *names, struct 
         series->stream.recorded_by = natural_at(recorders, s);
         series->is_batch = column_value(schedulers, s) != UNKNOWN;
         series->job_birth_ms = natural_at(job_births, s);
+        series->job_task = column_value(job_tasks, s) < 0 ? 0 : MIN(job_tasks[s], INT32_MAX) + 1;
+        series->is_sum = series->stream.pid == 0;
         series->started_at_ms = column_value(starts, s) < 0 ? UNKNOWN : starts[s];
         series->run_root = natural_at(run_roots, s);
         series->run_birth_ms = natural_at(run_births, s);
@@ -119,6 +122,10 @@ static void fetch_values(struct piece *piece, struct block *block, struct table 
         {&piece->state, METRIC_STATE},
         {&piece->version, METRIC_VERSION},
         {&piece->rolled_up, METRIC_ROLLED_UP},
+        {&piece->booted_at_ms, METRIC_BOOTED_AT_MS},
+        {&piece->ended_at_ms, METRIC_ENDED_AT_MS},
+        {&piece->elapsed_ms, METRIC_ELAPSED_MS},
+        {&piece->joined, METRIC_JOINED},
         {&piece->inherited[AMOUNT_CPU_MS], METRIC_CHILD_CPU_MS},
         {&piece->inherited[AMOUNT_READ_BYTES], METRIC_READ_BYTES},
         {&piece->inherited[AMOUNT_WRITTEN_BYTES], METRIC_WRITTEN_BYTES},

@@ -26,7 +26,9 @@ struct series {
     const char *command;
     int64_t job;
     bool is_batch;
+    bool is_sum; /* of our own: each row holds what several processes used in a stretch */
     int64_t job_birth_ms;
+    int64_t job_task;      /* plus one, in an array whose elements share an id; otherwise 0 */
     int64_t started_at_ms; /* may be UNKNOWN */
     int64_t run_root;      /* 0 if it is under no `jobsight run` */
     int64_t run_birth_ms;
@@ -42,6 +44,8 @@ enum row_flag {
     ROW_BEGINS_STREAM = 2,
     ROW_HAS_HIGH_WATER = 4,
     ROW_IS_ZOMBIE = 8,
+    ROW_HAS_ENDED = 16,
+    ROW_IS_WHOLE = 32, /* all of its stretch counts */
 };
 
 /* What a row says, once it is set against the row before. */
@@ -50,6 +54,7 @@ struct row_use {
     double amount[AMOUNT_COUNT];
     double children_cpu_ms; /* the part that is of children that were never sampled, or their last moments */
     int64_t span_ms;
+    int32_t over_ms; /* as in struct point */
     uint16_t known;
     uint8_t flags;
 };
@@ -67,6 +72,7 @@ struct piece {
     struct row_use *uses; /* for each row; zero until the rates are worked out */
 
     const int64_t *cpu_ms, *life_pct, *first_sight, *wait_status, *state, *rolled_up, *version;
+    const int64_t *booted_at_ms, *ended_at_ms, *elapsed_ms, *joined;
     /* By enum amount: the counter that includes ended children, and its part that is recorded elsewhere. */
     const int64_t *inherited[AMOUNT_COUNT], *seen[AMOUNT_COUNT];
     const int64_t *virtual_kib, *resident_kib, *shared_kib, *proportional_kib, *high_water_kib, *threads;

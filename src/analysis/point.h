@@ -34,6 +34,8 @@ enum amount {
 struct point {
     int64_t time_ms;
     int64_t span_ms; /* for Sonar, its sampling interval around then */
+    int64_t over_ms; /* for so long at the end of the span, all its processes had ended. Levels are over all
+                        of it */
     double level[LEVEL_COUNT];
     double amount[AMOUNT_COUNT];
     double high_water_kib; /* that one process newly reached, perhaps between samples */
@@ -53,6 +55,18 @@ static inline double point_weight(const struct point *point)
 static inline int64_t point_start(const struct point *point)
 {
     return point->is_instant ? point->time_ms : point->time_ms - point->span_ms;
+}
+
+/* The part of a point in which some process was alive. */
+static inline struct point point_while_alive(const struct point *point)
+{
+    struct point alive = *point;
+    int64_t over_ms = MIN(point->over_ms, point->span_ms - 1);
+    alive.time_ms -= over_ms;
+    alive.span_ms -= over_ms;
+    alive.over_ms = 0;
+    alive.level[LEVEL_CPU_PCT] *= (double)point->span_ms / (double)alive.span_ms;
+    return alive;
 }
 
 /* Adds what went on at the same time. */

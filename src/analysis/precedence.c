@@ -5,6 +5,9 @@
 /* A run's last sample comes a little before its caller has waited for it. */
 #define RUN_EXIT_DELAY_MS (15 * SECOND_MS)
 
+/* The agent knows the birth of a short run only from its fork, which is reported a moment later. */
+#define BIRTH_TOLERANCE_MS 500
+
 enum cover_kind {
     COVER_RUN,        /* by its own recorder; keyed by root and birth */
     COVER_NESTED_RUN, /* by the recorder of a run around it */
@@ -37,13 +40,14 @@ struct precedence {
 static guint cover_hash(gconstpointer key)
 {
     const struct cover *cover = key;
-    return (guint)hash_step(hash_step(cover->kind, (uint64_t)cover->id << 2), (uint64_t)cover->birth_ms);
+    return (guint)hash_step(cover->kind, (uint64_t)cover->id << 2);
 }
 
 static gboolean cover_equal(gconstpointer a, gconstpointer b)
 {
     const struct cover *left = a, *right = b;
-    return left->kind == right->kind && left->id == right->id && left->birth_ms == right->birth_ms;
+    return left->kind == right->kind && left->id == right->id &&
+           ABS(left->birth_ms - right->birth_ms) <= BIRTH_TOLERANCE_MS;
 }
 
 struct precedence *precedence_new(void)

@@ -51,8 +51,7 @@ static int64_t first_row_counts_from(const struct rating *rating, const struct s
 static uint8_t flags_of(const struct piece *piece, struct stream *stream, size_t row, bool whole_life)
 {
     int64_t high_water_kib = natural_at(piece->high_water_kib, row);
-    bool is_zombie = column_value(piece->state, row) == 'Z' &&
-                     column_value(piece->wait_status, row) == UNKNOWN &&
+    bool is_zombie = column_value(piece->state, row) == 'Z' && !(piece->uses[row].flags & ROW_HAS_ENDED) &&
                      column_value(piece->threads, row) <= 1;
     uint8_t flags =
         (stream->has_row ? 0 : ROW_BEGINS_STREAM) | (is_zombie && stream->was_zombie ? ROW_IS_ZOMBIE : 0);
@@ -63,6 +62,59 @@ static uint8_t flags_of(const struct piece *piece, struct stream *stream, size_t
     return flags;
 }
 
+static bool is_time(int64_t time_ms)
+{
+    return time_ms >= -TIME_MAX_MS && time_ms <= TIME_MAX_MS;
+}
+
+/* How far the wall clock was stepped between a stream's last row and this one. */
+static int64_t clock_step_ms(const struct piece *piece, const struct stream *stream, size_t row)
+{
+    int64_t booted_at_ms = column_value(piece->booted_at_ms, row);
+    bool is_known = stream->has_row && is_time(booted_at_ms) && is_time(stream->booted_at_ms);
+    return is_known ? booted_at_ms - stream->booted_at_ms : 0;
+}
+
+/* A process's start was dated when it was first seen, and the clock may have been stepped since. */
+static int64_t start_by_clock_of(const struct piece *piece, const struct series *series, size_t row)
+{
+    int64_t booted_at_ms = column_value(piece->booted_at_ms, row);
+    if (!is_time(booted_at_ms) || series->started_at_ms > TIME_MAX_MS)
+        return series->started_at_ms;
+    int64_t born_at_ms = booted_at_ms + MIN(series->stream.birth_ms, TIME_MAX_MS);
+    return ABS(born_at_ms - series->started_at_ms) > SECOND_MS / 2 && born_at_ms >= 0 ? born_at_ms
+                                                                                      : series->started_at_ms;
+}
+
+/* Sets which part of its stretch a row counts for: from a time on, and until its process ended. */
+static void spread(const struct rating *rating, const struct series *series, size_t row,
+                   struct window stretch, int64_t from_ms)
+{
+    const struct piece *piece = rating->piece;
+    struct row_use *use = &piece->uses[row];
+    int64_t ended_ms = column_value(piece->ended_at_ms, row);
+    if (ended_ms != UNKNOWN || column_value(piece->wait_status, row) != UNKNOWN)
+        use->flags |= ROW_HAS_ENDED;
+    ended_ms = ended_ms == UNKNOWN ? stretch.to_ms : CLAMP(ended_ms, stretch.from_ms + 1, stretch.to_ms);
+    if (ended_ms >= rating->window.from_ms &&
+        !(rating->precedence && precedence_hides(rating->precedence, piece->source, series, stretch)))
+        use->flags |= ROW_COUNTS;
+    from_ms = MIN(MAX(from_ms, rating->window.from_ms), ended_ms - 1);
+    use->span_ms = stretch.to_ms - from_ms;
+    use->over_ms = (int32_t)MIN(stretch.to_ms - ended_ms, INT32_MAX);
+    use->flags |= from_ms == stretch.from_ms ? ROW_IS_WHOLE : 0;
+}
+
+static void take_share(struct row_use *use, struct window stretch)
+{
+    double share =
+        (double)(use->span_ms - use->over_ms) / (double)(stretch.to_ms - use->over_ms - stretch.from_ms);
+    for (int i = 0; i < AMOUNT_COUNT; i++)
+        use->amount[i] *= share;
+    use->children_cpu_ms *= share;
+    use->cpu_pct = use->amount[AMOUNT_CPU_MS] / (double)use->span_ms * 100;
+}
+
 static void rate_row(const struct rating *rating, struct stream *stream, const struct series *series,
                      size_t row)
 {
@@ -70,35 +122,52 @@ static void rate_row(const struct rating *rating, struct stream *stream, const s
     struct row_use *use = &piece->uses[row];
     int64_t time_ms = piece_time(piece, row), cpu_ms = natural_at(piece->cpu_ms, row);
     bool has_start = stream->has_row || series->started_at_ms != UNKNOWN;
-    struct window stretch = {stream->has_row ? stream->time_ms : MIN(series->started_at_ms, time_ms - 1),
+    struct window stretch = {stream->has_row ? stream->time_ms + clock_step_ms(piece, stream, row)
+                             : has_start     ? MIN(start_by_clock_of(piece, series, row), time_ms - 1)
+                                             : time_ms - 1,
                              time_ms};
-    stretch.from_ms = has_start ? stretch.from_ms : time_ms - 1;
-    int64_t from_ms =
-        stream->has_row ? stretch.from_ms : first_row_counts_from(rating, series, row, stretch.from_ms);
-    from_ms = MIN(MAX(from_ms, rating->window.from_ms), time_ms - 1);
-
-    bool counts =
-        time_ms >= rating->window.from_ms &&
-        !(rating->precedence && precedence_hides(rating->precedence, piece->source, series, stretch));
+    /* After the clock is set back, rows are not in the order in which they were read. */
+    if (stretch.from_ms >= time_ms)
+        return;
+    spread(rating, series, row, stretch,
+           stream->has_row ? stretch.from_ms : first_row_counts_from(rating, series, row, stretch.from_ms));
     use->known = inherited_gains(rating, stream, series, row, use->amount) | KNOWN_AMOUNT(AMOUNT_CPU_MS);
-    if (counts && rating->precedence)
+    if (use->flags & ROW_COUNTS && rating->precedence)
         precedence_deduct_runs(rating->precedence, rating->streams, series, stretch, use->amount);
     use->children_cpu_ms = use->amount[AMOUNT_CPU_MS];
     use->amount[AMOUNT_CPU_MS] += (double)MAX(0, cpu_ms - stream->cpu_ms);
-    if (has_start) {
-        use->cpu_pct = use->amount[AMOUNT_CPU_MS] / (double)(time_ms - stretch.from_ms) * 100;
-        use->known |= KNOWN_LEVEL(LEVEL_CPU_PCT);
-    }
-    use->span_ms = time_ms - from_ms;
-    double share = (double)use->span_ms / (double)(time_ms - stretch.from_ms);
-    for (int i = 0; i < AMOUNT_COUNT; i++)
-        use->amount[i] *= share;
-    use->children_cpu_ms *= share;
-    use->flags = flags_of(piece, stream, row, from_ms == stretch.from_ms) | (counts ? ROW_COUNTS : 0);
+    take_share(use, stretch);
+    use->cpu_pct = has_start ? use->cpu_pct : 0;
+    use->known |= has_start ? KNOWN_LEVEL(LEVEL_CPU_PCT) : 0;
+    use->flags |= flags_of(piece, stream, row, use->flags & ROW_IS_WHOLE);
 
     stream->has_row = true;
     stream->time_ms = time_ms;
+    stream->booted_at_ms = column_value(piece->booted_at_ms, row);
     stream->cpu_ms = MAX(stream->cpu_ms, cpu_ms);
+}
+
+/* A sum's row needs no other. */
+static void rate_sum(const struct rating *rating, const struct series *series, size_t row)
+{
+    const struct piece *piece = rating->piece;
+    struct row_use *use = &piece->uses[row];
+    int64_t time_ms = piece_time(piece, row);
+    struct window stretch = {time_ms - CLAMP(column_value(piece->elapsed_ms, row), 1, MAX(1, time_ms)),
+                             time_ms};
+    spread(rating, series, row, stretch, first_row_counts_from(rating, series, row, stretch.from_ms));
+    for (int i = 0; i < AMOUNT_COUNT; i++) {
+        int64_t amount = column_value(i == AMOUNT_CPU_MS ? piece->cpu_ms : piece->inherited[i], row);
+        use->amount[i] = (double)MAX(0, amount);
+        if (amount >= 0)
+            use->known |= (uint16_t)KNOWN_AMOUNT(i);
+    }
+    take_share(use, stretch);
+    use->known |= KNOWN_LEVEL(LEVEL_CPU_PCT);
+    use->flags |= ROW_BEGINS_STREAM | (natural_at(piece->joined, row) > 0 || use->flags & ROW_HAS_ENDED ||
+                                               rating->counts_from_start
+                                           ? ROW_HAS_HIGH_WATER
+                                           : 0);
 }
 
 static void rate_rows(void *context, struct stream *stream, const struct series *series, size_t first_row,
@@ -107,8 +176,11 @@ static void rate_rows(void *context, struct stream *stream, const struct series 
     const struct rating *rating = context;
     for (size_t row = first_row; row < end_row; row++) {
         int64_t time_ms = piece_time(rating->piece, row);
-        if (time_ms >= rating->part.from_ms && time_ms <= rating->part.to_ms &&
-            (!stream->has_row || time_ms > stream->time_ms))
+        if (time_ms < rating->part.from_ms || time_ms > rating->part.to_ms)
+            continue;
+        if (series->is_sum)
+            rate_sum(rating, series, row);
+        else if (!stream->has_row || time_ms > stream->time_ms)
             rate_row(rating, stream, series, row);
     }
 }

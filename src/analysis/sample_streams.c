@@ -29,12 +29,30 @@ static const enum metric metrics[SAMPLE_NUMBERS] = {
     [SAMPLE_READ_BYTES] = METRIC_READ_BYTES,
     [SAMPLE_WRITTEN_BYTES] = METRIC_WRITTEN_BYTES,
     [SAMPLE_CANCELLED_BYTES] = METRIC_CANCELLED_BYTES,
+    [SAMPLE_ALLOWED_CPUS] = METRIC_ALLOWED_CPUS,
+    [SAMPLE_OOM_SCORE] = METRIC_OOM_SCORE,
+    [SAMPLE_LEAST_CPU_MS] = METRIC_LEAST_CPU_MS,
+    [SAMPLE_MOST_CPU_MS] = METRIC_MOST_CPU_MS,
+    [SAMPLE_LEAST_RESIDENT_KIB] = METRIC_LEAST_RESIDENT_KIB,
+    [SAMPLE_MOST_RESIDENT_KIB] = METRIC_MOST_RESIDENT_KIB,
+    [SAMPLE_MINOR_FAULTS] = METRIC_MINOR_FAULTS,
+    [SAMPLE_MAJOR_FAULTS] = METRIC_MAJOR_FAULTS,
+    [SAMPLE_VOLUNTARY_SWITCHES] = METRIC_VOLUNTARY_SWITCHES,
+    [SAMPLE_FORCED_SWITCHES] = METRIC_FORCED_SWITCHES,
+    [SAMPLE_RUNNABLE_TASKS] = METRIC_RUNNABLE_TASKS,
+    [SAMPLE_SWAP_KIB] = METRIC_SWAP_KIB,
+    [SAMPLE_PROPORTIONAL_KIB] = METRIC_PROPORTIONAL_KIB,
+    [SAMPLE_OPEN_FILES] = METRIC_OPEN_FILES,
+    [SAMPLE_JOINED] = METRIC_JOINED,
+
 };
 
 void sample_read(struct sample *sample, const struct record_ref *record)
 {
     sample->time_ms = record->time_ms;
-    sample->version = ref_text(record, METRIC_SONAR_VERSION);
+    sample->texts[SAMPLE_VERSION] = ref_text(record, METRIC_SONAR_VERSION);
+    sample->texts[SAMPLE_CPU_LIST] = ref_text(record, METRIC_ALLOWED_CPU_LIST);
+    sample->texts[SAMPLE_SYSTEM_CALL] = ref_text(record, METRIC_SYSTEM_CALL);
     for (int i = 0; i < SAMPLE_NUMBERS; i++)
         sample->numbers[i] = metrics[i] ? ref_number(record, metrics[i]) : UNKNOWN;
     sample->numbers[SAMPLE_IS_HEARTBEAT] =
@@ -42,6 +60,12 @@ void sample_read(struct sample *sample, const struct record_ref *record)
     for (int i = SAMPLE_IN_CONTAINER; i <= SAMPLE_ROLLED_UP; i++)
         if (sample->numbers[i] == UNKNOWN && i != SAMPLE_GPU_SET)
             sample->numbers[i] = 0;
+}
+
+void sample_keep_texts(struct sample *sample, struct analysis *analysis)
+{
+    for (int i = 0; i < SAMPLE_TEXTS; i++)
+        sample->texts[i] = sample->texts[i] ? analysis_name(analysis, sample->texts[i]) : NULL;
 }
 
 static void sample_add(struct sample *sum, const struct sample *part)
@@ -125,7 +149,7 @@ static void add_reading(void *context, const struct reading *reading)
     sample_read(&sample,
                 &(struct record_ref){reading->node, piece->block, piece->table,
                                      (size_t)(series - piece->series), reading->row, reading->point.time_ms});
-    sample.version = sample.version ? analysis_name(search->analysis, sample.version) : NULL;
+    sample_keep_texts(&sample, search->analysis);
     sample.numbers[SAMPLE_CPU_PCT_MICRO] = (int64_t)fmin(round(reading->use->cpu_pct * MICRO), 1e18);
     g_array_append_val(search->summed ? found->waiting : found->stream.samples, sample);
     found->waiting_is_sorted = false;
@@ -158,7 +182,7 @@ static void begin_sum(void *context, const struct job *job, const struct point *
     fill_sum(found, point->time_ms);
     struct sample sum = {
         .time_ms = point->time_ms,
-        .version = "0.0.0",
+        .texts[SAMPLE_VERSION] = "0.0.0",
         .numbers = {[SAMPLE_JOB] = job->key.id, [SAMPLE_ROLLED_UP] = -1, [SAMPLE_GPU_SET] = UNKNOWN}};
     for (int i = SAMPLE_FIRST_SUMMED; i < SAMPLE_NUMBERS; i++)
         sum.numbers[i] = UNKNOWN;

@@ -12,6 +12,12 @@ enum sample_number {
     SAMPLE_CORES,
     SAMPLE_NODE_KIB,
     SAMPLE_IS_HEARTBEAT,
+    SAMPLE_ALLOWED_CPUS,
+    SAMPLE_OOM_SCORE,
+    SAMPLE_LEAST_CPU_MS,
+    SAMPLE_MOST_CPU_MS,
+    SAMPLE_LEAST_RESIDENT_KIB,
+    SAMPLE_MOST_RESIDENT_KIB,
     SAMPLE_IN_CONTAINER,
     SAMPLE_GPU_SET,
     SAMPLE_GPU_FAILING,
@@ -30,17 +36,35 @@ enum sample_number {
     SAMPLE_READ_BYTES,
     SAMPLE_WRITTEN_BYTES,
     SAMPLE_CANCELLED_BYTES,
+    SAMPLE_MINOR_FAULTS,
+    SAMPLE_MAJOR_FAULTS,
+    SAMPLE_VOLUNTARY_SWITCHES,
+    SAMPLE_FORCED_SWITCHES,
+    SAMPLE_RUNNABLE_TASKS,
+    SAMPLE_SWAP_KIB,
+    SAMPLE_PROPORTIONAL_KIB,
+    SAMPLE_OPEN_FILES,
+    SAMPLE_JOINED,
     SAMPLE_NUMBERS,
+};
+
+enum sample_text {
+    SAMPLE_VERSION,
+    SAMPLE_CPU_LIST,
+    SAMPLE_SYSTEM_CALL,
+    SAMPLE_TEXTS,
 };
 
 struct sample {
     int64_t time_ms;
-    const char *version;
+    const char *texts[SAMPLE_TEXTS]; /* any may be NULL */
     int64_t numbers[SAMPLE_NUMBERS]; /* any may be UNKNOWN */
 };
 
-/* Borrows the version from the record's block. */
+/* Borrows the texts from the record's block, */
 void sample_read(struct sample *sample, const struct record_ref *record);
+/* until they are swapped for the analysis's own. */
+void sample_keep_texts(struct sample *sample, struct analysis *analysis);
 
 struct sample_stream {
     const char *host; /* a pattern, if it is of several */

@@ -11,6 +11,7 @@ struct stream {
     const char *user;
     bool has_row;
     int64_t time_ms;
+    int64_t booted_at_ms; /* by the clock of that row; may be UNKNOWN */
     int64_t cpu_ms;
     int64_t inherited[AMOUNT_COUNT]; /* these two are UNKNOWN until a row has them */
     int64_t seen[AMOUNT_COUNT];

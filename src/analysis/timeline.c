@@ -79,8 +79,11 @@ static gint compare_starts(gconstpointer a, gconstpointer b)
 static void sum_step(GPtrArray *active, struct point *step)
 {
     guint kept = 0;
+    step->over_ms = INT64_MAX;
     for (guint i = 0; i < active->len; i++) {
         struct point part = *(const struct point *)active->pdata[i];
+        step->over_ms =
+            MIN(step->over_ms, part.over_ms > 0 ? MAX(0, step->time_ms - (part.time_ms - part.over_ms)) : 0);
         if (covers_from(&part) > covers_from(step) + slack_of(&part))
             part.level[LEVEL_CPU_PCT] *= (double)(step->time_ms - covers_from(&part)) / (double)step->span_ms;
         if (part.time_ms > step->time_ms + slack_of(&part)) {

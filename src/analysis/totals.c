@@ -16,6 +16,11 @@ static void add_to_cpu_peak(struct totals *totals, const struct point *point)
 
 void totals_add(struct totals *totals, const struct point *point)
 {
+    struct point alive;
+    if (point->over_ms > 0) {
+        alive = point_while_alive(point);
+        point = &alive;
+    }
     totals->start_ms = totals->samples++ ? MIN(totals->start_ms, point_start(point)) : point_start(point);
     totals->end_ms = MAX(totals->end_ms, point->time_ms);
     double weight = point_weight(point);

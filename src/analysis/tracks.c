@@ -13,6 +13,7 @@ struct job_key job_key_of(const struct series *series, const struct node *node, 
     if (grouping == GROUP_BY_NODE && is_sonar)
         return key;
     key.id = series->job;
+    key.task = grouping == GROUP_BY_ID ? 0 : series->job_task;
     if (series->job == 0) {
         key.pid = series->stream.pid;
         key.command = series->command;
@@ -94,6 +95,7 @@ struct slot {
     bool has_shares; /* of memory: some process's own part of what it shares is known */
     double shared_kib;
     double largest_kib;
+    int64_t alive_until_ms;
     int64_t continued_span_ms; /* the longest of processes that were there before, */
     int64_t new_span_ms;       /* and of those that were not */
 };
@@ -170,7 +172,8 @@ static void add_own_memory(const struct piece *piece, size_t row, struct slot *s
     double private_kib = (double)MAX(0, column_value(piece->resident_kib, row));
     double shared_kib = (double)MAX(0, column_value(piece->shared_kib, row));
     slot->shared_kib = MAX(slot->shared_kib, shared_kib);
-    slot->largest_kib = MAX(slot->largest_kib, private_kib + shared_kib);
+    int64_t others = CLAMP(column_value(piece->rolled_up, row), 0, INT32_MAX);
+    slot->largest_kib = MAX(slot->largest_kib, private_kib / (double)(others + 1) + shared_kib);
     if (column_value(piece->proportional_kib, row) >= 0) {
         slot->point.level[LEVEL_RESIDENT_KIB] += (double)piece->proportional_kib[row] - private_kib;
         slot->has_shares = true;
@@ -181,7 +184,10 @@ static void add_own_memory(const struct piece *piece, size_t row, struct slot *s
             MAX(slot->point.high_water_kib, (double)column_value(piece->high_water_kib, row));
     int64_t *span_ms = use->flags & ROW_BEGINS_STREAM ? &slot->new_span_ms : &slot->continued_span_ms;
     *span_ms = MAX(*span_ms, use->span_ms);
-    slot->point.processes -= column_value(piece->wait_status, row) != UNKNOWN;
+    bool is_empty_sum =
+        column_value(piece->joined, row) != UNKNOWN && column_value(piece->rolled_up, row) == UNKNOWN;
+    slot->point.processes -= use->flags & ROW_HAS_ENDED || is_empty_sum;
+    slot->alive_until_ms = MAX(slot->alive_until_ms, piece_time(piece, row) - use->over_ms);
 }
 
 /* Column by column, since most pieces lack several. */
@@ -227,6 +233,7 @@ static void report_row(const struct summing *summing, const struct track *track,
     struct slot alone = {
         .point = {.span_ms = piece->uses[row].span_ms, .is_instant = piece->source == SOURCE_SONAR}};
     add_rows(piece, (struct counted_rows){&row, &(struct slot *){&alone}, 1});
+    alone.point.over_ms = piece->uses[row].over_ms;
     alone.point.level[LEVEL_RESIDENT_KIB] = MAX(alone.point.level[LEVEL_RESIDENT_KIB], alone.largest_kib);
     struct reading reading = {summing->tracks->node, &track->job, piece, series, row,
                               &piece->uses[row],     alone.point};
@@ -254,8 +261,14 @@ static void add_series(struct summing *summing, struct track *track, const struc
     size_t last = summing->rows[count - 1];
     summing->low_tick = MIN(summing->low_tick, summing->slots_of_rows[0] - summing->slots);
     summing->high_tick = MAX(summing->high_tick, summing->slots_of_rows[count - 1] - summing->slots);
-    track->last_row_ms = MAX(track->last_row_ms, piece_time(piece, last));
-    if (series->stream.pid == series->stream.recorded_by && column_value(piece->wait_status, last) != UNKNOWN)
+    /* A job is running if it has a row at the node's last sample, which one that tells of an end must not
+     * say. */
+    track->last_row_ms =
+        MAX(track->last_row_ms, piece_time(piece, last) - (piece->uses[last].flags & ROW_HAS_ENDED ? 1 : 0));
+    /* Of a pipeline, the last command's counts. */
+    bool is_command =
+        piece->source == SOURCE_AGENT ? !series->is_batch : series->stream.pid == series->stream.recorded_by;
+    if (is_command && column_value(piece->wait_status, last) != UNKNOWN)
         track->wait_status = piece->wait_status[last];
     names_add(track->users, series->user);
     names_add(track->commands, series->command);
@@ -271,6 +284,7 @@ static void finish_own_point(struct slot *slot, const GArray *earlier)
         int64_t gap_ms = point->time_ms - g_array_index(earlier, struct point, earlier->len - 1).time_ms;
         point->span_ms = CLAMP(gap_ms, 1, point->span_ms);
     }
+    point->over_ms = point->time_ms - slot->alive_until_ms;
     /* Young processes ran for only part of the span, and one that is newly watched may have run for longer.
      */
     point->level[LEVEL_CPU_PCT] =

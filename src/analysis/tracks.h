@@ -13,6 +13,7 @@ enum job_grouping {
 /* Strings compare by address. What does not tell jobs apart is zero. */
 struct job_key {
     int64_t id;
+    int64_t task; /* as in struct series */
     const char *cluster;
     const struct node *node;
     const char *boot_id;
@@ -36,7 +37,7 @@ struct track {
     GPtrArray *users;
     GPtrArray *commands;
     int64_t last_row_ms;
-    int64_t wait_status; /* of a run's command, or UNKNOWN */
+    int64_t wait_status; /* of the job's command, or UNKNOWN */
     bool has_zombie;
 };
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 void file_give_to_directory_owner(int fd, const char *directory)
@@ -59,6 +60,36 @@ bool write_all(int fd, const void *data, size_t length)
         length -= (size_t)written;
     }
     return true;
+}
+
+bool file_replace_private(const char *path, GBytes *contents)
+{
+    g_autofree char *directory = g_path_get_dirname(path);
+    g_autofree char *draft = g_strconcat(path, ".new", NULL);
+    (void)unlink(draft);
+    g_auto(FileDescriptor) fd = directory_make_inside(directory, NULL)
+                                    ? open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
+                                    : -1;
+    if (fd >= 0)
+        file_give_to_directory_owner(fd, directory);
+    bool is_whole = fd >= 0 && write_all(fd, g_bytes_get_data(contents, NULL), g_bytes_get_size(contents));
+    if (is_whole && rename(draft, path) == 0)
+        return true;
+    /* An old one would be worse than none. */
+    (void)unlink(draft);
+    (void)unlink(path);
+    return false;
+}
+
+GBytes *file_read_own(const char *path)
+{
+    g_auto(FileDescriptor) fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
+        status.st_mode & (S_IWGRP | S_IWOTH))
+        return NULL;
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, FALSE, NULL);
+    return file ? g_mapped_file_get_bytes(file) : NULL;
 }
 
 int temporary_file_open(void)

@@ -23,5 +23,10 @@ GPtrArray *directory_list(const char *path, GError **error);
 /* Sets errno on failure. */
 bool write_all(int fd, const void *data, size_t length);
 
+/* Swaps in a whole new file, in a directory inside a store. It need not outlast a power cut. */
+bool file_replace_private(const char *path, GBytes *contents);
+/* NULL unless it is a file that no other user can have written. */
+GBytes *file_read_own(const char *path);
+
 /* A file in $TMPDIR that has no name, or -1. */
 int temporary_file_open(void);

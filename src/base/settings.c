@@ -1,6 +1,7 @@
 #include "base/settings.h"
 
 #include "base/text.h"
+#include "base/times.h"
 
 #include <pwd.h>
 #include <string.h>
@@ -8,32 +9,152 @@
 
 #define SITE_SETTINGS "/etc/jobsight/jobsight.conf"
 
-static const struct {
-    const char *group;
-    const char *key;
-    size_t offset;
-} known_settings[] = {
-    {"store", "path", offsetof(struct settings, store)},
-    {"site", "cluster", offsetof(struct settings, cluster)},
-};
-
 static void replace(char **field, const char *value)
 {
     g_free(*field);
     *field = g_strdup(value);
 }
 
+static bool set_text(void *field, const char *value, GError **error)
+{
+    (void)error;
+    replace(field, value);
+    return true;
+}
+
+static bool set_flag(void *field, const char *value, GError **error)
+{
+    g_autofree char *word = g_ascii_strdown(value, -1);
+    *(bool *)field = words_contain("yes true on 1", word);
+    return *(bool *)field || words_contain("no false off 0", word) ||
+           fail(error, "'%s' is not yes or no", value);
+}
+
+static bool set_natural(void *field, const char *value, GError **error)
+{
+    return parse_natural(cursor_of(value), field) || fail(error, "'%s' is not a whole number", value);
+}
+
+static bool set_duration(void *field, const char *value, GError **error)
+{
+    return duration_parse(cursor_of(value), field) ||
+           fail(error, "'%s' is not a duration like 500ms or 30s", value);
+}
+
+static bool set_size(void *field, const char *value, GError **error)
+{
+    static const char letters[] = "kmg";
+    g_autofree char *lower = g_ascii_strdown(value, -1);
+    struct cursor text = cursor_of(lower);
+    int64_t micro = 0;
+    bool has_number = cursor_micro(&text, &micro);
+    cursor_skip_blanks(&text);
+    const char *letter = cursor_done(text) ? NULL : strchr(letters, *text.at++);
+    if (!has_number || !letter || !(cursor_done(text) || words_contain("b ib", text.at)))
+        return fail(error, "'%s' is not a size like 64M", value);
+    *(int64_t *)field = (int64_t)MIN((double)micro / MICRO * (1 << 10 * (letter - letters + 1)), 1e18);
+    return true;
+}
+
+static bool set_names(void *list, const char *value, GError **error)
+{
+    (void)error;
+    char ***field = list;
+    g_strfreev(*field);
+    char **items = *field = g_strsplit_set(value, ",;: \t", -1);
+    size_t kept = 0;
+    for (size_t i = 0; items[i]; i++) {
+        if (*g_strstrip(items[i]))
+            items[kept++] = items[i];
+        else
+            g_free(items[i]);
+    }
+    items[kept] = NULL;
+    return true;
+}
+
+static bool set_metrics(void *field, const char *value, GError **error)
+{
+    static const char *const names[] = {"faults", "switches",  "runnable",   "cpus",   "swap",
+                                        "pss",    "oom-score", "open-files", "syscall"};
+    g_auto(GStrv) words = NULL;
+    set_names(&words, value, NULL);
+    *(unsigned *)field = 0;
+    for (char **word = words; *word; word++) {
+        struct suggestion suggestion = {.typed = *word};
+        unsigned bits = 0;
+        for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+            suggestion_offer(&suggestion, names[i]);
+            bits |= g_ascii_strcasecmp(*word, names[i]) == 0 || g_ascii_strcasecmp(*word, "all") == 0
+                        ? 1U << i
+                        : 0;
+        }
+        g_autofree char *hint = suggestion_text(&suggestion, "");
+        if (!bits && g_ascii_strcasecmp(*word, "none") != 0)
+            return fail(error, "there is no metric '%s'%s", *word, hint);
+        *(unsigned *)field |= bits;
+    }
+    return true;
+}
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct setting {
+    const char *group;
+    const char *key;
+    size_t offset;
+    bool (*set)(void *field, const char *value, GError **error);
+    const char *by_default;
+} known_settings[] = {
+    {"store", "path", AT(store), set_text, ""},
+    {"site", "cluster", AT(cluster), set_text, ""},
+    {"agent", "interval", AT(interval_ms), set_duration, "30s"},
+    {"agent", "min-uid", AT(least_uid), set_natural, "1000"},
+    {"agent", "exclude-users", AT(excluded_users), set_names, ""},
+    {"agent", "inbox-size", AT(inbox_bytes), set_size, "64M"},
+    {"agent", "roll-up", AT(roll_up), set_natural, "0"},
+    {"agent", "metrics-command", AT(metrics_command), set_text, ""},
+    {"agent", "metrics-user", AT(metrics_user), set_text, "nobody"},
+    {"processes", "events", AT(events), set_flag, "yes"},
+    {"processes", "threads", AT(threads), set_flag, "no"},
+    {"processes", "metrics", AT(metrics), set_metrics, "faults, cpus, swap"},
+    {"processes", "short-time", AT(short_ms), set_duration, "0"},
+    {"processes", "short-programs", AT(short_programs), set_names, "*"},
+    {"processes", "sum-programs", AT(summed_programs), set_names, ""},
+    {"processes", "sensitive-programs", AT(sensitive_programs), set_names, ""},
+    {"processes", "sensitive-users", AT(sensitive_users), set_names, ""},
+    {"arguments", "record", AT(arguments.record), set_flag, "no"},
+    {"arguments", "keep", AT(arguments.keep), set_names, ""},
+    {"arguments", "drop", AT(arguments.drop), set_names, ""},
+    {"environment", "record", AT(environment.record), set_flag, "no"},
+    {"environment", "keep", AT(environment.keep), set_names, ""},
+    {"environment", "drop", AT(environment.drop), set_names, ""},
+    {"files", "record", AT(files.record), set_flag, "no"},
+    {"files", "keep", AT(files.keep), set_names, ""},
+    {"files", "drop", AT(files.drop), set_names, ""},
+};
+
 static bool apply(struct settings *settings, const char *group, const char *key, char *value, GError **error)
 {
     struct suggestion suggestion = {.typed = key};
-    for (size_t i = 0; i < G_N_ELEMENTS(known_settings); i++) {
-        if (g_ascii_strcasecmp(group, known_settings[i].group) != 0)
+    g_autofree char *spelt = g_strdelimit(g_ascii_strdown(key, -1), "_", '-');
+    for (const struct setting *known = known_settings; known < known_settings + G_N_ELEMENTS(known_settings);
+         known++) {
+        if (g_ascii_strcasecmp(group, known->group) != 0)
             continue;
-        if (g_ascii_strcasecmp(key, known_settings[i].key) == 0) {
-            replace(G_STRUCT_MEMBER_P(settings, known_settings[i].offset), g_strstrip(value));
+        suggestion_offer(&suggestion, known->key);
+        if (strcmp(spelt, known->key) != 0)
+            continue;
+        /* A comment after a value, or quotes around it, would otherwise make a pattern that never matches. */
+        char *comment = known->set == set_text ? NULL : strstr(value, " #");
+        if (comment)
+            *comment = '\0';
+        if (known->set != set_text)
+            g_strdelimit(value, "\"'", ' ');
+        if (known->set(G_STRUCT_MEMBER_P(settings, known->offset), g_strstrip(value), error))
             return true;
-        }
-        suggestion_offer(&suggestion, known_settings[i].key);
+        g_prefix_error(error, "%s in [%s]: ", key, group);
+        return false;
     }
     g_autofree char *hint = suggestion_text(&suggestion, "");
     return fail(error, "unknown setting '%s' in [%s]%s", key, group, hint);
@@ -69,11 +190,15 @@ static bool read_file(struct settings *settings, const char *path, bool required
 
 bool settings_load(struct settings *settings, GError **error)
 {
+    *settings = (struct settings){0};
+    for (size_t i = 0; i < G_N_ELEMENTS(known_settings); i++)
+        known_settings[i].set(G_STRUCT_MEMBER_P(settings, known_settings[i].offset),
+                              known_settings[i].by_default, NULL);
+    g_free(settings->store);
     /* GLib would print warnings of its own, and then take the root directory. */
     bool has_home = g_getenv("HOME") || getpwuid(getuid());
     settings->store = g_build_filename(
         has_home || g_getenv("XDG_DATA_HOME") ? g_get_user_data_dir() : "/nonexistent", "jobsight", NULL);
-    settings->cluster = g_strdup("");
 
     const char *named = g_getenv("JOBSIGHT_SETTINGS");
     g_autofree char *own = g_build_filename(has_home ? g_get_user_config_dir() : "/nonexistent", "jobsight",
@@ -94,6 +219,12 @@ bool settings_load(struct settings *settings, GError **error)
 
 void settings_clear(struct settings *settings)
 {
-    g_clear_pointer(&settings->store, g_free);
-    g_clear_pointer(&settings->cluster, g_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(known_settings); i++) {
+        gpointer *field = G_STRUCT_MEMBER_P(settings, known_settings[i].offset);
+        if (known_settings[i].set == set_text)
+            g_free(*field);
+        else if (known_settings[i].set == set_names)
+            g_strfreev((char **)*field);
+    }
+    *settings = (struct settings){0};
 }

@@ -3,14 +3,54 @@
 
 #include "base/error.h"
 
+#include <stdint.h>
+
+/* Of something that is recorded only on request. Lists here and below are never NULL. */
+struct detail_settings {
+    bool record;
+    char **keep; /* empty keeps all */
+    char **drop;
+};
+
+/* The bits of [processes] metrics, in the order of their names in settings.c. */
+enum process_metric {
+    WANTS_FAULTS = 1,
+    WANTS_SWITCHES = 2,
+    WANTS_RUNNABLE = 4,
+    WANTS_CPUS = 8,
+    WANTS_SWAP = 16,
+    WANTS_PSS = 32,
+    WANTS_OOM_SCORE = 64,
+    WANTS_OPEN_FILES = 128,
+    WANTS_SYSTEM_CALL = 256,
+};
+
+/* docs/settings.md says what each means. */
 struct settings {
     char *store;   /* [store] path, unless JOBSIGHT_STORE is set; never NULL */
     char *cluster; /* [site] cluster; "" if the site has not named it */
+    /* [agent] */
+    int64_t interval_ms;
+    int64_t least_uid;
+    char **excluded_users;
+    int64_t inbox_bytes;
+    int64_t roll_up;
+    char *metrics_command;
+    char *metrics_user;
+    /* [processes] */
+    bool events;
+    bool threads;
+    unsigned metrics;
+    int64_t short_ms;
+    char **short_programs;
+    char **summed_programs;
+    char **sensitive_programs;
+    char **sensitive_users;
+    struct detail_settings arguments, environment, files;
 };
 
 /* Fills in the defaults even when it fails. */
 bool settings_load(struct settings *settings, GError **error);
 void settings_clear(struct settings *settings);
-
 typedef struct settings Settings;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Settings, settings_clear)

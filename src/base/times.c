@@ -176,3 +176,10 @@ void duration_append(GString *out, int64_t duration_ms)
     else
         g_string_append_printf(out, "%" PRId64 "d%02" PRId64 "h", hours / 24, hours % 24);
 }
+
+int64_t time_since_boot_us(void)
+{
+    struct timespec up = {0};
+    clock_gettime(CLOCK_BOOTTIME, &up);
+    return up.tv_sec * G_USEC_PER_SEC + up.tv_nsec / 1000;
+}

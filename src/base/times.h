@@ -33,6 +33,8 @@ static inline void window_widen(struct window *window, struct window other)
 
 int64_t time_now(void);
 int64_t time_monotonic(void);
+/* The clock of processes' births, which is never stepped. */
+int64_t time_since_boot_us(void);
 
 static inline int64_t time_floor(int64_t time_ms, int64_t step_ms)
 {

@@ -1,6 +1,10 @@
 #include "collect/job_rule.h"
 
 #include "base/text.h"
+#include "model/metric.h"
+
+/* For commands that ended before their process group could be read. Nobody types this fast. */
+#define PIPELINE_GAP_US 20000
 
 static const char shells[] = "bash sh dash zsh fish ksh mksh csh tcsh ash nu";
 
@@ -60,8 +64,9 @@ struct run_label run_of_recorder(const struct process_reading *recorder)
     return (struct run_label){root, recorder->birth_ms};
 }
 
-enum role role_of(struct sysroot *root, const struct process_reading *reading)
+enum role role_of(struct details *details, const struct process *process)
 {
+    const struct process_reading *reading = &process->now;
     if (run_of_recorder(reading).root)
         return ROLE_RECORDER;
     if (is_launcher(reading->command))
@@ -70,36 +75,53 @@ enum role role_of(struct sysroot *root, const struct process_reading *reading)
     bool is_shell = words_contain(shells, reading->command);
     struct cursor arguments;
     if (reading->forked_without_exec || !(is_shell || g_str_has_prefix(reading->command, "python")) ||
-        !process_read_arguments(root, reading->pid, &arguments))
+        reading->state == 'Z' || !details_read(details, reading->pid, "cmdline", &arguments))
         return ROLE_PLAIN;
     if (is_shell)
         return role_of_shell(arguments, reading);
     return runs_notebook_kernel(arguments) ? ROLE_KERNEL : ROLE_PLAIN;
 }
 
+/* A shell starts the commands of a pipeline at once, and puts them into the process group of the first. */
+static struct job_label job_under_shell(const struct process *process, struct process *shell)
+{
+    const struct process_reading *now = &process->now;
+    /* What a shell runs for its prompt stays in the shell's process group. */
+    if (now->group == UNKNOWN ? now->forked_without_exec : now->group == shell->now.group)
+        return shell->history.owner.job;
+    if (!shell->last_pipeline)
+        shell->last_pipeline = g_new0(struct pipeline, 1);
+    struct pipeline *last = shell->last_pipeline;
+    int64_t born_us = process->history.born_us;
+    bool joins =
+        now->group == UNKNOWN ? born_us - last->born_us < PIPELINE_GAP_US : now->group == last->job.id;
+    if (!joins)
+        last->job = (struct job_label){.id = now->group == UNKNOWN ? now->pid : now->group,
+                                       .birth_ms = now->birth_ms};
+    last->born_us = joins ? last->born_us : born_us;
+    return last->job;
+}
+
 struct job_label job_by_launcher(const struct process *process, const struct process *groupmate)
 {
     const struct process_reading *now = &process->now;
-    const struct process *parent = process->parent;
+    const struct run_label *run = &process->history.owner.run;
+    struct process *parent = process->parent;
     struct job_label own = {.id = now->pid, .birth_ms = now->birth_ms};
-    if (process->run.root)
-        return (struct job_label){.id = process->run.root, .birth_ms = process->run.birth_ms};
-    if (process->role != ROLE_PLAIN && process->role != ROLE_LAUNCHER)
+    if (run->root)
+        return (struct job_label){.id = run->root, .birth_ms = run->birth_ms};
+    if (process->history.role != ROLE_PLAIN && process->history.role != ROLE_LAUNCHER)
         return own;
-
-    bool from_shell = parent && parent->role == ROLE_SHELL;
-    if (parent && (parent->role == ROLE_PLAIN || parent->role == ROLE_KERNEL))
-        return parent->job;
-    /* What a shell runs for its prompt stays in the shell's process group. */
-    if (from_shell && now->group == parent->now.group)
-        return parent->job;
+    enum role above = parent ? parent->history.role : ROLE_LAUNCHER;
+    if (above == ROLE_PLAIN || above == ROLE_KERNEL)
+        return job_label_has_cgroup(&parent->history.owner.job) ? own : parent->history.owner.job;
 
     /* The rest of a pipeline, or an orphan that was adopted before it was first seen. */
-    bool adopted = now->parent_pid == 1 || (parent && strcmp(parent->now.command, "systemd") == 0);
-    if (groupmate && now->group != now->pid && !groupmate->job.scheduler &&
-        (from_shell || adopted || (!parent && groupmate->job.id == now->group)))
-        return groupmate->job;
-    if (from_shell)
-        own.id = now->group;
-    return own;
+    bool adopted = !process->saw_fork &&
+                   (now->parent_pid == 1 || (parent && strcmp(parent->now.command, "systemd") == 0));
+    bool from_shell = above == ROLE_SHELL && now->group != parent->now.group;
+    if (groupmate && !job_label_has_cgroup(&groupmate->history.owner.job) &&
+        (from_shell || adopted || (!parent && groupmate->history.owner.job.id == now->group)))
+        return groupmate->history.owner.job;
+    return above == ROLE_SHELL ? job_under_shell(process, parent) : own;
 }

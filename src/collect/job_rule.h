@@ -4,18 +4,24 @@
  */
 #pragma once
 
-#include "collect/process.h"
+#include "collect/details.h"
 
 /* A recorder is named this and then its command's pid, so that the agent gives the job the same id. */
 #define RECORDER_NAME_PREFIX "job-rec-"
 
-enum role role_of(struct sysroot *root, const struct process_reading *reading);
+/* The latest that a shell has started. */
+struct pipeline {
+    struct job_label job;
+    int64_t born_us;
+};
+
+enum role role_of(struct details *details, const struct process *process);
 
 /* The label of a recorder's own run. */
 struct run_label run_of_recorder(const struct process_reading *recorder);
 
 /*
- * The job of a process that has its role, and whose parent has its job. groupmate is a labelled process of
- * the same user and process group, living or just ended, or NULL.
+ * The job of a process that has its role, and whose parent has its job. groupmate is another labelled process
+ * of the same user and process group, living or just ended, or NULL.
  */
 struct job_label job_by_launcher(const struct process *process, const struct process *groupmate);

@@ -2,40 +2,72 @@
 
 #include "model/metric.h"
 
-void ledger_open(struct process *process, bool children_were_jobs)
+void ledger_write_off(struct process *process)
 {
-    for (int i = 0; i < INHERITED_COUNT; i++) {
-        int64_t counter = MAX(0, process->now.inherited[i]);
-        process->ledgers[i] = (struct ledger){.previous = counter, .seen = children_were_jobs ? counter : 0};
+    for (int i = 0; i < INHERITED_COUNT; i++)
+        process->history.ledgers[i].previous = process->history.ledgers[i].seen =
+            MAX(0, process->now.inherited[i]);
+}
+
+void ledger_reopen(struct process *zombie, struct process *reaper)
+{
+    ledger_write_off(zombie);
+    zombie->history.ledgers[INHERITED_CPU_US].recorded = zombie->now.cpu_us;
+    for (int i = 0; reaper && i < INHERITED_COUNT; i++) {
+        const struct ledger *own = &zombie->history.ledgers[i];
+        reaper->history.ledgers[i].owed = MAX(0, reaper->history.ledgers[i].owed - own->recorded - own->seen);
     }
 }
 
-void ledger_close(const struct process *ended)
+void ledger_finish(struct process *ended)
 {
-    /* The recorder waited for this one, and has no counters in the recording. */
-    if (ended->now.wait_status != UNKNOWN)
-        return;
-    struct process *reaper = ended->parent;
-    while (reaper && reaper->gone)
-        reaper = reaper->parent;
-    if (!reaper)
-        return;
-    reaper->reaped_other_job |= !job_label_equal(&reaper->job, &ended->job);
-    for (int i = 0; i < INHERITED_COUNT; i++) {
-        const struct ledger *own = &ended->ledgers[i];
-        reaper->ledgers[i].owed +=
-            own->previous + own->owed + (i == INHERITED_CPU_MS ? ended->now.cpu_ms : 0);
-        reaper->ledgers[i].owes_more = true;
+    ended->now.cpu_us = MAX(ended->now.cpu_us, ended->end.used[INHERITED_CPU_US]);
+    for (int i = INHERITED_READ_BYTES; i < INHERITED_COUNT; i++) {
+        struct ledger *ledger = &ended->history.ledgers[i];
+        ended->now.inherited[i] = ledger->previous = MAX(ledger->previous, ledger->seen + ended->end.used[i]);
     }
 }
 
-void ledger_settle(struct process *process, int64_t tick_ms)
+static void offer_reaped_job(struct process *reaper, const struct reaped_job *job)
 {
+    if (!reaper->reaped_job)
+        reaper->reaped_job = g_new0(struct reaped_job, 1);
+    if (job->cpu_us >= reaper->reaped_job->cpu_us)
+        *reaper->reaped_job = *job;
+}
+
+void ledger_close(const struct process *ended, struct process *reaper)
+{
+    int64_t owed[INHERITED_COUNT];
     for (int i = 0; i < INHERITED_COUNT; i++) {
-        struct ledger *ledger = &process->ledgers[i];
+        const struct ledger *own = &ended->history.ledgers[i];
+        struct ledger *ledger = &reaper->history.ledgers[i];
+        owed[i] = MIN(own->recorded + own->seen + own->owed, INT64_MAX / 8);
+        ledger->owed = MIN(ledger->owed + owed[i], INT64_MAX / 8);
+        ledger->owes_more = true;
+    }
+    /* A wrapper that did little itself passes on the job that it ran. */
+    if (ended->reaped_job && 2 * ended->reaped_job->cpu_us >= owed[INHERITED_CPU_US]) {
+        offer_reaped_job(reaper, ended->reaped_job);
+    } else if (ended->history.is_labelled &&
+               !job_label_equal(&reaper->history.owner.job, &ended->history.owner.job)) {
+        bool may_get_rest = process_is_recorded(ended) && ended->end.has_usage;
+        offer_reaped_job(reaper,
+                         &(struct reaped_job){ended->history.owner, ended->history.born_us,
+                                              may_get_rest ? ended->end.at_us : 0, owed[INHERITED_CPU_US]});
+    }
+}
+
+int64_t ledger_settle(struct process *process, int64_t tick_us)
+{
+    int64_t unexplained_us = 0;
+    for (int i = 0; i < INHERITED_COUNT; i++) {
+        struct ledger *ledger = &process->history.ledgers[i];
         int64_t counter = MAX(ledger->previous, process->now.inherited[i]);
         int64_t gain = counter - ledger->previous;
-        int64_t paid = process->reaped_other_job ? gain : MIN(gain, ledger->owed);
+        int64_t paid = process->reaped_job ? gain : MIN(gain, ledger->owed);
+        if (i == INHERITED_CPU_US)
+            unexplained_us = MAX(0, paid - ledger->owed);
         ledger->previous = counter;
         ledger->seen += paid;
         ledger->owed = MAX(0, ledger->owed - paid);
@@ -45,8 +77,18 @@ void ledger_settle(struct process *process, int64_t tick_ms)
          * the kernel's two counters of whole ticks hold back.
          */
         if (!ledger->owes_more)
-            ledger->owed = MIN(ledger->owed, i == INHERITED_CPU_MS ? 2 * tick_ms : 0);
+            ledger->owed = MIN(ledger->owed, i == INHERITED_CPU_US ? 2 * tick_us : 0);
         ledger->owes_more = false;
     }
-    process->reaped_other_job = false;
+    return unexplained_us;
+}
+
+void ledger_book(struct process *process, int64_t fresh[INHERITED_COUNT])
+{
+    for (int i = 0; i < INHERITED_COUNT; i++) {
+        struct ledger *ledger = &process->history.ledgers[i];
+        int64_t total = ledger->previous - ledger->seen + (i == INHERITED_CPU_US ? process->now.cpu_us : 0);
+        fresh[i] = process->now.inherited[i] == UNKNOWN ? UNKNOWN : MAX(0, total - ledger->recorded);
+        ledger->recorded = MAX(ledger->recorded, total);
+    }
 }

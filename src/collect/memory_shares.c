@@ -3,6 +3,8 @@
 #include "base/order.h"
 #include "model/metric.h"
 
+#include <unistd.h>
+
 enum {
     /* With less than this outside its largest process, a job's sum cannot be far wrong. */
     WORTH_SHARING_KIB = 16 << 10,
@@ -10,6 +12,8 @@ enum {
     BUDGET_SHARE = 100,
     FIRST_BUDGET_US = 200000,
     MOST_BUDGET_US = 1000000,
+    /* A job is surveyed again when one part in this many of its memory may have changed hands. */
+    TOLERATED_CHURN_SHARE = 100,
     KIB_PER_SURVEY_US = 80,
     SURVEY_US_PER_PROCESS = 40,
 };
@@ -22,15 +26,15 @@ static int64_t resident_kib(const struct process *process)
 
 int64_t memory_share_kib(const struct process *process)
 {
-    if (process->shared_out_kib == UNKNOWN || process->now.resident_kib == UNKNOWN)
+    if (process->share.shared_out_kib == UNKNOWN || process->now.resident_kib == UNKNOWN)
         return UNKNOWN;
-    return MAX(0, resident_kib(process) - process->shared_out_kib);
+    return MAX(0, resident_kib(process) - process->share.shared_out_kib);
 }
 
 static gint compare_jobs(gconstpointer a, gconstpointer b)
 {
-    const struct job_label *left = &(*(struct process *const *)a)->job,
-                           *right = &(*(struct process *const *)b)->job;
+    const struct job_label *left = &(*(struct process *const *)a)->history.owner.job,
+                           *right = &(*(struct process *const *)b)->history.owner.job;
     return left->id != right->id ? ORDER(left->id, right->id) : ORDER(left->birth_ms, right->birth_ms);
 }
 
@@ -44,21 +48,42 @@ static int64_t guess_shared_out(const struct process *process, const struct proc
     return shared_kib + MAX(0, MIN(process->now.resident_kib, process->parent->now.resident_kib));
 }
 
-static void survey(struct sysroot *root, struct process *process)
+static void survey(const struct surveyor *surveyor, struct process *process, guint members)
 {
-    if (process->now.forked_without_exec &&
-        process_shares_address_space(root, process->now.pid, process->now.parent_pid)) {
-        process->shared_out_kib = resident_kib(process);
-        return;
+    const struct process_reading *now = &process->now;
+    struct process_share *share = &process->share;
+    *share = (struct process_share){share->shared_out_kib,   now->resident_kib, now->resident_kib,
+                                    MAX(0, now->shared_kib), now->minor_faults, members};
+    struct cursor text;
+    if (now->forked_without_exec && process_shares_address_space(surveyor->root, now->pid, now->parent_pid)) {
+        share->shared_out_kib = resident_kib(process);
+    } else if (details_read(surveyor->details, now->pid, "smaps_rollup", &text) &&
+               keyed_number(text, "Pss:") != UNKNOWN) {
+        share->shared_out_kib = MAX(0, resident_kib(process) - keyed_number(text, "Pss:"));
+        /* Kernels before 5.3 do not tell this part. */
+        share->inherited_kib =
+            CLAMP(now->resident_kib - MAX(0, keyed_number(text, "Pss_Anon:")), 0, share->shared_out_kib);
     }
-    int64_t proportional_kib = process_read_proportional_kib(root, process->now.pid);
-    if (proportional_kib != UNKNOWN)
-        process->shared_out_kib = MAX(0, resident_kib(process) - proportional_kib);
+}
+
+/* How far its share can have moved since the survey. A page that is copied on writing changes no size, but is
+ * a fault. */
+static int64_t churn_kib(const struct process *process, guint members)
+{
+    const struct process_reading *now = &process->now;
+    const struct process_share *share = &process->share;
+    if (share->members == 0)
+        return resident_kib(process);
+    int64_t copied_kib =
+        CLAMP(now->minor_faults - share->faults, 0, INT32_MAX) * (sysconf(_SC_PAGESIZE) / 1024);
+    int64_t lost_members = share->members > members ? share->members - members : 0;
+    return MIN(copied_kib + ABS(now->resident_kib - share->private_kib), share->inherited_kib) +
+           MIN(ABS(MAX(0, now->shared_kib) - share->shared_kib), INT32_MAX) +
+           share->shared_out_kib / share->members * lost_members;
 }
 
 /* False if it was worth a survey, and the budget had no room. */
-static bool update_job(struct sysroot *root, struct process *const *members, guint count,
-                       struct survey_budget *budget)
+static bool update_job(struct surveyor *surveyor, struct process *const *members, guint count)
 {
     int64_t sum_kib = 0;
     const struct process *largest = members[0];
@@ -66,38 +91,39 @@ static bool update_job(struct sysroot *root, struct process *const *members, gui
         sum_kib += resident_kib(members[i]);
         largest = resident_kib(members[i]) > resident_kib(largest) ? members[i] : largest;
     }
-    bool has_shares = sum_kib - resident_kib(largest) >= MAX(WORTH_SHARING_KIB, resident_kib(largest) / 50);
+    bool has_shares = surveyor->takes_all_jobs ||
+                      sum_kib - resident_kib(largest) >= MAX(WORTH_SHARING_KIB, resident_kib(largest) / 50);
     bool has_changed = false;
+    int64_t churn = 0;
     for (guint i = 0; i < count; i++) {
-        bool is_new = has_shares && members[i]->shared_out_kib == UNKNOWN;
+        bool is_new = has_shares && members[i]->share.shared_out_kib == UNKNOWN;
         has_changed = has_changed || is_new;
         if (is_new || !has_shares)
-            members[i]->shared_out_kib = has_shares ? guess_shared_out(members[i], largest) : UNKNOWN;
+            members[i]->share = (struct process_share){
+                .shared_out_kib = has_shares ? guess_shared_out(members[i], largest) : UNKNOWN};
+        churn += has_shares ? churn_kib(members[i], count) : 0;
     }
+    if (churn <= (surveyor->takes_all_jobs && has_changed ? 0 : sum_kib / TOLERATED_CHURN_SHARE))
+        return true;
     /* A job that is as it was leaves half of the budget to one that changes. */
     int64_t cost_us = sum_kib / KIB_PER_SURVEY_US + count * SURVEY_US_PER_PROCESS;
-    if (!has_shares || budget->left_us < cost_us * (has_changed ? 1 : 2))
-        return !has_shares;
+    if (surveyor->left_us < cost_us * (has_changed ? 1 : 2))
+        return false;
     int64_t before_us = g_get_monotonic_time();
     for (guint i = 0; i < count; i++)
-        survey(root, members[i]);
-    budget->left_us -= g_get_monotonic_time() - before_us;
+        survey(surveyor, members[i], count);
+    surveyor->left_us -= g_get_monotonic_time() - before_us;
     return true;
 }
 
-void memory_shares_update(struct sysroot *root, const GPtrArray *processes, struct survey_budget *budget)
+void memory_shares_update(struct surveyor *surveyor, GPtrArray *living)
 {
     int64_t now_us = g_get_monotonic_time();
-    int64_t refill_us = budget->refilled_us ? (now_us - budget->refilled_us) / BUDGET_SHARE : FIRST_BUDGET_US;
-    budget->left_us = MIN(budget->left_us + refill_us, MOST_BUDGET_US);
-    budget->refilled_us = now_us;
+    int64_t refill_us =
+        surveyor->refilled_us ? (now_us - surveyor->refilled_us) / BUDGET_SHARE : FIRST_BUDGET_US;
+    surveyor->left_us = MIN(surveyor->left_us + refill_us, MOST_BUDGET_US);
+    surveyor->refilled_us = now_us;
 
-    g_autoptr(GPtrArray) living = g_ptr_array_new();
-    for (guint i = 0; i < processes->len; i++) {
-        struct process *process = processes->pdata[i];
-        if (!process->gone && process->now.resident_kib != UNKNOWN)
-            g_ptr_array_add(living, process);
-    }
     g_ptr_array_sort(living, compare_jobs);
     g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(guint));
     for (guint i = 0; i <= living->len; i++)
@@ -105,11 +131,11 @@ void memory_shares_update(struct sysroot *root, const GPtrArray *processes, stru
             g_array_append_val(starts, i);
 
     bool all_served = true;
-    for (guint turn = 0, jobs = starts->len - 1, first_job = budget->next_job; turn < jobs; turn++) {
+    for (guint turn = 0, jobs = starts->len - 1, first_job = surveyor->next_job; turn < jobs; turn++) {
         guint job = (first_job + turn) % jobs, start = g_array_index(starts, guint, job);
-        bool served = update_job(root, (struct process **)living->pdata + start,
-                                 g_array_index(starts, guint, job + 1) - start, budget);
-        budget->next_job = all_served && !served ? job + (turn == 0) : budget->next_job;
+        bool served = update_job(surveyor, (struct process **)living->pdata + start,
+                                 g_array_index(starts, guint, job + 1) - start);
+        surveyor->next_job = all_served && !served ? job + (turn == 0) : surveyor->next_job;
         all_served = all_served && served;
     }
 }

@@ -5,16 +5,19 @@
  */
 #pragma once
 
-#include "collect/process.h"
+#include "collect/details.h"
 
-struct survey_budget {
+struct surveyor {
+    struct sysroot *root;
+    struct details *details;
+    bool takes_all_jobs; /* and not only those whose sum could be far wrong */
     int64_t left_us;
     int64_t refilled_us; /* 0 before the first sample */
     guint next_job;      /* so that all get their turn */
 };
 
-/* Takes the processes of one sample, with their jobs and parents. */
-void memory_shares_update(struct sysroot *root, const GPtrArray *processes, struct survey_budget *budget);
+/* Takes the living processes of one sample, with their jobs and parents. Sorts them. */
+void memory_shares_update(struct surveyor *surveyor, GPtrArray *living);
 
 /* UNKNOWN if its job needs no shares. */
 int64_t memory_share_kib(const struct process *process);

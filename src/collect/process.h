@@ -1,17 +1,7 @@
-/* One process, as it was at its last reading. */
+/* One process, from when it is first heard of until all of it is recorded. */
 #pragma once
 
-#include "collect/scheduler/scheduler.h"
-#include "collect/sysroot.h"
-
-#include <sys/resource.h>
-
-/* Births are in milliseconds since boot, which with the pid tells one process from all others. */
-struct job_label {
-    const struct scheduler *scheduler; /* NULL without a queue */
-    int64_t id;
-    int64_t birth_ms; /* of the root of a job without a queue */
-};
+#include "collect/process_reading.h"
 
 /* Which `jobsight run` a process is under. root is 0 if none. */
 struct run_label {
@@ -19,44 +9,26 @@ struct run_label {
     int64_t birth_ms; /* of the recorder */
 };
 
-/* The counters that a parent takes over from a child that it waits for. */
-enum inherited {
-    INHERITED_CPU_MS,
-    INHERITED_READ_BYTES,
-    INHERITED_WRITTEN_BYTES,
-    INHERITED_COUNT,
-};
-
-#define COMMAND_BYTES 64
-
-/* Any number may be UNKNOWN, apart from those in stat. */
-struct process_reading {
-    int64_t pid;
-    int64_t birth_ms;
-    int64_t parent_pid;
-    int64_t group;
-    char command[COMMAND_BYTES];
-    char state;
-    bool has_terminal;
-    bool forked_without_exec;
-    int64_t threads;
+/* To whom usage is charged. */
+struct owner {
+    struct job_label job;
+    struct run_label run;
     int64_t uid;
-    int64_t cpu_ms;
-    int64_t inherited[INHERITED_COUNT]; /* children's CPU time; its own I/O and theirs together */
-    int64_t cancelled_bytes;
-    int64_t virtual_kib;
-    int64_t resident_kib;
-    int64_t shared_kib;
-    int64_t peak_resident_kib;
-    int64_t wait_status;
-    struct job_label batch_job;
 };
 
 struct ledger {
     int64_t previous; /* the inherited counter at the sample before */
     int64_t owed;     /* recorded for children that have ended, and not yet found in the counter */
     int64_t seen;     /* the part of the counter that is recorded elsewhere */
+    int64_t recorded; /* under this process so far, its own use included */
     bool owes_more;   /* since the sample before */
+};
+
+/* The costliest of the other jobs that a process has waited for since the sample before. */
+struct reaped_job {
+    struct owner owner;
+    int64_t from_us, until_us;
+    int64_t cpu_us;
 };
 
 enum role {
@@ -68,37 +40,84 @@ enum role {
     ROLE_RECORDER,    /* of `jobsight run` */
 };
 
-struct process {
-    struct process_reading now;
-    struct process *parent; /* NULL if it is not watched */
-    int64_t first_parent_pid;
-    int64_t started_at_ms;
+/* What a restarted agent cannot learn again from the kernel. Times in microseconds are since boot. */
+struct process_history {
+    struct owner owner;
     enum role role;
-    struct job_label job;
-    struct run_label run;
+    int64_t first_parent_pid;
+    int64_t born_us;
+    int64_t started_at_ms;
+    int64_t recorded_us;   /* until when its usage is recorded */
+    int64_t announced_day; /* of its latest record as a running process, or 0 */
     struct ledger ledgers[INHERITED_COUNT];
-    int64_t shared_out_kib; /* of its resident memory, what counts under other processes; UNKNOWN if its job
-                               has no shares */
-    bool reaped_other_job;
-    bool first_sight;
-    bool needs_label;
-    bool gone;
+    bool is_labelled;
+    bool heads_job; /* its parent is in another job */
+    bool is_sensitive;
+    bool is_sampled;
+    bool is_summed;  /* it has no rows of its own from here on */
+    bool is_remnant; /* the zombie of a process whose end is recorded */
 };
 
-/* False if the process has gone, or is a kernel thread. */
-bool process_read(struct sysroot *root, int64_t pid, struct process_reading *reading);
-/* Completes the reading of a zombie with what wait4() then said. */
-void process_add_exit(struct process_reading *reading, int wait_status, const struct rusage *usage);
-/* Appends the pids of its children, as int64_t. */
-void process_list_children(struct sysroot *root, int64_t pid, GArray *pids);
-/* The pids of a process and of those above it in our own session, with spaces between. The caller frees it.
- */
-char *process_list_ancestors(struct sysroot *root, int64_t pid, int most);
-/* Its proportional set size, or UNKNOWN. This walks its page tables, at about 13 ms for each GiB. */
-int64_t process_read_proportional_kib(struct sysroot *root, int64_t pid);
-/* As a child of vfork() does with its parent, until it calls exec. */
-bool process_shares_address_space(const struct sysroot *root, int64_t pid, int64_t other_pid);
-/* The arguments, each ending in NUL, until the next read. */
-bool process_read_arguments(struct sysroot *root, int64_t pid, struct cursor *arguments);
+/* What is known of its end. */
+struct process_end {
+    int64_t at_us; /* 0 if it is not known */
+    int64_t wait_status;
+    int64_t used[INHERITED_COUNT]; /* by its threads that have ended, and not by its children */
+    int64_t peak_kib;
+    bool has_usage;     /* the last thread is among those */
+    bool is_waited_for; /* by the recorder, which has no counters in the recording */
 
-bool job_label_equal(const struct job_label *left, const struct job_label *right);
+    bool is_gone;
+};
+
+/* Its part in its job's last survey of memory. */
+struct process_share {
+    int64_t shared_out_kib; /* of its resident memory, what counts under other processes; UNKNOWN if its job
+                               has no shares */
+    int64_t inherited_kib;  /* of that, what is private memory that a fork has left shared */
+    int64_t private_kib;
+    int64_t shared_kib;
+    int64_t faults;
+    guint members; /* 0 if it has not been surveyed */
+};
+
+struct process {
+    GList link; /* in the table's queue */
+    struct process_reading now;
+    struct process_history history;
+    struct process_end end;
+    struct process_share share;
+    struct placement placement;
+    struct kept_files kept;
+    struct process *parent;         /* valid only while it is being labelled or sampled */
+    struct reaped_job *reaped_job;  /* may be NULL, as may the next */
+    struct pipeline *last_pipeline; /* of a shell */
+    struct process_extras *extras;
+    char *program;
+    char *arguments;
+    char *environment;
+    int64_t clock_ns;   /* its CPU clock at the last sample that read it */
+    int64_t read_us;    /* when it was last read; 0 if never */
+    int age_samples;    /* counts only the first few */
+    bool has_placement; /* of its own, and not its parent's */
+    bool had_parent;    /* in the table, at the sample before */
+    bool is_restored;   /* and not yet read by this agent */
+    bool saw_fork;
+    bool awaits_program; /* the next file that it maps */
+    bool is_pending;
+    bool needs_label;
+    bool is_watched;
+    bool needs_full_reading; /* at its next slow turn, since it has run */
+    bool is_fresh;           /* read in this sample */
+};
+
+static inline bool process_is_recorded(const struct process *process)
+{
+    return process->is_watched && process->history.is_labelled && !process->history.is_sensitive;
+}
+
+static inline void process_forget_launch(struct process *process)
+{
+    g_clear_pointer(&process->arguments, g_free);
+    g_clear_pointer(&process->environment, g_free);
+}

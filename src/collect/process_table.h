@@ -1,34 +1,59 @@
-/* The processes that are watched, from one sample to the next. */
+/* The processes that are watched, from one sample to the next. The files in table/ each do one part. */
 #pragma once
 
-#include "collect/process.h"
+#include "collect/events/exit_records.h"
+#include "collect/events/side_band.h"
+#include "collect/policy.h"
 #include "model/builder.h"
 
-/* Whom to watch. */
+#include <poll.h>
+
+/* Where to look for processes. */
 struct process_scope {
     /* The descendants of this process, all in one job, if run.root is set: */
     struct run_label run;
     struct job_label job;
     int64_t started_at_ms;
     const char *callers; /* the pids above the run, nearest first, one of which will inherit its counters */
-    /* Otherwise the processes of these users (int64_t), or of all ordinary users if there are none: */
-    const GArray *uids;
+    /* Otherwise those in this cgroup's directory and below it, or with NULL the whole node: */
+    const char *cgroup;
 };
 
 struct process_table;
 
-/* Borrows the root and the scope's list. */
-struct process_table *process_table_new(struct sysroot *root, const struct process_scope *scope);
+/* Borrows all of them. Records of runs go to the builder whenever they are made. */
+struct process_table *process_table_new(struct sysroot *root, const struct process_scope *scope,
+                                        const struct policy *policy, struct users *users,
+                                        struct builder *runs);
 void process_table_free(struct process_table *table);
 
-/* Adds a record of each process. */
+void process_table_set_policy(struct process_table *table, const struct policy *policy);
+/* While space is short, no run of under a second gets a record of its own. */
+void process_table_save_space(struct process_table *table, bool is_short);
+
+/* Takes the sources, and closes those that it had. Either may be NULL. */
+void process_table_listen(struct process_table *table, struct side_band *band, struct exit_records *exits);
+
+#define EVENT_FDS 2
+
+/* Fills in what to poll, and returns how long that may take before the next drain. */
+int64_t process_table_prepare_poll(const struct process_table *table, struct pollfd fds[EVENT_FDS]);
+/* Takes in the events that have come. */
+void process_table_drain(struct process_table *table);
+/* Whether so many last rows wait that a sample should be taken now. */
+bool process_table_is_crowded(const struct process_table *table);
+
+/* Adds a record of each process, sum and job. */
 void process_table_sample(struct process_table *table, int64_t now_ms, struct builder *builder);
+/* Adds to a record of KIND_WATCH what the table could not see. */
+void process_table_describe_gaps(const struct process_table *table, struct record *record);
 
-/* Takes the last reading of a child that the caller waited for. The next sample records it. */
-void process_table_add_exit(struct process_table *table, const struct process_reading *reading);
-
-/* For a zombie that /proc hides, as hidepid does with a setuid program: its last reading, or an empty one. */
-void process_table_recall(const struct process_table *table, int64_t pid, struct process_reading *reading);
-
+/* Waits for a child of ours that has ended. The next sample records what it used. */
+void process_table_reap(struct process_table *table, pid_t child);
 /* Whether a living process is running or has used CPU time since the last sample. */
 bool process_table_is_busy(struct process_table *table);
+
+/* What a later table needs in order to go on from the last sample. */
+GBytes *process_table_save(const struct process_table *table);
+/* Before the first sample. What is of another boot or version, or is damaged, is ignored. */
+void process_table_restore(struct process_table *table, GBytes *saved);

@@ -4,35 +4,47 @@
 
 #include <unistd.h>
 
+/* Enough to compress well, and few enough to take little memory. */
+#define RUNS_PER_BLOCK 2048
+
 struct sampler {
     struct sysroot *root;
     struct process_table *processes;
+    struct origin origin;
+    char *writer;
     struct builder *samples;
     struct builder *inventory;
-    bool watches_node;
+    struct builder *runs;
+    int64_t run_root; /* UNKNOWN for the agent */
+    int64_t started_at_ms;
     int64_t described_day_ms;
     int64_t sampled_ms;
 };
 
-struct sampler *sampler_new(struct sysroot *root, const struct process_scope *scope, const char *cluster)
+static struct builder *builder_for(const struct sampler *sampler, enum topic topic)
+{
+    struct origin origin = sampler->origin;
+    origin.topic = topic;
+    return builder_new(&origin, sampler->writer);
+}
+
+struct sampler *sampler_new(struct sysroot *root, const struct process_scope *scope,
+                            const struct policy *policy, struct users *users)
 {
     struct sampler *sampler = g_new0(struct sampler, 1);
-    sampler->root = root;
-    sampler->processes = process_table_new(root, scope);
-    sampler->watches_node = !scope->run.root;
-    sampler->described_day_ms = UNKNOWN;
-
     g_autofree char *node = node_name(root);
-    g_autofree char *writer = g_strdup_printf("%d-%08x", (int)getpid(), g_random_int());
-    struct origin origin = {
-        .source = sampler->watches_node ? SOURCE_AGENT : SOURCE_RUN,
-        .topic = TOPIC_SAMPLES,
-        .cluster = cluster,
-        .node = node,
-    };
-    sampler->samples = builder_new(&origin, writer);
-    origin.topic = TOPIC_INVENTORY;
-    sampler->inventory = builder_new(&origin, writer);
+    sampler->root = root;
+    sampler->origin = (struct origin){.source = scope->run.root ? SOURCE_RUN : SOURCE_AGENT,
+                                      .cluster = g_intern_string(policy->settings->cluster),
+                                      .node = g_intern_string(node)};
+    sampler->writer = g_strdup_printf("%d-%08x", (int)getpid(), g_random_int());
+    sampler->samples = builder_for(sampler, TOPIC_SAMPLES);
+    sampler->inventory = builder_for(sampler, TOPIC_INVENTORY);
+    sampler->runs = builder_for(sampler, TOPIC_RUNS);
+    sampler->processes = process_table_new(root, scope, policy, users, sampler->runs);
+    sampler->run_root = scope->run.root ? scope->run.root : UNKNOWN;
+    sampler->started_at_ms = time_now();
+    sampler->described_day_ms = UNKNOWN;
     return sampler;
 }
 
@@ -43,12 +55,38 @@ void sampler_free(struct sampler *sampler)
     process_table_free(sampler->processes);
     builder_free(sampler->samples);
     builder_free(sampler->inventory);
+    builder_free(sampler->runs);
+    g_free(sampler->writer);
     g_free(sampler);
 }
 
 struct process_table *sampler_processes(struct sampler *sampler)
 {
     return sampler->processes;
+}
+
+struct builder *sampler_add_to_latest(const struct sampler *sampler, int64_t *time_ms)
+{
+    *time_ms = sampler->sampled_ms;
+    return builder_for(sampler, TOPIC_SAMPLES);
+}
+
+struct block *sampler_drain(struct sampler *sampler)
+{
+    process_table_drain(sampler->processes);
+    return builder_row_count(sampler->runs) >= RUNS_PER_BLOCK ? builder_finish(sampler->runs) : NULL;
+}
+
+/* Its counts are totals, so that a dropped block does not take them along. */
+static void add_watch(struct sampler *sampler, int64_t dropped_blocks)
+{
+    struct record record;
+    record_begin(&record, KIND_WATCH, sampler->sampled_ms);
+    record_set(&record, METRIC_STARTED_AT_MS, sampler->started_at_ms);
+    record_set(&record, METRIC_RECORDED_BY, sampler->run_root);
+    record_set(&record, METRIC_DROPPED_BLOCKS, dropped_blocks);
+    process_table_describe_gaps(sampler->processes, &record);
+    builder_add(sampler->samples, &record);
 }
 
 static void add_finished(GPtrArray *blocks, struct builder *builder)
@@ -58,7 +96,7 @@ static void add_finished(GPtrArray *blocks, struct builder *builder)
         g_ptr_array_add(blocks, block);
 }
 
-GPtrArray *sampler_sample(struct sampler *sampler, int64_t interval_ms)
+GPtrArray *sampler_sample(struct sampler *sampler, int64_t interval_ms, int64_t dropped_blocks)
 {
     /* Two samples with one time would be merged, and one of them lost. */
     int64_t now_ms = time_now();
@@ -69,7 +107,8 @@ GPtrArray *sampler_sample(struct sampler *sampler, int64_t interval_ms)
     sampler->sampled_ms = now_ms;
 
     process_table_sample(sampler->processes, now_ms, sampler->samples);
-    if (sampler->watches_node)
+    add_watch(sampler, dropped_blocks);
+    if (sampler->origin.source == SOURCE_AGENT)
         node_sample(sampler->root, now_ms, interval_ms, sampler->samples);
     if (sampler->described_day_ms != time_floor(now_ms, DAY_MS)) {
         node_describe(sampler->root, now_ms, sampler->inventory);
@@ -77,6 +116,7 @@ GPtrArray *sampler_sample(struct sampler *sampler, int64_t interval_ms)
     }
     GPtrArray *blocks = g_ptr_array_new_with_free_func((GDestroyNotify)block_free);
     add_finished(blocks, sampler->inventory);
+    add_finished(blocks, sampler->runs);
     add_finished(blocks, sampler->samples);
     return blocks;
 }
@@ -84,7 +124,7 @@ GPtrArray *sampler_sample(struct sampler *sampler, int64_t interval_ms)
 bool interval_check(int64_t interval_ms, GError **error)
 {
     return (interval_ms >= MIN_INTERVAL_MS && interval_ms <= MAX_INTERVAL_MS) ||
-           fail_usage(error, "--interval must be between 10ms and 1h");
+           fail_usage(error, "the interval must be between 10ms and 1h");
 }
 
 int64_t next_sample_time(int64_t now_ms, int64_t interval_ms)

@@ -9,19 +9,24 @@
 
 struct sampler;
 
-/* Borrows the root. The source is `run` if the scope is that of a run, and otherwise the agent. */
-struct sampler *sampler_new(struct sysroot *root, const struct process_scope *scope, const char *cluster);
+/* Borrows all of them. The source is `run` if the scope is that of a run, and otherwise the agent. */
+struct sampler *sampler_new(struct sysroot *root, const struct process_scope *scope,
+                            const struct policy *policy, struct users *users);
 void sampler_free(struct sampler *sampler);
 typedef struct sampler Sampler;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
 struct process_table *sampler_processes(struct sampler *sampler);
+/* A builder for more records of the latest sample, and that sample's time. The caller frees it. */
+struct builder *sampler_add_to_latest(const struct sampler *sampler, int64_t *time_ms);
 
 /*
  * Takes a sample, and returns its blocks (struct block). The first sample of a day also describes the
  * node. interval_ms is how long it will be until the next, or UNKNOWN.
  */
-GPtrArray *sampler_sample(struct sampler *sampler, int64_t interval_ms);
+GPtrArray *sampler_sample(struct sampler *sampler, int64_t interval_ms, int64_t dropped_blocks);
+/* Takes in process events. Returns a block of runs if enough have gathered, and otherwise NULL. */
+struct block *sampler_drain(struct sampler *sampler);
 
 bool interval_check(int64_t interval_ms, GError **error);
 

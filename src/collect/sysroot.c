@@ -6,17 +6,23 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <time.h>
 
 enum {
     FIRST_BUFFER_BYTES = 16 << 10,
     MAX_FILE_BYTES = 4 << 20,
+    /* Each holds a page of the kernel's memory. */
+    MOST_KEPT_FDS = 4096,
 };
 
 struct sysroot *sysroot_open(const char *path, GError **error)
 {
     struct sysroot *root = g_new0(struct sysroot, 1);
     root->live = !path;
+    struct rlimit files = {0};
+    if (root->live && getrlimit(RLIMIT_NOFILE, &files) == 0)
+        root->spare_fds = (int64_t)MIN(files.rlim_cur / 4, MOST_KEPT_FDS);
     root->ticks_per_second = sysconf(_SC_CLK_TCK);
     root->buffer = g_byte_array_set_size(g_byte_array_new(), FIRST_BUFFER_BYTES);
     root->fd = open(path ? path : "/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -60,6 +66,17 @@ bool sysroot_read(struct sysroot *root, int directory_fd, const char *path, stru
     return true;
 }
 
+bool sysroot_read_again(struct sysroot *root, int fd, struct cursor *text)
+{
+    ssize_t length = pread(fd, root->buffer->data, root->buffer->len, 0);
+    while (length == (ssize_t)root->buffer->len && length < MAX_FILE_BYTES) {
+        g_byte_array_set_size(root->buffer, 2 * root->buffer->len);
+        length = pread(fd, root->buffer->data, root->buffer->len, 0);
+    }
+    *text = cursor_over((const char *)root->buffer->data, (size_t)MAX(0, length));
+    return length >= 0;
+}
+
 char *sysroot_read_line(struct sysroot *root, const char *path)
 {
     struct cursor text;
@@ -69,16 +86,33 @@ char *sysroot_read_line(struct sysroot *root, const char *path)
     return cursor_done(line) ? NULL : g_strndup(line.at, cursor_left(line));
 }
 
-bool sysroot_list_numbers(int directory_fd, const char *path, const char *prefix, GArray *numbers)
+static DIR *open_directory(int directory_fd, const char *path)
 {
     int fd = openat(directory_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    DIR *directory = fdopendir(fd);
-    if (!directory) {
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (fd >= 0 && !directory)
         close(fd);
+    return directory;
+}
+
+GPtrArray *sysroot_list_directories(int directory_fd, const char *path)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    DIR *directory = open_directory(directory_fd, path);
+    if (!directory)
+        return paths;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            g_ptr_array_add(paths, g_build_filename(path, entry->d_name, NULL));
+    closedir(directory);
+    return paths;
+}
+
+bool sysroot_list_numbers(int directory_fd, const char *path, const char *prefix, GArray *numbers)
+{
+    DIR *directory = open_directory(directory_fd, path);
+    if (!directory)
         return false;
-    }
     for (const struct dirent *entry; (entry = readdir(directory));) {
         struct cursor name = cursor_of(entry->d_name);
         int64_t number = 0;
@@ -103,15 +137,14 @@ int64_t keyed_number(struct cursor text, const char *key)
     return UNKNOWN;
 }
 
-int64_t sysroot_booted_at(struct sysroot *root, int64_t now_ms)
+int64_t sysroot_uptime_us(struct sysroot *root)
 {
     /* In a container /proc/uptime may be made up, while processes' start times are not. */
-    struct timespec up;
-    if (root->live && clock_gettime(CLOCK_BOOTTIME, &up) == 0)
-        return now_ms - (up.tv_sec * SECOND_MS + up.tv_nsec / 1000000);
+    if (root->live)
+        return time_since_boot_us();
     struct cursor text;
     int64_t seconds_micro = 0;
     if (sysroot_read(root, root->proc_fd, "uptime", &text) && cursor_micro(&text, &seconds_micro))
-        return now_ms - seconds_micro / 1000;
+        return MIN(seconds_micro, INT64_C(1) << 52);
     return UNKNOWN;
 }

@@ -9,8 +9,12 @@ struct sysroot {
     int proc_fd;
     bool live; /* system calls speak of the same processes as the files do */
     int64_t ticks_per_second;
+    int64_t spare_fds; /* how many more may be kept open */
     GByteArray *buffer;
 };
+
+/* What the kernel puts after the path of a file that is unlinked. */
+#define DELETED_MARK " (deleted)"
 
 /* NULL is this machine. */
 struct sysroot *sysroot_open(const char *path, GError **error);
@@ -18,14 +22,19 @@ void sysroot_close(struct sysroot *root);
 
 /* The file's bytes, up to 4 MiB of them, last until the next read. Sets errno on failure. */
 bool sysroot_read(struct sysroot *root, int directory_fd, const char *path, struct cursor *text);
+/* The same for an open file that the kernel makes whole at each read, as it does a process's. */
+bool sysroot_read_again(struct sysroot *root, int fd, struct cursor *text);
 /* A file's first line, for the caller to free, or NULL. The path is below the root. */
 char *sysroot_read_line(struct sysroot *root, const char *path);
 
 /* Appends, as int64_t, the numbers that follow a prefix in the names in a directory. */
 bool sysroot_list_numbers(int directory_fd, const char *path, const char *prefix, GArray *numbers);
 
+/* The paths of a directory's subdirectories. The caller frees the array. */
+GPtrArray *sysroot_list_directories(int directory_fd, const char *path);
+
 /* The number in a line such as "VmHWM:  12 kB", or UNKNOWN. The key includes its colon. */
 int64_t keyed_number(struct cursor text, const char *key);
 
-/* When the machine booted, by the wall clock as it is now. UNKNOWN if that cannot be told. */
-int64_t sysroot_booted_at(struct sysroot *root, int64_t now_ms);
+/* UNKNOWN if a copy does not say. */
+int64_t sysroot_uptime_us(struct sysroot *root);

@@ -11,6 +11,7 @@ enum {
 struct bin {
     const char *cluster;
     char *node;
+    enum source source;
     enum topic topic;
     int64_t day_ms;
     struct builder *builder;
@@ -66,17 +67,18 @@ bool harvest_accepts_name(struct cursor name)
            !memchr(name.at, '\0', cursor_left(name));
 }
 
-static struct bin *find_bin(struct harvest *harvest, const char *cluster, struct cursor node,
-                            enum topic topic, int64_t day_ms)
+static struct bin *find_bin(struct harvest *harvest, enum source source, const char *cluster,
+                            struct cursor node, enum topic topic, int64_t day_ms)
 {
-    g_autofree char *key = g_strdup_printf("%d %" PRId64 " %zu %s%.*s", topic, day_ms, strlen(cluster),
-                                           cluster, (int)cursor_left(node), node.at);
+    g_autofree char *key = g_strdup_printf("%d %d %" PRId64 " %zu %s%.*s", source, topic, day_ms,
+                                           strlen(cluster), cluster, (int)cursor_left(node), node.at);
     struct bin *bin = g_hash_table_lookup(harvest->by_key, key);
     if (bin)
         return bin;
     bin = g_new0(struct bin, 1);
-    *bin = (struct bin){g_intern_string(cluster), g_strndup(node.at, cursor_left(node)), topic, day_ms, NULL};
-    bin->builder = builder_new(&(struct origin){harvest->source, topic, cluster, bin->node, NULL}, "");
+    *bin = (struct bin){
+        g_intern_string(cluster), g_strndup(node.at, cursor_left(node)), source, topic, day_ms, NULL};
+    bin->builder = builder_new(&(struct origin){source, topic, cluster, bin->node, NULL}, "");
     g_ptr_array_add(harvest->bins, bin);
     g_hash_table_insert(harvest->by_key, g_steal_pointer(&key), bin);
     return bin;
@@ -85,15 +87,21 @@ static struct bin *find_bin(struct harvest *harvest, const char *cluster, struct
 struct builder *harvest_builder(struct harvest *harvest, const char *cluster, struct cursor node,
                                 enum topic topic, int64_t time_ms)
 {
+    return harvest_builder_of(harvest, harvest->source, cluster, node, topic, time_ms);
+}
+
+struct builder *harvest_builder_of(struct harvest *harvest, enum source source, const char *cluster,
+                                   struct cursor node, enum topic topic, int64_t time_ms)
+{
     if (harvest->cluster_is_forced || !cluster || !harvest_accepts_name(cursor_of(cluster)))
         cluster = harvest->cluster;
     int64_t day_ms = time_floor(time_ms, DAY_MS);
     struct bin *bin = harvest->current;
-    if (bin && bin->day_ms == day_ms && bin->topic == topic && cursor_equals(node, bin->node) &&
-        (cluster == bin->cluster || strcmp(cluster, bin->cluster) == 0))
+    if (bin && bin->day_ms == day_ms && bin->source == source && bin->topic == topic &&
+        cursor_equals(node, bin->node) && (cluster == bin->cluster || strcmp(cluster, bin->cluster) == 0))
         return bin->builder;
     harvest->rows_in_others += bin ? builder_row_count(bin->builder) : 0;
-    harvest->current = find_bin(harvest, cluster, node, topic, day_ms);
+    harvest->current = find_bin(harvest, source, cluster, node, topic, day_ms);
     harvest->rows_in_others -= builder_row_count(harvest->current->builder);
     return harvest->current->builder;
 }

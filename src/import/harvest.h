@@ -23,6 +23,10 @@ bool harvest_accepts_name(struct cursor name);
 struct builder *harvest_builder(struct harvest *harvest, const char *cluster, struct cursor node,
                                 enum topic topic, int64_t time_ms);
 
+/* The same for a record of another source than the harvest's own. */
+struct builder *harvest_builder_of(struct harvest *harvest, enum source source, const char *cluster,
+                                   struct cursor node, enum topic topic, int64_t time_ms);
+
 bool harvest_flush(struct harvest *harvest, GError **error);
 /* Call this between lines, to keep memory bounded. */
 bool harvest_flush_if_full(struct harvest *harvest, GError **error);

@@ -29,6 +29,7 @@ struct lines {
     size_t line_start;
     size_t text_end;
     size_t number;
+    char line_end;
 };
 
 static bool expand_gzip(struct lines *lines, ZSTD_outBuffer *text)
@@ -115,6 +116,7 @@ struct lines *lines_open(const char *path, struct line_mark from, GError **error
     g_autoptr(Lines) lines = g_new0(struct lines, 1);
     lines->text = g_byte_array_set_size(g_byte_array_new(), 2 * CHUNK_BYTES);
     lines->fd = open(path, O_RDONLY | O_CLOEXEC);
+    lines->line_end = '\n';
     lines->bytes_read = from.offset;
     lines->number = from.lines_before;
     if (lines->fd < 0 || (from.offset > 0 && lseek(lines->fd, (off_t)from.offset, SEEK_SET) < 0)) {
@@ -158,17 +160,28 @@ static ssize_t refill(struct lines *lines, GError **error)
     return got;
 }
 
+static const uint8_t *find_line_end(struct lines *lines, size_t from)
+{
+    /* LDMS's blob_stream_writer ends each message with NUL. */
+    static const char blob_magic[] = "blobdat";
+    if (lines->number == 0 && from == 0 && lines->text_end >= sizeof blob_magic &&
+        memcmp(lines->text->data, blob_magic, sizeof blob_magic) == 0 && lines->line_end) {
+        lines->line_end = '\0';
+        from = lines->line_start = sizeof blob_magic;
+    }
+    return memchr(lines->text->data + from, lines->line_end, lines->text_end - from);
+}
+
 bool lines_next(struct lines *lines, struct line *line, GError **error)
 {
-    const uint8_t *end =
-        memchr(lines->text->data + lines->line_start, '\n', lines->text_end - lines->line_start);
+    const uint8_t *end = find_line_end(lines, lines->line_start);
     while (!end) {
         ssize_t got = refill(lines, error);
         if (got < 0 || lines->text_end == 0)
             return false;
         if (got == 0)
             break;
-        end = memchr(lines->text->data + lines->text_end - got, '\n', (size_t)got);
+        end = find_line_end(lines, lines->text_end - (size_t)got);
     }
     size_t length = (end ? (size_t)(end - lines->text->data) : lines->text_end) - lines->line_start;
     *line =
@@ -180,7 +193,8 @@ bool lines_next(struct lines *lines, struct line *line, GError **error)
         line->text += 3;
         line->length -= 3;
     }
-    for (; line->length > 0 && line->text[line->length - 1] == '\r'; line->length--)
+    for (; line->length > 0 && (line->text[line->length - 1] == '\r' || line->text[line->length - 1] == '\n');
+         line->length--)
         line->terminated = true;
     return true;
 }
@@ -192,7 +206,7 @@ size_t lines_bytes_read(const struct lines *lines)
 
 struct line_mark lines_mark(const struct lines *lines)
 {
-    if (lines->expand)
+    if (lines->expand || !lines->line_end)
         return (struct line_mark){0};
     return (struct line_mark){lines->bytes_read - (lines->text_end - lines->line_start), lines->number};
 }

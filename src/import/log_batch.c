@@ -45,6 +45,7 @@ static void read_file(void *context, size_t index)
     harvest_set_cluster(harvest, cluster, batch->forced_cluster != NULL);
 
     result->reading.log = (struct log_context){.harvest = harvest,
+                                               .default_node = batch->default_node,
                                                .only_processes = batch->only_processes,
                                                .keeps_order = batch->keeps_order,
                                                .is_growing = log->resume.offset > 0,
@@ -83,6 +84,7 @@ static void add_counts(struct log_counts *sum, const struct log_counts *part)
     sum->heartbeats += part->heartbeats;
     sum->node_descriptions += part->node_descriptions;
     sum->scheduler_records += part->scheduler_records;
+    sum->task_messages += part->task_messages;
     sum->others += part->others;
 }
 

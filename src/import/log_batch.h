@@ -7,7 +7,8 @@
 struct log_batch {
     const char *forced_cluster;  /* may be NULL */
     const char *default_cluster; /* for logs whose records and path name none */
-    bool only_processes;         /* these two as in struct log_context */
+    const char *default_node;
+    bool only_processes; /* these two as in struct log_context */
     bool keeps_order;
     const struct warner *warner;
 

@@ -8,6 +8,7 @@ struct log_counts {
     size_t heartbeats;
     size_t node_descriptions;
     size_t scheduler_records;
+    size_t task_messages;
     size_t others; /* understood, and holding nothing that is kept, such as a failed probe */
 };
 
@@ -18,6 +19,9 @@ struct log_context {
                           */
     bool keeps_order; /* numbers the processes' records, so that repeats stay and can be put back in order */
     bool is_growing;  /* it was imported before, and will be again */
+    const char *default_node; /* for LDMS; may be NULL */
+    const char *last_user;    /* the name of the last uid that was looked up */
+    int64_t last_uid;
     int64_t sequence;
     int64_t day_ms; /* of the directory that the file is in, or UNKNOWN */
 };

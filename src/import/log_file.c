@@ -1,5 +1,6 @@
 #include "import/log_file.h"
 
+#include "import/ldms.h"
 #include "import/sacct_csv.h"
 #include "import/sonar_csv.h"
 #include "import/sonar_json.h"
@@ -31,7 +32,8 @@ static void skip_line(struct log_file *file, size_t number, const char *reason)
 static void read_json_value(struct log_file *file, size_t number)
 {
     g_autoptr(GError) error = NULL;
-    if (sonar_json_read(json_reader_value(file->json), &file->reader->log, &error))
+    const struct json *value = json_reader_value(file->json);
+    if ((ldms_matches(value) ? ldms_read : sonar_json_read)(value, &file->reader->log, &error))
         file->good_lines++;
     else
         skip_line(file, number, error->message);
@@ -40,12 +42,14 @@ static void read_json_value(struct log_file *file, size_t number)
 /* After a cut, the next envelope may begin in mid-line. */
 static bool find_next_envelope(struct cursor *text)
 {
-    static const char start[] = "{\"meta\":";
-    text->at += !cursor_done(*text);
-    if (!cursor_find(text, start))
-        return false;
-    text->at -= strlen(start);
-    return true;
+    static const char *const starts[] = {"{\"meta\":", "{\"msgno\":"};
+    for (text->at += !cursor_done(*text); cursor_find(text, "{\"m");)
+        for (size_t i = 0; i < G_N_ELEMENTS(starts); i++)
+            if (cursor_literal(&(struct cursor){text->at, text->end}, starts[i] + strlen("{\"m"))) {
+                text->at -= strlen("{\"m");
+                return true;
+            }
+    return false;
 }
 
 /* Reads the values that begin in a line. True if the last is still open, and then text is that one's. */
@@ -177,7 +181,7 @@ static enum log_outcome read_lines(struct log_file *file, GError **error)
         return LOG_UNREADABLE;
     }
     if (!is_known_log && file->good_lines == 0 && reader->bad_lines > 0) {
-        (void)fail(error, "%s; the file holds no record of Sonar's",
+        (void)fail(error, "%s; the file holds no record of Sonar's or LDMS's",
                    (const char *)reader->complaints->pdata[0]);
         return LOG_FOREIGN;
     }

@@ -1,4 +1,4 @@
-/* Reads a log of Sonar's. Each line is told by its content, so a file may mix formats. */
+/* Reads a log of Sonar's or LDMS's. Each line is told by its content, so a file may mix formats. */
 #pragma once
 
 #include "import/lines.h"
@@ -16,7 +16,7 @@ struct log_reading {
 
 enum log_outcome {
     LOG_READ,
-    LOG_FOREIGN,    /* it has text, and none of it is Sonar's */
+    LOG_FOREIGN,    /* it has text, and none of it is theirs */
     LOG_UNREADABLE, /* from some point on; the records before it are kept */
 };
 

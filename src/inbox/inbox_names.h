@@ -1,4 +1,5 @@
-/* What writers and consumers agree on. A file is STORE/inbox/TIME-RANDOM@MACHINE plus one of the endings. */
+/* What writers and consumers agree on. A file is STORE/inbox/TIME-RANDOM[.MARK]@MACHINE plus one of the
+ * endings. */
 #pragma once
 
 #include "base/times.h"

@@ -1,9 +1,11 @@
 #include "inbox/inbox_writer.h"
 
 #include "base/files.h"
+#include "inbox/inbox_cap.h"
 #include "inbox/inbox_names.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -14,12 +16,23 @@ struct inbox_writer {
     int fd;
     int64_t opened_ms;
     size_t length;
+    unsigned file_count;
+    char *mark;
+    int64_t most_bytes;
+    int64_t held_bytes; /* in the files with its mark; consumers may have taken some */
+    int64_t counted_ms; /* when that was last true, on the monotonic clock */
+    int64_t displaced_blocks;
 };
 
-struct inbox_writer *inbox_writer_new(const char *store)
+/* Room is made a file at a time, so a file is at most one part in this many of the cap. */
+#define FILES_IN_CAP 8
+
+struct inbox_writer *inbox_writer_new(const char *store, const char *mark)
 {
     struct inbox_writer *writer = g_new0(struct inbox_writer, 1);
     writer->directory = g_build_filename(store, INBOX_DIRECTORY, NULL);
+    writer->mark = g_strdup(mark);
+    writer->counted_ms = -MINUTE_MS;
     return writer;
 }
 
@@ -36,6 +49,7 @@ void inbox_writer_free(struct inbox_writer *writer)
         return;
     let_go(writer);
     g_free(writer->directory);
+    g_free(writer->mark);
     g_free(writer);
 }
 
@@ -47,7 +61,9 @@ static bool open_file(struct inbox_writer *writer, GError **error)
     g_autofree char *machine = inbox_machine_name();
     g_autoptr(GString) path = g_string_new(writer->directory);
     time_append(path, "/%Y%m%dT%H%M%S", writer->opened_ms);
-    g_string_append_printf(path, "-%08x%08x@%s" INBOX_OPEN, g_random_int(), g_random_int(), machine);
+    g_string_append_printf(path, "-%04x%08x%08x%s%s@%s" INBOX_OPEN, writer->file_count++ % 0x10000,
+                           g_random_int(), g_random_int(), writer->mark ? "." : "",
+                           writer->mark ? writer->mark : "", machine);
     writer->fd = open(path->str, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (writer->fd < 0)
         return fail_errno(error, "cannot create a file in %s", writer->directory);
@@ -75,8 +91,9 @@ bool inbox_writer_seal(struct inbox_writer *writer, GError **error)
 static bool file_is_spent(const struct inbox_writer *writer)
 {
     struct stat status;
-    return writer->length >= INBOX_SEAL_BYTES || ABS(time_now() - writer->opened_ms) >= INBOX_SEAL_AGE_MS ||
-           stat(writer->path, &status) != 0;
+    return writer->length >= INBOX_SEAL_BYTES ||
+           (writer->most_bytes && (int64_t)writer->length >= writer->most_bytes / FILES_IN_CAP) ||
+           ABS(time_now() - writer->opened_ms) >= INBOX_SEAL_AGE_MS || stat(writer->path, &status) != 0;
 }
 
 bool inbox_writer_prepare(struct inbox_writer *writer, GError **error)
@@ -87,12 +104,44 @@ bool inbox_writer_prepare(struct inbox_writer *writer, GError **error)
     return writer->path || open_file(writer, error);
 }
 
+void inbox_writer_set_cap(struct inbox_writer *writer, int64_t most_bytes)
+{
+    writer->most_bytes = most_bytes;
+}
+
+int64_t inbox_writer_displaced(const struct inbox_writer *writer)
+{
+    return writer->displaced_blocks;
+}
+
+bool inbox_writer_is_half_full(const struct inbox_writer *writer)
+{
+    return writer->most_bytes && writer->held_bytes > writer->most_bytes / 2;
+}
+
+static bool make_room(struct inbox_writer *writer, int64_t length, GError **error)
+{
+    int64_t room = writer->most_bytes - length;
+    if (room < writer->most_bytes / FILES_IN_CAP)
+        return fail(error, "a block of %" PRId64 " bytes does not fit in the inbox's size", length);
+    bool is_stale = time_monotonic() - writer->counted_ms >= MINUTE_MS &&
+                    (writer->counted_ms < 0 || inbox_writer_is_half_full(writer));
+    if (writer->held_bytes > room || is_stale) {
+        writer->held_bytes =
+            inbox_trim(writer->directory, writer->mark, writer->path, room, &writer->displaced_blocks);
+        writer->counted_ms = time_monotonic();
+    }
+    writer->held_bytes += length;
+    return true;
+}
+
 bool inbox_writer_append(struct inbox_writer *writer, GBytes *block, GError **error)
 {
-    if (!inbox_writer_prepare(writer, error))
-        return false;
     size_t length = 0;
     const void *data = g_bytes_get_data(block, &length);
+    if (!inbox_writer_prepare(writer, error) ||
+        (writer->most_bytes && !make_room(writer, (int64_t)length, error)))
+        return false;
     if (write_all(writer->fd, data, length)) {
         writer->length += length;
         return true;

@@ -16,6 +16,7 @@ enum source {
     SOURCE_RUN = 1,
     SOURCE_AGENT = 2,
     SOURCE_SONAR = 3,
+    SOURCE_LDMS = 4, /* has only runs */
 };
 
 /* Records that are looked up together. Blocks of different topics are never merged. */
@@ -26,6 +27,8 @@ enum topic {
     TOPIC_ALLOCATIONS = 3,
     TOPIC_CLUSTER_STATE = 4,
     TOPIC_CONFIGURATION = 5,
+    /* Of a node again: */
+    TOPIC_RUNS = 6,
 };
 
 /* Blocks with equal origins may be merged. The strings are interned, and "" is none. */

@@ -19,6 +19,11 @@ enum record_kind {
     KIND_PARTITION = 10,
     KIND_CONFIGURATION = 11,
     KIND_CLUSTER_ALIASES = 12,
+    KIND_RUN = 13,
+    KIND_JOB_SAMPLE = 14,
+    KIND_FILE = 15,
+    KIND_SITE_METRIC = 16,
+    KIND_WATCH = 17,
 };
 
 /* Keys name a series. Values are the series' readings at one time. */
@@ -185,7 +190,52 @@ enum metric_shape {
     X(162, AVERAGE_VIRTUAL_KIB, VALUE_NUMBER)                                                                \
     X(163, AVERAGE_READ_KIB, VALUE_NUMBER)                                                                   \
     X(164, AVERAGE_WRITTEN_KIB, VALUE_NUMBER)                                                                \
-    X(165, REPORTED_AT_MS, VALUE_NUMBER)
+    X(165, REPORTED_AT_MS, VALUE_NUMBER)                                                                     \
+    /* More of who a process is */                                                                           \
+    X(170, JOB_LABEL, KEY_TEXT)                                                                              \
+    X(171, JOB_TASK, KEY_NUMBER)                                                                             \
+    X(172, THREAD_ID, KEY_NUMBER)                                                                            \
+    X(173, PATH, KEY_TEXT)                                                                                   \
+    /* More of what it used */                                                                               \
+    X(174, MINOR_FAULTS, VALUE_NUMBER)                                                                       \
+    X(175, MAJOR_FAULTS, VALUE_NUMBER)                                                                       \
+    X(176, VOLUNTARY_SWITCHES, VALUE_NUMBER)                                                                 \
+    X(177, FORCED_SWITCHES, VALUE_NUMBER)                                                                    \
+    X(178, ALLOWED_CPUS, VALUE_NUMBER)                                                                       \
+    X(179, ALLOWED_CPU_LIST, VALUE_TEXT)                                                                     \
+    X(180, SWAP_KIB, VALUE_NUMBER)                                                                           \
+    X(181, OOM_SCORE, VALUE_NUMBER)                                                                          \
+    X(182, OPEN_FILES, VALUE_NUMBER)                                                                         \
+    X(183, SYSTEM_CALL, VALUE_TEXT)                                                                          \
+    /* Of processes that are added up */                                                                     \
+    X(184, JOINED, VALUE_NUMBER)                                                                             \
+    X(185, FAILED, VALUE_NUMBER)                                                                             \
+    X(186, LEAST_CPU_MS, VALUE_NUMBER)                                                                       \
+    X(187, MOST_CPU_MS, VALUE_NUMBER)                                                                        \
+    X(188, LEAST_RESIDENT_KIB, VALUE_NUMBER)                                                                 \
+    X(189, MOST_RESIDENT_KIB, VALUE_NUMBER)                                                                  \
+    /* Of a run */                                                                                           \
+    X(190, PROGRAM, VALUE_TEXT)                                                                              \
+    X(191, GID, VALUE_NUMBER)                                                                                \
+    X(192, ELAPSED_US, VALUE_NUMBER)                                                                         \
+    X(193, CPU_US, VALUE_NUMBER)                                                                             \
+    X(194, IS_RUNNING, VALUE_NUMBER)                                                                         \
+    X(195, ARGUMENTS, VALUE_TEXT)                                                                            \
+    X(196, ENVIRONMENT, VALUE_TEXT)                                                                          \
+    X(197, FILE_STATE, VALUE_TEXT)                                                                           \
+    /* Of a job's cgroup */                                                                                  \
+    X(198, CACHE_KIB, VALUE_NUMBER)                                                                          \
+    X(199, KERNEL_PEAK_KIB, VALUE_NUMBER)                                                                    \
+    X(200, MEMORY_LIMIT_KIB, VALUE_NUMBER)                                                                   \
+    X(201, CPU_LIMIT_MICRO, VALUE_NUMBER)                                                                    \
+    X(202, OOM_KILLS, VALUE_NUMBER)                                                                          \
+    /* Of the recording itself, and of the site */                                                           \
+    X(203, EVENT_SOURCES, VALUE_TEXT)                                                                        \
+    X(204, LOST_EVENTS, VALUE_NUMBER)                                                                        \
+    X(205, DROPPED_BLOCKS, VALUE_NUMBER)                                                                     \
+    X(206, UNANSWERED_READS, VALUE_NUMBER)                                                                   \
+    X(207, UNMAPPED_PROCESSES, VALUE_NUMBER)                                                                 \
+    X(208, READING_MICRO, VALUE_NUMBER)
 
 /*
  * A metric is its id times four plus its shape, so that a program can merge the columns of metrics
@@ -212,6 +262,9 @@ enum metric {
 /* A sample of Sonar's without processes is kept as its CSV has it: as a record of this user and command. */
 #define SONAR_HEARTBEAT_USER "_sonar_"
 #define SONAR_HEARTBEAT_COMMAND "_heartbeat_"
+
+/* The command of the sum that holds what a job's cgroup counted and no process explains. */
+#define UNATTRIBUTED_COMMAND "(unattributed)"
 
 /* METRIC_RUN_CALLERS has at most this many pids. */
 #define MAX_RUN_CALLERS 12

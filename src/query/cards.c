@@ -40,8 +40,11 @@ static const struct field_alias gpu_aliases[] = {
 
 static bool run_gpu(const struct request *request, GError **error)
 {
-    static const struct listing listing = {"GPU readings",    TOPIC_SAMPLES, KIND_CARD_SAMPLE,
-                                           NEED_NODE_SAMPLES, false,         is_chosen_card};
+    static const struct listing listing = {.what = "GPU readings",
+                                           .topic = TOPIC_SAMPLES,
+                                           .kind = KIND_CARD_SAMPLE,
+                                           .needs = NEED_NODE_SAMPLES,
+                                           .takes = is_chosen_card};
     return listing_run(request, &listing, error);
 }
 
@@ -90,8 +93,11 @@ static const struct field_alias card_aliases[] = {
 
 static bool run_card(const struct request *request, GError **error)
 {
-    static const struct listing listing = {"cards", TOPIC_INVENTORY, KIND_CARD_INFO, NEED_INVENTORY, true,
-                                           NULL};
+    static const struct listing listing = {.what = "cards",
+                                           .topic = TOPIC_INVENTORY,
+                                           .kind = KIND_CARD_INFO,
+                                           .needs = NEED_INVENTORY,
+                                           .is_by_time = true};
     return listing_run(request, &listing, error);
 }
 

@@ -1,6 +1,7 @@
 /* jobsight job: the report on one job. */
 #include "analysis/job_report.h"
 #include "analysis/job_summaries.h"
+#include "base/job_ids.h"
 #include "query/answer.h"
 #include "query/job_fields.h"
 #include "query/selection.h"
@@ -53,7 +54,7 @@ static bool run_job(const struct request *request, GError **error)
     int64_t id = 0;
     /* The marks of a job list may be pasted along. */
     struct cursor digits = cursor_over(named, strcspn(named, "<>!"));
-    if (operands->len > 1 || (!is_last && !parse_natural(digits, &id)))
+    if (operands->len > 1 || (!is_last && !job_id_parse(digits, &id)))
         return fail_usage(error, "give one job id, or 'last'");
 
     struct selection_defaults defaults = {

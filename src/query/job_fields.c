@@ -98,7 +98,7 @@ static struct value get_text(void *data, int text)
     case USERS:
         return value_of_text(joined(job->users, &row->users));
     case COMMANDS:
-        return value_of_text(joined(job->commands, &row->commands));
+        return value_of_text(row->commands ? row->commands : (row->commands = job_command_list(job)));
     default:
         return value_of_text(*job->key.cluster ? job->key.cluster : NULL);
     }

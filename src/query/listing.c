@@ -84,22 +84,50 @@ struct listing_walk {
     const struct listing *listing;
     const struct selection *selection;
     struct record_output output;
+    GArray *latest;
+    GHashTable *places; /* in that array, plus one */
 };
 
 static bool add_record(void *context, const struct record_ref *record)
 {
     struct listing_walk *walk = context;
-    if (!walk->listing->takes || walk->listing->takes(walk->selection, record))
+    if (walk->listing->takes && !walk->listing->takes(walk->selection, record))
+        return true;
+    if (!walk->listing->latest_by) {
         record_output_add(&walk->output, record);
+        return true;
+    }
+    gpointer key = GSIZE_TO_POINTER(ref_number(record, walk->listing->latest_by));
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(walk->places, key));
+    block_keep(record->block);
+    if (place) {
+        let_go(&g_array_index(walk->latest, struct record_ref, place - 1));
+        g_array_index(walk->latest, struct record_ref, place - 1) = *record;
+    } else {
+        g_hash_table_insert(walk->places, key,
+                            GUINT_TO_POINTER(g_array_append_vals(walk->latest, record, 1)->len));
+    }
     return true;
+}
+
+static void list_node(struct listing_walk *walk, const struct node *node)
+{
+    g_autoptr(GArray) latest = walk->latest = g_array_new(FALSE, FALSE, sizeof(struct record_ref));
+    G_GNUC_UNUSED g_autoptr(GHashTable) places = walk->places = g_hash_table_new(NULL, NULL);
+    g_array_set_clear_func(latest, let_go);
+    records_walk(walk->selection->analysis, node, walk->listing->topic, walk->listing->kind,
+                 walk->selection->window, add_record, walk);
+    for (guint i = 0; i < latest->len; i++)
+        record_output_add(&walk->output, &g_array_index(latest, struct record_ref, i));
 }
 
 bool listing_run(const struct request *request, const struct listing *listing, GError **error)
 {
     g_auto(Answer) answer = {0};
     g_auto(Selection) selection = {0};
-    if (!answer_prepare(&answer, request, error) ||
-        !selection_parse(&selection, request, &(struct selection_defaults){0}, error) ||
+    if (!answer_prepare_fields(&answer, request, listing->fields ? listing->fields : request->verb->fields,
+                               error) ||
+        !selection_parse(&selection, request, &listing->defaults, error) ||
         !selection_open(&selection, listing->needs, error))
         return false;
     struct listing_walk walk = {.listing = listing, .selection = &selection};
@@ -109,8 +137,7 @@ bool listing_run(const struct request *request, const struct listing *listing, G
     for (guint i = 0; i < selection.analysis->nodes->len; i++) {
         const struct node *node = selection.analysis->nodes->pdata[i];
         if (filter_takes_node(&selection.filter, node))
-            records_walk(selection.analysis, node, listing->topic, listing->kind, selection.window,
-                         add_record, &walk);
+            list_node(&walk, node);
     }
     record_output_end(&walk.output, listing->is_by_time);
     if (walk.output.shown == 0)

@@ -12,6 +12,9 @@ struct listing {
     unsigned needs;
     bool is_by_time; /* and otherwise by node first */
     bool (*takes)(const struct selection *selection, const struct record_ref *record); /* may be NULL */
+    const struct field_set *fields; /* NULL for the verb's */
+    struct selection_defaults defaults;
+    enum metric latest_by; /* if set, only a node's last record with each value of this */
 };
 
 bool listing_run(const struct request *request, const struct listing *listing, GError **error);

@@ -26,8 +26,8 @@ static const struct field_alias nodeprof_aliases[] = {
 
 static bool run_nodeprof(const struct request *request, GError **error)
 {
-    static const struct listing listing = {"node samples",    TOPIC_SAMPLES, KIND_NODE_SAMPLE,
-                                           NEED_NODE_SAMPLES, false,         NULL};
+    static const struct listing listing = {
+        .what = "node samples", .topic = TOPIC_SAMPLES, .kind = KIND_NODE_SAMPLE, .needs = NEED_NODE_SAMPLES};
     return listing_run(request, &listing, error);
 }
 
@@ -72,8 +72,8 @@ static const struct field_alias diskprof_aliases[] = {
 
 static bool run_diskprof(const struct request *request, GError **error)
 {
-    static const struct listing listing = {"disk samples",    TOPIC_SAMPLES, KIND_DISK_SAMPLE,
-                                           NEED_NODE_SAMPLES, false,         NULL};
+    static const struct listing listing = {
+        .what = "disk samples", .topic = TOPIC_SAMPLES, .kind = KIND_DISK_SAMPLE, .needs = NEED_NODE_SAMPLES};
     return listing_run(request, &listing, error);
 }
 

@@ -22,7 +22,6 @@ enum {
     HOST,
     USER,
     COMMAND,
-    VERSION,
     TIME,
     /* The argument of a number's field is its enum sample_number, perhaps plus one of these. */
     NUMBER_BITS = 63,
@@ -34,8 +33,12 @@ enum {
 static struct value get_fact(void *data, int fact)
 {
     const struct sample_row *row = data;
-    return fact == TIME ? value_of_integer(row->sample.time_ms)
-                        : value_of_text(fact == VERSION ? row->sample.version : row->texts[fact]);
+    return fact == TIME ? value_of_integer(row->sample.time_ms) : value_of_text(row->texts[fact]);
+}
+
+static struct value get_text(void *row, int text)
+{
+    return value_of_text(((const struct sample_row *)row)->sample.texts[text]);
 }
 
 static struct value get_integer(void *row, int argument)
@@ -68,7 +71,7 @@ static struct value get_number(void *row, int argument)
     }
 
 static const struct field_spec fields[] = {
-    {"version v Version", KIND_TEXT, get_fact, VERSION, 0, "Sonar's version"},
+    {"version v Version", KIND_TEXT, get_text, SAMPLE_VERSION, 0, "Sonar's version"},
     {"localtime Timestamp", KIND_TIME, get_fact, TIME, 0, "The sample's time"},
     {"time", KIND_TIME, get_fact, TIME, FIELD_ISO, "The same, to the second"},
     {"host Hostname", KIND_TEXT, get_fact, HOST, 0, "The node"},
@@ -107,6 +110,28 @@ static const struct field_spec fields[] = {
     KIB_FIELD("written DataWrittenKB", SAMPLE_WRITTEN_BYTES | IN_KIB, "KiB that it has written"),
     KIB_FIELD("cancelled DataCancelledKB", SAMPLE_CANCELLED_BYTES | IN_KIB,
               "KiB that it wrote and removed before they were stored"),
+    {"minflt", KIND_INTEGER, get_integer, SAMPLE_MINOR_FAULTS, 0, "Its minor page faults"},
+    {"majflt", KIND_INTEGER, get_integer, SAMPLE_MAJOR_FAULTS, 0, "Those that read from storage"},
+    {"switches", KIND_INTEGER, get_integer, SAMPLE_VOLUNTARY_SWITCHES, 0,
+     "Times that its threads went to sleep"},
+    {"forced-switches", KIND_INTEGER, get_integer, SAMPLE_FORCED_SWITCHES, 0,
+     "Times that they were put off a CPU"},
+    {"runnable", KIND_INTEGER, get_integer, SAMPLE_RUNNABLE_TASKS, 0, "Its threads that can run"},
+    {"swap", KIND_COUNT_OF(KIB), get_integer, SAMPLE_SWAP_KIB, 0, "Its KiB in swap"},
+    {"pss", KIND_COUNT_OF(KIB), get_integer, SAMPLE_PROPORTIONAL_KIB, 0, "Its share of resident KiB"},
+    {"open-files", KIND_INTEGER, get_integer, SAMPLE_OPEN_FILES, 0, "Its open descriptors"},
+    {"joined", KIND_INTEGER, get_integer, SAMPLE_JOINED, 0, "Of a sum: the processes that are new in it"},
+    {"cpus", KIND_INTEGER, get_integer, SAMPLE_ALLOWED_CPUS, 0, "How many CPUs it may use"},
+    {"oom-score", KIND_INTEGER, get_integer, SAMPLE_OOM_SCORE, 0, "How likely it is to be killed for memory"},
+    {"cpu-min-ms", KIND_INTEGER, get_integer, SAMPLE_LEAST_CPU_MS, 0,
+     "Of a sum: the least CPU time of any member since the sample before"},
+    {"cpu-max-ms", KIND_INTEGER, get_integer, SAMPLE_MOST_CPU_MS, 0, "The most"},
+    {"res-min", KIND_COUNT_OF(KIB), get_integer, SAMPLE_LEAST_RESIDENT_KIB, 0,
+     "Of a sum: the least resident KiB of any member"},
+    {"res-max", KIND_COUNT_OF(KIB), get_integer, SAMPLE_MOST_RESIDENT_KIB, 0, "The most"},
+    {"cpu-list", KIND_TEXT, get_text, SAMPLE_CPU_LIST, 0, "Which CPUs it may use"},
+    {"syscall", KIND_TEXT, get_text, SAMPLE_SYSTEM_CALL, 0,
+     "The system call in which its first thread waits"},
     {0},
 };
 
@@ -119,6 +144,8 @@ static const struct field_alias aliases[] = {
     {"All",
      "Version,Timestamp,Hostname,Cores,Threads,MemtotalKB,User,Pid,Ppid,Job,Cmd,CpuPct,CpuKB,RssAnonKB,Gpus,"
      "GpuPct,GpuMemPct,GpuKB,GpuFail,CpuTimeSec,Rolledup,CpuUtilPct"},
+    {"details", "time,pid,cmd,minflt,majflt,switches,forced-switches,runnable,cpus,cpu-list,swap,pss,oom-"
+                "score,open-files,syscall"},
     {"roundtrip",
      "v,time,host,cores,user,job,pid,cmd,cpu%,cpukib,gpus,gpu%,gpumem%,gpukib,gpufail,cputime_sec,rolledup"},
     {0},
@@ -152,7 +179,7 @@ static bool show_record(void *context, const struct record_ref *record)
     struct analysis *analysis = listing->selection->analysis;
     for (int i = HOST; i <= COMMAND; i++)
         row.texts[i] = analysis_name(analysis, row.texts[i]);
-    row.sample.version = row.sample.version ? analysis_name(analysis, row.sample.version) : NULL;
+    sample_keep_texts(&row.sample, analysis);
     g_array_append_val(listing->held, row);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "query/selection.h"
 
 #include "base/hostlist.h"
+#include "base/job_ids.h"
 #include "base/text.h"
 #include "store/verify.h"
 
@@ -72,7 +73,7 @@ static bool parse_ids(const struct options *options, const char *name, GArray **
         *ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
     for (guint i = 0; given && i < given->len; i++) {
         int64_t id = 0;
-        if (!parse_natural(cursor_of(given->pdata[i]), &id))
+        if (!job_id_parse(cursor_of(given->pdata[i]), &id))
             return fail_usage(error, "--%s needs job ids, not '%s'", name, (const char *)given->pdata[i]);
         g_array_append_val(*ids, id);
     }

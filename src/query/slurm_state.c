@@ -23,8 +23,12 @@ static const struct field_alias snode_aliases[] = {
 
 static bool run_snode(const struct request *request, GError **error)
 {
-    static const struct listing listing = {
-        "node states", TOPIC_CLUSTER_STATE, KIND_NODE_STATE, NEED_CLUSTER_STATE, true, has_selected_host};
+    static const struct listing listing = {.what = "node states",
+                                           .topic = TOPIC_CLUSTER_STATE,
+                                           .kind = KIND_NODE_STATE,
+                                           .needs = NEED_CLUSTER_STATE,
+                                           .is_by_time = true,
+                                           .takes = has_selected_host};
     return listing_run(request, &listing, error);
 }
 
@@ -56,8 +60,12 @@ static const struct field_alias spart_aliases[] = {
 
 static bool run_spart(const struct request *request, GError **error)
 {
-    static const struct listing listing = {
-        "partitions", TOPIC_CLUSTER_STATE, KIND_PARTITION, NEED_CLUSTER_STATE, true, has_selected_host};
+    static const struct listing listing = {.what = "partitions",
+                                           .topic = TOPIC_CLUSTER_STATE,
+                                           .kind = KIND_PARTITION,
+                                           .needs = NEED_CLUSTER_STATE,
+                                           .is_by_time = true,
+                                           .takes = has_selected_host};
     return listing_run(request, &listing, error);
 }
 

@@ -46,6 +46,10 @@ static bool append_for_table(GString *out, const struct layout *layout, const st
         text_append_size(out, (double)value->integer * unit_scale(UNIT_KIB));
     } else if (scales && spec->kind.type == TYPE_INTEGER && spec->kind.unit == UNIT_SECONDS) {
         duration_append(out, CLAMP(value->integer, 0, TIME_MAX_MS) * SECOND_MS);
+    } else if (scales && spec->kind.type == TYPE_INTEGER && spec->kind.unit == UNIT_BYTES) {
+        text_append_size(out, (double)value->integer);
+    } else if (scales && spec->traits & FIELD_TIME_SPAN) {
+        duration_append(out, llround(fmin(value->number * SECOND_MS, TIME_MAX_MS)));
     } else if (spec->traits & FIELD_SHORT_HOSTS) {
         g_autofree char *hosts = hostlist_compress(value->names, true);
         g_string_append(out, hosts);

@@ -55,6 +55,37 @@ static void put_commands(struct json_writer *json, const GArray *commands)
     json_close_array(json);
 }
 
+static void put_cgroup(struct json_writer *json, const struct job_cgroup_totals *cgroup)
+{
+    if (!cgroup->is_known) {
+        json_put_string(json, NULL);
+        return;
+    }
+    json_open_object(json);
+    json_put_string(json_key(json, "scheduler"), cgroup->scheduler);
+    json_put_string(json_key(json, "label"), cgroup->label);
+    json_put_number(json_key(json, "cpu_seconds"), cgroup->cpu_ms / SECOND_MS);
+    json_put_number(json_key(json, "cpu_limit_cores"), cgroup->cpu_limit_cores);
+    json_put_number(json_key(json, "memory_peak_bytes"), cgroup->resident_peak_kib * 1024);
+    json_put_number(json_key(json, "cache_peak_bytes"), cgroup->cache_peak_kib * 1024);
+    json_put_number(json_key(json, "kernel_peak_bytes"), cgroup->kernel_peak_kib * 1024);
+    json_put_number(json_key(json, "memory_limit_bytes"), cgroup->memory_limit_kib * 1024);
+    json_put_number(json_key(json, "oom_kills"), cgroup->oom_kills);
+    json_close_object(json);
+}
+
+static void put_evidence(struct json_writer *json, const struct job_evidence *evidence)
+{
+    json_open_array(json_key(json, "event_sources"));
+    if (evidence->has_starts)
+        json_put_string(json, "perf");
+    if (evidence->has_ends)
+        json_put_string(json, "taskstats");
+    json_close_array(json);
+    json_put_number(json_key(json, "lost_events"),
+                    evidence->has_starts || evidence->has_ends ? (double)evidence->lost_events : NAN);
+}
+
 void job_report_append_json(GString *out, const struct job_report *report)
 {
     const struct job *job = report->job;
@@ -63,6 +94,7 @@ void job_report_append_json(GString *out, const struct job_report *report)
     g_autoptr(GPtrArray) hosts = job_hosts(job);
     json_open_object(json);
     json_put_integer(json_key(json, "job"), job->key.id);
+    json_put_number(json_key(json, "array_task"), job->key.task ? (double)(job->key.task - 1) : NAN);
     json_put_string(json_key(json, "user"), users);
     json_put_string(json_key(json, "cluster"), *job->key.cluster ? job->key.cluster : NULL);
     json_put_strings(json_key(json, "hosts"), hosts);
@@ -71,7 +103,11 @@ void job_report_append_json(GString *out, const struct job_report *report)
     json_put_time(json_key(json, "end"), job->totals.end_ms);
     put_outcome(json, job);
     put_use(json, &job->totals);
+    json_put_number(json_key(json, "unattributed_cpu_seconds"),
+                    report->evidence.is_known ? round(report->unattributed_cpu_ms) / SECOND_MS : NAN);
+    put_cgroup(json_key(json, "cgroup"), &report->cgroup);
     put_commands(json, report->commands);
+    put_evidence(json, &report->evidence);
     json_put_integer(json_key(json, "samples"), (int64_t)job->totals.samples);
     json_open_array(json_key(json, "sources"));
     for (enum source source = SOURCE_RUN; source <= SOURCE_SONAR; source++)

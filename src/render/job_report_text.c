@@ -13,6 +13,8 @@ enum {
     CHART_LINES = 2,
     COMMAND_WIDTH = 28,
     LISTED_COMMANDS = 5,
+    NOTICEABLE_PCT = 5,
+    NOTICEABLE_CPU_MS = 100,
 };
 
 #define LABEL "%-9s"
@@ -44,11 +46,19 @@ static void append_outcome(GString *out, const struct job *job)
                                                : "ended");
 }
 
-static void append_heading(GString *out, const struct job *job)
+static void append_heading(GString *out, const struct job_report *report)
 {
+    const struct job *job = report->job;
     const struct totals *totals = &job->totals;
     g_autofree char *users = names_join(job->users);
-    g_string_append_printf(out, "Job %" PRId64 " of ", job->key.id);
+    g_string_append_printf(out, "Job %" PRId64, job->key.id);
+    if (job->key.task)
+        g_string_append_printf(out, "[%" PRId64 "]", job->key.task - 1);
+    if (report->cgroup.label) {
+        text_append_printable(g_string_append(out, " ("), report->cgroup.label);
+        g_string_append_c(out, ')');
+    }
+    g_string_append(out, " of ");
     text_append_printable(out, users);
     g_string_append(out, ": ");
     append_outcome(out, job);
@@ -105,6 +115,34 @@ static void append_memory(GString *out, const struct job_report *report)
     if (report->capacity.description && report->capacity.memory_gib > 0)
         append_kib(g_string_append(out, ", of "), report->capacity.memory_gib * KIB_PER_GIB);
     g_string_append_c(out, '\n');
+}
+
+/* Begins the line with the first figure that is known. */
+static void append_known_kib(GString *line, double kib, const char *what)
+{
+    if (isnan(kib))
+        return;
+    append_kib(g_string_append(line, line->len ? ", " : ""), kib);
+    g_string_append(line, what);
+}
+
+static void append_cgroup(GString *out, const struct job_cgroup_totals *cgroup)
+{
+    g_autoptr(GString) use = g_string_new(NULL);
+    append_known_kib(use, cgroup->resident_peak_kib, " in use");
+    append_known_kib(use, cgroup->cache_peak_kib, " of cache");
+    append_known_kib(use, cgroup->kernel_peak_kib, " of both together");
+    if (use->len)
+        g_string_append_printf(out, LABEL "at most %s\n", "Cgroup", use->str);
+    g_autoptr(GString) limits = g_string_new(NULL);
+    if (!isnan(cgroup->cpu_limit_cores))
+        g_string_printf(limits, "%g CPU%s", cgroup->cpu_limit_cores, cgroup->cpu_limit_cores == 1 ? "" : "s");
+    append_known_kib(limits, cgroup->memory_limit_kib, " of memory");
+    if (cgroup->oom_kills > 0)
+        g_string_append_printf(limits, "%s%.0f process%s killed for want of memory", limits->len ? "; " : "",
+                               cgroup->oom_kills, cgroup->oom_kills == 1 ? " was" : "es were");
+    if (limits->len)
+        g_string_append_printf(out, LABEL "%s\n", "Limits", limits->str);
 }
 
 static void append_gpus(GString *out, const struct job *job)
@@ -203,8 +241,9 @@ static void append_commands(GString *out, const struct job_report *report)
         g_string_append_printf(out, "and %u more\n", commands->len - LISTED_COMMANDS);
 }
 
-static void append_evidence(GString *out, const struct job *job)
+static void append_evidence(GString *out, const struct job_report *report)
 {
+    const struct job *job = report->job;
     static const char *const names[] = {
         [SOURCE_RUN] = "jobsight run", [SOURCE_AGENT] = "the agent", [SOURCE_SONAR] = "Sonar"};
     g_string_append_printf(out, "From %zu sample%s", job->totals.samples, text_plural(job->totals.samples));
@@ -215,17 +254,29 @@ static void append_evidence(GString *out, const struct job *job)
             joiner = " and ";
         }
     }
-    g_string_append(out, job->sources == 1U << SOURCE_RUN ? ".\n" : "; use after the last is missing.\n");
+    g_string_append(out, job->sources == 1U << SOURCE_RUN ? ".\n"
+                         : report->evidence.has_ends      ? ", and the end of each process.\n"
+                                                          : "; use after the last is missing.\n");
+    double unattributed_pct = report->unattributed_cpu_ms / job->totals.amount[AMOUNT_CPU_MS] * 100;
+    if (unattributed_pct >= NOTICEABLE_PCT && report->unattributed_cpu_ms >= NOTICEABLE_CPU_MS)
+        g_string_append_printf(
+            out, "%.0f%% of the CPU time is unattributed: only a parent or the cgroup counted it.\n",
+            unattributed_pct);
+    if (report->evidence.lost_events > 0)
+        g_string_append_printf(
+            out, "%" PRId64 " process events were lost on its nodes, so some runs may be missing.\n",
+            report->evidence.lost_events);
 }
 
 void job_report_append_text(GString *out, const struct job_report *report)
 {
-    append_heading(out, report->job);
+    append_heading(out, report);
     append_cpu(out, report);
     append_memory(out, report);
+    append_cgroup(out, &report->cgroup);
     append_gpus(out, report->job);
     append_io(out, &report->job->totals);
     append_charts(out, report);
     append_commands(out, report);
-    append_evidence(out, report->job);
+    append_evidence(out, report);
 }

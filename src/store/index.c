@@ -45,7 +45,8 @@ bool index_block(struct sql *sql, struct block *block, GError **error)
     if (!note_origin(sql, &block->head.origin, error) ||
         (block->head.origin.topic == TOPIC_SAMPLES && !mark_stale(sql, at, error)))
         return false;
-    struct table *table = block_table(block, KIND_PROCESS_SAMPLE);
+    struct table *table =
+        block_table(block, block->head.origin.topic == TOPIC_RUNS ? KIND_RUN : KIND_PROCESS_SAMPLE);
     if (!table)
         return true;
     const int64_t *jobs = block_column(block, table, METRIC_JOB),

@@ -3,12 +3,18 @@
 import os
 import pwd
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
+from copied_node import CopiedNode
 from harness import BUILD, Account
+from watched_node import WatchedNode
+
+# A shell starts a background command with SIGINT ignored, which the tests' commands would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +23,8 @@ def programs():
     with tempfile.TemporaryDirectory(prefix="jobsight-bin-") as name:
         directory = Path(name)
         directory.chmod(0o755)
-        for program in ("jobsight", "jobsight-agent", "tests/workload", "tests/dump-store", "tests/libfaults.so"):
+        for program in ("jobsight", "jobsight-agent", "tests/workload", "tests/dump-store", "tests/libfaults.so",
+                        "tests/libpretend.so"):
             Path(shutil.copy(BUILD / program, directory)).chmod(0o755)
         (directory / "sonalyze").symlink_to("jobsight")
         yield directory
@@ -52,3 +59,16 @@ def guest(programs):
     if os.getuid() != 0:
         pytest.skip("needs root, to run processes as a test user")
     yield from open_account(programs, unused_uid())
+
+
+@pytest.fixture
+def watched(guest, me):
+    """A cgroup that stands for a node, in which the guest works and which an agent with privilege watches."""
+    node = WatchedNode(me, guest)
+    yield node
+    node.close()
+
+
+@pytest.fixture
+def node(me):
+    return CopiedNode(me)

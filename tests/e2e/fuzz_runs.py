@@ -22,9 +22,12 @@ LOGS = [
     logs.sacct("100.0", MaxRSS="2G"),
     logs.slurm_jobs(0, {"job_id": 100, "user_name": "alice", "nodes": ["n[1-2]"], "sacct": {"MaxRSS": 5}}),
     logs.steady(2) + logs.cluster_state(0, n1="IDLE DRAIN"),
+    logs.task(0, 7) + logs.task(0, 7, duration=2.5),
 ]
 STAT = "{} (bash) S {} 7 1 5 -1 0 0 0 0 0 10 0 20 0 20 0 1 0 70 0 0\n"
 STATUS = "Uid:\t1000\nVmHWM:\t9 kB\nRssAnon:\t90000 kB\nRssFile:\t1 kB\nVmData:\t4 kB\n"
+# Its version, the boot, no cgroups, and process 7.
+SAVED_STATE = "\2\5boot\1\x08" + "\2" * 4 + "\3sh" + "\2" * 6 + "\1" + "\2" * 25
 
 
 def stored(account, table):
@@ -50,7 +53,10 @@ TARGETS = {
     "proc": (2000, lambda _: ["\f".join([
         STAT.format(7, 1), STATUS, "bash\0-i\0", "0::/system.slice/slurmstepd.scope/job_5/step_0\n", "read_bytes: 5\n",
         STAT.format(8, 7), STATUS, "10.00 1.00\n", "cpu0 1 2 3 4 5 6 7\n", "processor\t: 0\nphysical id\t: 0\n",
-        "MemTotal: 8 kB\nMemAvailable: 6 kB\n", "1.50 0.25 0.10 2/300 9\n", "alice:x:1000:1::/:\n", "n1\n"])]),
+        "MemTotal: 8 kB\nMemAvailable: 6 kB\n", "1.50 0.25 0.10 2/300 9\n", "alice:x:1000:1::/:\n", "n1\n",
+        "A=1\0B=two words\0", "7 0x1\n", "1 0 0:1 /system.slice/slurmstepd.scope /slurm rw - cgroup2 none rw\n",
+        "usage_usec 9000000\n", "anon 4096\nfile 8192\nshmem 4096\n", "50000 100000\n", "boot\n", "fan 1.5\nt=2\n",
+        SAVED_STATE])]),
 }
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import textwrap
 import time
 from pathlib import Path
 
@@ -11,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("JOBSIGHT_BUILD", ROOT / "build"))
 
 NODE_INFO, CARD_INFO, NODE_SAMPLE, CORE_SAMPLE, PROCESS_SAMPLE, CARD_SAMPLE, DISK_SAMPLE = range(1, 8)
+RUN, JOB_SAMPLE, FILE, SITE_METRIC, WATCH = range(13, 18)
 
 
 def wait_until(condition, seconds=60):
@@ -60,6 +62,8 @@ class Account:
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
                     "start_new_session": True, "cwd": self.home, "encoding": "utf-8"}
         words = [word if isinstance(word, bytes) else str(word) for word in command]
+        if words[0] == "jobsight-agent" and self.uid is None and os.getuid() == 0:
+            assert {"--cgroup", "--sysroot", "--once", "--help"} & set(words), "it would hear of all processes"
         process = subprocess.Popen(words, env=environment, **{**defaults, **identity, **options})
         self.started.append(process)
         return process
@@ -88,6 +92,16 @@ class Account:
         records = [json.loads(line) for line in sorted(lines)]
         return sorted((record for record in records if kind in (None, record["kind"])), key=lambda r: r["time"])
 
+    def configure(self, text):
+        """Sets what the settings file says from now on."""
+        (self.home / "settings.new").write_text(textwrap.dedent(text))
+        self.environment["JOBSIGHT_SETTINGS"] = str((self.home / "settings.new").rename(self.home / "settings"))
+
+    def pretend(self, **what):
+        """The environment in which a program meets an older kernel, a stepped clock or a call that hangs."""
+        return {"LD_PRELOAD": str(self.programs / "libpretend.so"),
+                **{f"PRETEND_{name.upper()}": str(value) for name, value in what.items()}}
+
     def inbox_files(self):
         return sorted(path for path in (self.store / "inbox").glob("*") if path.is_file())
 
@@ -106,22 +120,29 @@ class Account:
 
 
 class Agent:
-    """A running agent that watches one test user."""
+    """A running agent that watches one test user or, with other options, one cgroup."""
 
-    def __init__(self, account, interval="100ms"):
-        assert account.uid is not None
+    def __init__(self, account, interval="100ms", options=None, wrapper=(), env=None):
+        assert account.uid is not None or "--cgroup" in options
         self.account = account
         # Counted beforehand: the first sample can be in the store before `start` returns.
         earlier = len(account.records(NODE_SAMPLE))
-        self.process = account.start("jobsight-agent", "--user", account.uid, "--interval", interval)
-        wait_until(lambda: len(account.records(NODE_SAMPLE)) > earlier)
+        self.process = account.start(*wrapper, "jobsight-agent", *(options or ("--user", account.uid)),
+                                     *(("--interval", interval) if interval else ()), env=env)
+        wait_until(lambda: len(account.records(NODE_SAMPLE)) > earlier or self.process.poll() is not None)
+        assert self.process.poll() is None, self.process.stderr.read()
 
     def await_samples(self, count=2):
         """Returns once that many more samples are in the store."""
         now = time.time() * 1000
         wait_until(lambda: sum(sample["time"] > now for sample in self.account.records(NODE_SAMPLE)) >= count)
 
-    def stop(self):
+    def reload(self):
+        """What it says on SIGHUP."""
+        self.process.send_signal(signal.SIGHUP)
+        return self.process.stderr.readline()
+
+    def stop(self, says=""):
         self.process.terminate()
-        assert self.process.communicate(timeout=60) == ("", "")
-        assert self.process.returncode == 0
+        stdout, stderr = self.process.communicate(timeout=60)
+        assert (self.process.returncode, stdout) == (0, "") and (says in stderr if says else stderr == ""), stderr

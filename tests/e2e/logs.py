@@ -1,4 +1,4 @@
-"""Made-up logs in Sonar's formats."""
+"""Made-up logs in Sonar's and LDMS's formats."""
 
 import csv
 import io
@@ -80,6 +80,18 @@ def config(*nodes, **more):
     """Version 2 of the configuration, from nodes' keys. Each has 8 cores and 16 GiB unless it says otherwise."""
     return json.dumps({"name": "hpc.example", "nodes": [{"cpu_cores": 8, "mem_gb": 16, **node} for node in nodes],
                        **more})
+
+
+def task(seconds, pid, **more):
+    """A message of LDMS's on a process that started then: of its exit if it has a duration."""
+    started = int(START.timestamp()) + seconds
+    data = {"ProducerName": "n1", "start": f"{started}.250000", "start_tick": str(1000 + 100 * seconds), "job_id": "100",
+            "serial": pid, "os_pid": pid, "uid": 54321, "gid": 5, "is_thread": 0, "exe": "/opt/solver", **more}
+    return json.dumps({"msgno": 1, "schema": "slurm_task_data",
+                       "event": "task_exit" if "duration" in more else "task_init_priv",
+                       "timestamp": started + int(more.get("duration", 0)), "context": "*",
+                       "data": {key: value for key, value in data.items() if value is not None}},
+                      separators=(",", ":")) + "\n"
 
 
 def load(account, *texts):

@@ -9,10 +9,10 @@ from harness import wait_until
 
 
 class Terminal:
-    def __init__(self, account, *command, env=None):
+    def __init__(self, account, *command, env=None, entry=lambda then: {"preexec_fn": then}):
         self.master, slave = os.openpty()
         self.process = account.start(*command, stdin=slave, stdout=slave, stderr=slave, env=env,
-                                     preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+                                     **entry(then=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)))
         os.close(slave)
         self.unread = ""
 

@@ -185,22 +185,23 @@ def test_an_idle_node_leaves_a_heartbeat(guest, me):
     assert me.ask("jobs", "-u", "-") == []
 
 
-def test_sigterm_seals_the_file_and_the_default_interval_is_30_seconds(guest, me):
-    agent = me.start("jobsight-agent", "--user", guest.uid)
-    wait_until(lambda: me.records(NODE_SAMPLE))
-    assert [path.suffix for path in me.inbox_files()] == [".open"]
+def test_sigterm_seals_the_file_and_the_default_interval_is_30_seconds(guest):
+    agent = guest.start("jobsight-agent", "--user", guest.uid)
+    wait_until(lambda: guest.records(NODE_SAMPLE))
+    assert [path.suffix for path in guest.inbox_files()] == [".open"]
     agent.terminate()
     assert agent.wait(timeout=20) == 0
-    assert [path.suffix for path in me.inbox_files()] == [".blocks"]
-    assert me.records(NODE_SAMPLE)[0]["INTERVAL_MS"] == 30000
+    assert [path.suffix for path in guest.inbox_files()] == [".blocks"]
+    assert guest.records(NODE_SAMPLE)[0]["INTERVAL_MS"] == 30000
 
 
-def test_it_goes_on_when_writing_fails(guest, me):
-    agent = me.start("jobsight-agent", "--user", guest.uid, "--interval", "20ms",
-                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000)))
+def test_it_goes_on_when_writing_fails_and_counts_the_loss(guest):
+    agent = guest.start("jobsight-agent", "--user", guest.uid, "--interval", "20ms",
+                        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000)))
     assert "File too large" in agent.stderr.readline()
-    assert "writing again, after losing 1 sample" in agent.stderr.readline()
+    assert "writing again, after losing 1 block" in agent.stderr.readline()
     agent.terminate()
     assert agent.wait(timeout=20) == 0
-    me.jobsight("check")
-    assert len(me.inbox_files()) > 1
+    guest.jobsight("check")
+    assert len(guest.inbox_files()) > 1
+    assert guest.ask("agents")[0]["dropped"] >= 1

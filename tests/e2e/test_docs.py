@@ -27,7 +27,7 @@ def test_every_option_is_in_the_manual(me):
     assert max(len(line) for text in helps for line in text.splitlines()) <= 80
 
 
-@pytest.mark.parametrize("verb", ["jobs", "load", "profile", "sacct"])
+@pytest.mark.parametrize("verb", ["jobs", "load", "profile", "sacct", "runs"])
 def test_every_field_is_in_the_manual(me, verb):
     fields = re.findall(r"^  (\S+).*\n      ", me.jobsight(verb, "--fmt", "help").stdout, re.MULTILINE)
     assert len(fields) > 10
@@ -37,6 +37,12 @@ def test_every_field_is_in_the_manual(me, verb):
 def test_every_key_of_a_report_is_in_the_manual(me):
     me.jobsight("run", "true")
     assert [key for key in me.ask("job") if f"`{key}`" not in MANUAL] == []
+
+
+def test_every_setting_is_in_the_manual():
+    keys = re.findall(r'{"\w+", "([\w-]+)", AT', (ROOT / "src/base/settings.c").read_text())
+    assert len(keys) > 20
+    assert [key for key in keys if f"`{key}`" not in (ROOT / "docs/settings.md").read_text()] == []
 
 
 def test_every_metric_is_in_the_format():

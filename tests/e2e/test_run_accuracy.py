@@ -8,6 +8,8 @@ import pytest
 from harness import PROCESS_SAMPLE, wait_until
 
 TINY_COMMANDS = "i=0; while [ $i -lt 2000 ]; do /bin/true; i=$((i + 1)); done"
+# A recorder that finds sampling slow backs off, and could miss the second in which memory is held.
+OFTEN = ("--interval", "100ms")
 ODD_NAME = b"a) R (b\n\x1b[\xff\xc3"
 
 
@@ -37,8 +39,8 @@ def test_an_allocation_of_500_mb(me, steps):
 
 
 def test_the_memory_of_processes_adds_up(me):
-    both = "workload hold 200 touch a await b sleep 0.5 & workload hold 300 touch b await a sleep 0.5; wait"
-    assert record(me, "shell", both)["memory_peak_bytes"] == pytest.approx(500e6, rel=0.05)
+    both = "workload hold 200 touch a await b sleep 1 & workload hold 300 touch b await a sleep 1; wait"
+    assert record(me, "shell", both, options=OFTEN)["memory_peak_bytes"] == pytest.approx(500e6, rel=0.05)
 
 
 @pytest.mark.parametrize("steps", [
@@ -48,11 +50,11 @@ def test_the_memory_of_processes_adds_up(me):
     ("workers", 3, "share", 100, "touch", "full", "sleep", 1.5),
 ], ids=["forked workers", "vfork", "one shared segment", "a segment each"])
 def test_memory_that_processes_share_counts_once(me, steps):
-    assert record(me, *steps)["memory_peak_bytes"] == pytest.approx(300e6, rel=0.05)
+    assert record(me, *steps, options=OFTEN)["memory_peak_bytes"] == pytest.approx(300e6, rel=0.05)
 
 
 def test_memory_after_the_first_thread_has_left(me):
-    job = record(me, "leave", 300)
+    job = record(me, "leave", 300, options=OFTEN)
     assert max(row["res"] or 0 for row in me.ask("profile", "-j", job["job"])) * 2**30 == pytest.approx(300e6, rel=0.05)
 
 

@@ -104,7 +104,7 @@ def test_an_open_file_from_another_machine_is_taken_only_when_it_is_old(me):
 @pytest.mark.parametrize("kind", ["once", "lasting"])
 def test_a_disk_that_fills_during_a_run(me, kind):
     done = me.jobsight("run", "--interval", "20ms", "--", "workload", "await", "struck", "sleep", 0.3,
-                       env=me.fault(kind, 5))
+                       env=me.fault(kind, 6))
     assert "No space left" in done.stderr and "finished with status 0" in done.stderr
     samples = len(me.records(PROCESS_SAMPLE))
     assert samples == 3 if kind == "lasting" else samples > 3
@@ -118,7 +118,7 @@ def test_a_damaged_block_in_the_inbox_is_named_and_skipped(me):
     samples = me.ask("job")["samples"]
     [path] = me.inbox_files()
     data = bytearray(path.read_bytes())
-    offset, length = list(frames(data))[1]
+    offset, length = list(frames(data))[2]  # the first sample, after the node's description and the starts
     data[offset + length // 2] ^= 1
     path.write_bytes(data)
 

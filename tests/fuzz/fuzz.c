@@ -51,7 +51,7 @@ static void ask(const struct fuzz_query *query, const char *more_words, const st
     verb_run(&(struct request){.verb = query->verb,
                                .options = options,
                                .dialect = dialect,
-                               .settings = &(struct settings){"store", ""},
+                               .settings = &(struct settings){.store = "store", .cluster = ""},
                                .viewer = {"alice", true},
                                .now_ms = 1750000000000,
                                .sink = printer_sink(printer)},

@@ -1,18 +1,35 @@
-/* The kernel's files. The input is all of them, with a form feed between two. */
+/* The kernel's files. The input is all of them, with a form feed between two, and then an agent's saved
+ * state. */
 #include "fuzz.h"
 
 #include "collect/sampler.h"
+#include "collect/site_metrics.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const files[] = {
-        "proc/7/stat",    "proc/7/status",
-        "proc/7/cmdline", "proc/7/cgroup",
-        "proc/7/io",      "proc/8/stat",
-        "proc/8/status",  "proc/uptime",
-        "proc/stat",      "proc/cpuinfo",
-        "proc/meminfo",   "proc/loadavg",
-        "etc/passwd",     "proc/sys/kernel/hostname",
+        "proc/7/stat",
+        "proc/7/status",
+        "proc/7/cmdline",
+        "proc/7/cgroup",
+        "proc/7/io",
+        "proc/8/stat",
+        "proc/8/status",
+        "proc/uptime",
+        "proc/stat",
+        "proc/cpuinfo",
+        "proc/meminfo",
+        "proc/loadavg",
+        "etc/passwd",
+        "proc/sys/kernel/hostname",
+        "proc/7/environ",
+        "proc/7/syscall",
+        "proc/self/mountinfo",
+        "slurm/job_5/cpu.stat",
+        "slurm/job_5/memory.stat",
+        "slurm/job_5/cpu.max",
+        "proc/sys/kernel/random/boot_id",
+        "metrics",
     };
     struct cursor rest = cursor_over(size ? (const char *)data : "", size);
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
@@ -20,10 +37,28 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         fuzz_write(files[i], text.at, cursor_left(text));
     }
     struct sysroot *root = sysroot_open(".", NULL);
-    struct sampler *sampler = sampler_new(root, &(struct process_scope){0}, "");
+    struct users *users = users_new(root, false);
+    g_auto(Settings) settings = {0};
+    g_auto(Policy) policy = {0};
+    settings_load(&settings, NULL);
+    settings.metrics = ~0U;
+    settings.roll_up = 2;
+    settings.arguments.record = settings.environment.record = true;
+    policy_init(&policy, &settings, NULL, users, NULL, NULL);
+    struct sampler *sampler = sampler_new(root, &(struct process_scope){0}, &policy, users);
+    g_autoptr(GBytes) saved = g_bytes_new(rest.at, cursor_left(rest));
+    process_table_restore(sampler_processes(sampler), saved);
     for (int i = 0; i < 2; i++)
-        g_ptr_array_unref(sampler_sample(sampler, SECOND_MS));
+        g_ptr_array_unref(sampler_sample(sampler, SECOND_MS, 0));
+    g_bytes_unref(process_table_save(sampler_processes(sampler)));
+
+    int64_t time_ms = 0;
+    g_autoptr(Builder) builder = sampler_add_to_latest(sampler, &time_ms);
+    struct cursor metrics;
+    if (sysroot_read(root, root->fd, "metrics", &metrics))
+        site_metrics_parse(metrics, time_ms, builder, NULL);
     sampler_free(sampler);
+    users_free(users);
     sysroot_close(root);
     return 0;
 }

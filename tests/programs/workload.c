@@ -204,6 +204,94 @@ static void step_count(const char *text)
             dprintf(STDOUT_FILENO, "got %d\n", number);
 }
 
+static void step_exit(const char *text)
+{
+    exit((int)strtol(text, NULL, 10));
+}
+
+static void step_open(const char *path)
+{
+    require(open(path, O_RDWR | O_CREAT, 0666) >= 0, path);
+}
+
+static void step_close(const char *text)
+{
+    require(close((int)strtol(text, NULL, 10)) == 0, "close");
+}
+
+static void step_exec(const char *program)
+{
+    execlp(program, program, (char *)NULL);
+    require(0, program);
+}
+
+static void *exec_from_thread(void *program)
+{
+    step_exec(program);
+    return NULL;
+}
+
+static void step_exec_in_thread(const char *program)
+{
+    pthread_t other;
+    require(pthread_create(&other, NULL, exec_from_thread, (void *)program) == 0, "pthread_create");
+    pthread_join(other, NULL);
+}
+
+/* A child burns this long and ends, and is not waited for until the step "reap". */
+static void step_zombie(const char *text)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        step_name("undead");
+        step_burn(text);
+        _exit(0);
+    }
+    require(waitid(P_PID, (id_t)child, &(siginfo_t){0}, WEXITED | WNOWAIT) == 0, "waitid");
+}
+
+static void step_reap(const char *text)
+{
+    for (long left = strtol(text, NULL, 10); left > 0; left--)
+        require(wait(NULL) > 0, "wait");
+}
+
+/* Wakes once in this many seconds, for ever. With 0 it never does. */
+static void step_pulse(const char *text)
+{
+    while (strtod(text, NULL) > 0)
+        step_sleep(text);
+    pause();
+}
+
+/* The same, with a page fault each time. */
+static void step_churn(const char *text)
+{
+    for (;;) {
+        step_spike("0.004");
+        step_sleep(text);
+    }
+}
+
+/* Runs /bin/true and /bin/false in turn, this many times. storm.PID gets each one's pid and status. */
+static void step_storm(const char *text)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "storm.%d", (int)getpid());
+    FILE *log = fopen(path, "we");
+    require(log != NULL, path);
+    for (long left = strtol(text, NULL, 10); left > 0; left--) {
+        const char *program = left % 2 ? "/bin/false" : "/bin/true";
+        pid_t child = fork();
+        if (child == 0)
+            _exit(execl(program, program, (char *)NULL));
+        int status = 0;
+        require(child > 0 && waitpid(child, &status, 0) == child, program);
+        (void)fprintf(log, "%d %d\n", (int)child, WEXITSTATUS(status));
+    }
+    require(fclose(log) == 0, path);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -218,7 +306,12 @@ int main(int argc, char **argv)
         {"shell", step_shell},     {"account", step_account},
         {"count", step_count},     {"share", step_share},
         {"workers", step_workers}, {"vfork", step_vfork},
-        {"leave", step_leave},
+        {"leave", step_leave},     {"exit", step_exit},
+        {"open", step_open},       {"close", step_close},
+        {"exec", step_exec},       {"thread-exec", step_exec_in_thread},
+        {"zombie", step_zombie},   {"reap", step_reap},
+        {"pulse", step_pulse},     {"churn", step_churn},
+        {"storm", step_storm},
     };
     for (int i = 1; i < argc; i += 2) {
         size_t step = 0;

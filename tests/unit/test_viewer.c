@@ -35,9 +35,10 @@ static void assert_answer(struct viewer viewer, const struct verb *verb, const c
     size_t length = 0;
     FILE *file = open_memstream(&output, &length);
     g_autoptr(Printer) printer = printer_new(file);
-    struct request request = {verb,   options,       &dialect_jobsight,     &(struct settings){store, ""},
-                              viewer, DAY_MS + 1000, printer_sink(printer), NULL,
-                              NULL,   NULL};
+    struct request request = {
+        verb,   options,       &dialect_jobsight,     &(struct settings){.store = store, .cluster = ""},
+        viewer, DAY_MS + 1000, printer_sink(printer), NULL,
+        NULL,   NULL};
     bool answered = verb_run(&request, NULL);
     g_assert_cmpint(fclose(file), ==, 0);
     g_assert_cmpstr(answered ? output : NULL, ==, expected);
@@ -69,7 +70,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     store = g_dir_make_tmp("jobsight-viewer-XXXXXX", NULL);
-    g_autoptr(InboxWriter) inbox = inbox_writer_new(store);
+    g_autoptr(InboxWriter) inbox = inbox_writer_new(store, NULL);
     add_job(inbox, 1, "alice", "");
     add_job(inbox, 2, "bob", "");
     add_job(inbox, 4, "alice", "alice");

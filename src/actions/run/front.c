@@ -149,7 +149,7 @@ static bool run_command(const struct request *request, GError **error)
         return fail_usage(error, "name the command to run, as in: jobsight run -- make -j8");
     struct recording_plan plan = {
         .store = request_store(request),
-        .cluster = request->settings->cluster,
+        .settings = request->settings,
         .interval_ms = options_number(request->options, "interval", 0),
         .caller = getppid(),
     };

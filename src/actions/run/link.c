@@ -82,24 +82,3 @@ int signals_open(void)
     sigfillset(&all);
     return above_standard(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK));
 }
-
-void descriptors_keep_only(const int *kept, size_t count)
-{
-    g_autoptr(GArray) open_fds = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    g_array_append_vals(open_fds, (int64_t[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3);
-    sysroot_list_numbers(AT_FDCWD, "/proc/self/fd", "", open_fds);
-    for (guint i = 0; i < open_fds->len; i++) {
-        int fd = (int)g_array_index(open_fds, int64_t, i);
-        bool keep = false;
-        for (size_t k = 0; k < count; k++)
-            keep = keep || kept[k] == fd;
-        if (!keep)
-            close(fd);
-    }
-    int null_fd = 0;
-    do
-        null_fd = open("/dev/null", O_RDWR);
-    while (null_fd >= 0 && null_fd <= STDERR_FILENO);
-    if (null_fd >= 0)
-        close(null_fd);
-}

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "collect/children.h"
+
 #include "base/error.h"
 
 #include <signal.h>
@@ -55,9 +57,3 @@ int launch_failure(const struct launch *launch, int errnum, char **message);
 
 /* Reads all signals. Negative on failure. */
 int signals_open(void);
-
-/*
- * Lets go of the command's descriptors, so that its pipes close when it closes them. The standard ones are
- * then /dev/null, unless they are kept.
- */
-void descriptors_keep_only(const int *kept, size_t count);

@@ -28,6 +28,7 @@ struct recorder {
     bool command_has_ended;
     bool has_children;
     int64_t signal_seen_ms[NSIG];
+    struct side_band *band;      /* until the recording takes it */
     struct recording *recording; /* NULL if it could not begin */
 };
 
@@ -107,10 +108,11 @@ static void handle_children(struct recorder *recorder)
 /* Waits for one event, or for the next sample, or for this long. */
 static void step(struct recorder *recorder, int64_t longest_ms)
 {
-    struct pollfd ready[] = {{.fd = recorder->signals, .events = POLLIN},
-                             {.fd = recorder->link, .events = POLLIN}};
-    poll(ready, G_N_ELEMENTS(ready),
-         (int)MIN(longest_ms, recorder->recording ? recording_wait_ms(recorder->recording) : longest_ms));
+    struct pollfd ready[2 + EVENT_FDS] = {{.fd = recorder->signals, .events = POLLIN},
+                                          {.fd = recorder->link, .events = POLLIN}};
+    int64_t wait_ms =
+        recorder->recording ? recording_prepare_poll(recorder->recording, ready + 2) : longest_ms;
+    poll(ready, recorder->recording ? G_N_ELEMENTS(ready) : 2, (int)MIN(longest_ms, wait_ms));
     read_signals(recorder);
     if (ready[1].revents) {
         struct message message;
@@ -122,12 +124,13 @@ static void step(struct recorder *recorder, int64_t longest_ms)
         }
     }
     handle_children(recorder);
-    if (recorder->recording && recorder->has_children && recording_wait_ms(recorder->recording) == 0)
-        recording_sample(recorder->recording);
+    if (recorder->recording && recorder->has_children)
+        recording_go_on(recorder->recording);
 }
 
 /* Returns 0, or the errno of fork or exec. */
-static int start_command(struct recorder *recorder, const struct launch *launch, int64_t *started_at_ms)
+static int start_command(struct recorder *recorder, const struct launch *launch, bool wants_events,
+                         int64_t *started_at_ms)
 {
     int gate[2];
     if (!link_open(gate) || (recorder->command = fork()) < 0)
@@ -145,6 +148,9 @@ static int start_command(struct recorder *recorder, const struct launch *launch,
     /* The agent must find us under this name from the command's first moment. */
     g_autofree char *name = g_strdup_printf(RECORDER_NAME_PREFIX "%d", (int)recorder->command);
     prctl(PR_SET_NAME, name);
+    descriptors_keep_only((int[]){recorder->link, recorder->signals, gate[0]}, 3);
+    if (wants_events)
+        recorder->band = side_band_open((struct side_band_target){.ancestor = recorder->command}, NULL);
     /* A signal that came before the fork did not reach the command. */
     read_signals(recorder);
     memset(recorder->signal_seen_ms, 0, sizeof recorder->signal_seen_ms);
@@ -197,7 +203,9 @@ void recorder_run(int link, const struct launch *launch, const struct recording_
     const struct warner warner = {warn_front, &recorder};
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     int64_t started_at_ms = 0;
-    int errnum = recorder.signals < 0 ? errno : start_command(&recorder, launch, &started_at_ms);
+    int errnum = recorder.signals < 0
+                     ? errno
+                     : start_command(&recorder, launch, plan->settings->events, &started_at_ms);
     /* Until it hears that the command has started, the front can still run it unrecorded. */
     if (recorder.command <= 0)
         return;
@@ -205,12 +213,13 @@ void recorder_run(int link, const struct launch *launch, const struct recording_
         g_autofree char *message = NULL;
         link_send(link, MESSAGE_EXITED, launch_failure(launch, errnum, &message), NULL);
         warn_front(&recorder, message);
+        side_band_close(recorder.band);
         return;
     }
 
-    descriptors_keep_only((int[]){link, recorder.signals}, 2);
     g_autoptr(GError) error = NULL;
-    recorder.recording = recording_new(plan, recorder.command, started_at_ms, &warner, &error);
+    recorder.recording = recording_new(plan, recorder.command, started_at_ms, g_steal_pointer(&recorder.band),
+                                       &warner, &error);
     if (error)
         warn_user(&warner, "the command runs unrecorded: %s", error->message);
     while (!recorder.command_has_ended)

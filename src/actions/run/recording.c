@@ -1,8 +1,8 @@
 #include "actions/run/recording.h"
 
-#include "actions/run/spool.h"
 #include "analysis/job_search.h"
 #include "collect/sampler.h"
+#include "inbox/spool.h"
 #include "model/block_codec.h"
 #include "render/job_report.h"
 
@@ -29,10 +29,13 @@ static const struct {
 
 struct recording {
     struct sysroot *root;
+    struct users *users;
+    struct policy policy;
     struct sampler *sampler;
     struct spool *spool;
     char *callers;
     const struct warner *warner;
+    bool has_warned;
     int64_t given_interval_ms;
     int64_t started_ms; /* these two on the monotonic clock */
     int64_t due_ms;
@@ -48,6 +51,8 @@ void recording_free(struct recording *recording)
         return;
     spool_free(recording->spool);
     sampler_free(recording->sampler);
+    policy_clear(&recording->policy);
+    users_free(recording->users);
     sysroot_close(recording->root);
     g_free(recording->callers);
     g_ptr_array_unref(recording->kept);
@@ -76,19 +81,19 @@ static bool find_scope(struct sysroot *root, pid_t command, struct process_scope
     g_autofree char *seen_as = g_file_read_link("/proc/self", NULL);
     int64_t pid = 0;
     if (!seen_as || !parse_natural(cursor_of(seen_as), &pid) || pid != getpid() ||
-        !process_read(root, pid, &self))
+        process_read(root, pid, NULL, &self) != PROCESS_READ)
         return fail(error, "/proc does not show this process");
     scope->run = (struct run_label){command, self.birth_ms};
-    scope->job = self.batch_job;
-    if (!scope->job.scheduler)
-        scope->job.scheduler = scheduler_from_environment(&scope->job.id);
-    if (!scope->job.scheduler)
+    struct cursor cgroups;
+    if (process_read_file(root, pid, "cgroup", &cgroups))
+        scope->job = placement_of(cgroups).job;
+    if (!scope->job.scheduler && !job_label_from_environment(&scope->job))
         scope->job = (struct job_label){.id = command, .birth_ms = self.birth_ms};
     return true;
 }
 
 struct recording *recording_new(const struct recording_plan *plan, pid_t command, int64_t started_at_ms,
-                                const struct warner *warner, GError **error)
+                                struct side_band *band, const struct warner *warner, GError **error)
 {
     struct recording *recording = g_new0(struct recording, 1);
     recording->warner = warner;
@@ -99,26 +104,32 @@ struct recording *recording_new(const struct recording_plan *plan, pid_t command
     recording->callers =
         recording->root ? process_list_ancestors(recording->root, plan->caller, MAX_RUN_CALLERS) : NULL;
     struct process_scope scope = {.started_at_ms = started_at_ms, .callers = recording->callers};
+    recording->users = users_new(recording->root, false);
     if (!recording->root || !find_scope(recording->root, command, &scope, error) ||
-        !(recording->spool = spool_new(plan->store, error))) {
+        !policy_init(&recording->policy, plan->settings, NULL, recording->users, NULL, error) ||
+        !(recording->spool = spool_new(inbox_writer_new(plan->store, NULL), error))) {
+        side_band_close(band);
         recording_free(recording);
         return NULL;
     }
-    recording->sampler = sampler_new(recording->root, &scope, plan->cluster);
+    recording->sampler = sampler_new(recording->root, &scope, &recording->policy, recording->users);
+    process_table_listen(sampler_processes(recording->sampler), band, NULL);
     schedule(recording);
     return recording;
 }
 
-int64_t recording_wait_ms(const struct recording *recording)
+int64_t recording_prepare_poll(const struct recording *recording, struct pollfd fds[EVENT_FDS])
 {
-    return MAX(0, recording->due_ms - time_monotonic());
+    int64_t longest_ms = process_table_prepare_poll(sampler_processes(recording->sampler), fds);
+    return CLAMP(recording->due_ms - time_monotonic(), 0, longest_ms);
 }
 
-static void pass_on_failure(const struct recording *recording)
+static void pass_on_failure(struct recording *recording)
 {
     g_autofree char *failure = spool_take_failure(recording->spool);
-    if (failure)
+    if (failure && !recording->has_warned)
         warn_user(recording->warner, "the recording is not saved whole: %s", failure);
+    recording->has_warned |= failure != NULL;
 }
 
 static void finish_keeping(struct recording *recording)
@@ -132,10 +143,10 @@ static void finish_keeping(struct recording *recording)
 /* Merged, days of samples take a few bytes each. */
 static void keep(struct recording *recording, const struct block *block, GBytes *bytes)
 {
-    if (block->head.origin.topic != TOPIC_SAMPLES) {
+    if (block->head.origin.topic == TOPIC_INVENTORY)
         g_ptr_array_add(recording->kept, g_bytes_ref(bytes));
+    if (block->head.origin.topic != TOPIC_SAMPLES)
         return;
-    }
     if (!recording->keeping)
         recording->keeping = builder_new(&block->head.origin, "");
     builder_add_block(recording->keeping, block, ALL_TIME);
@@ -150,20 +161,25 @@ static int64_t thread_cpu_us(void)
     return used.tv_sec * G_USEC_PER_SEC + used.tv_nsec / 1000;
 }
 
+static void write_block(struct recording *recording, struct block *block)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) bytes = block_encode(block, &error);
+    if (!bytes) {
+        warn_user(recording->warner, "a sample is lost: %s", error->message);
+        return;
+    }
+    spool_add(recording->spool, bytes);
+    keep(recording, block, bytes);
+}
+
 void recording_sample(struct recording *recording)
 {
     int64_t before_us = thread_cpu_us();
-    g_autoptr(GPtrArray) blocks = sampler_sample(recording->sampler, UNKNOWN);
-    for (guint i = 0; i < blocks->len; i++) {
-        g_autoptr(GError) error = NULL;
-        g_autoptr(GBytes) bytes = block_encode(blocks->pdata[i], &error);
-        if (!bytes) {
-            warn_user(recording->warner, "a sample is lost: %s", error->message);
-            continue;
-        }
-        spool_add(recording->spool, bytes);
-        keep(recording, blocks->pdata[i], bytes);
-    }
+    g_autoptr(GPtrArray) blocks =
+        sampler_sample(recording->sampler, UNKNOWN, spool_status(recording->spool).unwritten_blocks);
+    for (guint i = 0; i < blocks->len; i++)
+        write_block(recording, blocks->pdata[i]);
     pass_on_failure(recording);
     int64_t cost_us = thread_cpu_us() - before_us;
     recording->sample_cost_us = MIN(cost_us, recording->last_cost_us);
@@ -171,20 +187,21 @@ void recording_sample(struct recording *recording)
     schedule(recording);
 }
 
+void recording_go_on(struct recording *recording)
+{
+    g_autoptr(Block) runs = sampler_drain(recording->sampler);
+    if (runs)
+        write_block(recording, runs);
+    if (time_monotonic() >= recording->due_ms)
+        recording_sample(recording);
+}
+
 void recording_reap(struct recording *recording, pid_t child)
 {
-    /* Its name and its own CPU time can be read only while it is a zombie. */
-    struct process_reading reading;
-    bool was_read = recording && process_read(recording->root, child, &reading);
-    int status = 0;
-    struct rusage usage;
-    if (wait4(child, &status, 0, &usage) != child || !recording)
-        return;
-    struct process_table *processes = sampler_processes(recording->sampler);
-    if (!was_read)
-        process_table_recall(processes, child, &reading);
-    process_add_exit(&reading, status, &usage);
-    process_table_add_exit(processes, &reading);
+    if (recording)
+        process_table_reap(sampler_processes(recording->sampler), child);
+    else
+        waitpid(child, NULL, 0);
 }
 
 bool recording_is_busy(struct recording *recording)

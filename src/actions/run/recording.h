@@ -1,28 +1,31 @@
 /* The samples of one run: taken, sent to the store, and kept for the report, which needs no store. */
 #pragma once
 
-#include "base/error.h"
+#include "collect/process_table.h"
 
 #include <stdint.h>
 #include <sys/types.h>
 
 struct recording_plan {
     const char *store;
-    const char *cluster;
+    const struct settings *settings;
     int64_t interval_ms; /* 0 to begin fast and back off */
     pid_t caller;
 };
 
 struct recording;
 
-/* Records the descendants of this process. Failures to write go to the warner. */
+/* Records the descendants of this process. Takes the band, which may be NULL. Failures to write go to the
+ * warner. */
 struct recording *recording_new(const struct recording_plan *plan, pid_t command, int64_t started_at_ms,
-                                const struct warner *warner, GError **error);
+                                struct side_band *band, const struct warner *warner, GError **error);
 /* Only after recording_drain() has succeeded. */
 void recording_free(struct recording *recording);
 
-/* How long it is until the next sample is due. */
-int64_t recording_wait_ms(const struct recording *recording);
+/* Fills in what to poll, and returns how long that may take before the next call to go on. */
+int64_t recording_prepare_poll(const struct recording *recording, struct pollfd fds[EVENT_FDS]);
+/* Takes in events, and a sample if one is due. */
+void recording_go_on(struct recording *recording);
 void recording_sample(struct recording *recording);
 
 /* Waits for a child that has ended, and keeps what it used for the next sample. recording may be NULL. */

@@ -1,26 +1,24 @@
 #include "collect/scheduler/scheduler.h"
 
+#include "base/job_ids.h"
+
 /*
  * Version 1: /slurm[_NODE]/uid_UID/job_ID/...
- * Version 2: /system.slice/[NODE_]slurmstepd.scope/job_ID/...
- * Either may have a prefix. What lies below a user's own systemd is the user's to name, and no job.
+ * Version 2: /system.slice/[NODE_]slurmstepd.scope/job_ID/..., or from Slurm 26.05 a SLUID for job_ID.
+ * Either may have a prefix.
  */
-static bool job_in_cgroup(struct cursor path, int64_t *id)
+static enum cgroup_match match(struct cursor above, struct cursor name, struct job_label *label)
 {
-    bool below_slurm = false;
-    while (!cursor_done(path)) {
-        struct cursor name = cursor_until(&path, '/');
-        if (cursor_literal(&name, "user@"))
-            return false;
-        if (below_slurm && cursor_literal(&name, "job_"))
-            return parse_natural(name, id) && *id > 0;
-        below_slurm = below_slurm || cursor_find(&name, "slurm");
+    if (!cursor_find(&above, "slurm"))
+        return CGROUP_IS_NO_JOB;
+    if (job_id_parse_sluid(name, &label->id)) {
+        job_label_set_name(label, "", name);
+        return CGROUP_IS_JOB;
     }
-    return false;
+    if (cursor_literal(&name, "job_"))
+        return parse_natural(name, &label->id) && label->id > 0 ? CGROUP_IS_JOB : CGROUP_IS_UNMAPPED;
+    /* Every job has steps, so what lies above this was one. */
+    return cursor_literal(&name, "step_") ? CGROUP_IS_UNMAPPED : CGROUP_IS_NO_JOB;
 }
 
-const struct scheduler scheduler_slurm = {
-    .name = "slurm",
-    .job_in_cgroup = job_in_cgroup,
-    .job_variable = "SLURM_JOB_ID",
-};
+const struct scheduler scheduler_slurm = {.name = "slurm", .match = match, .job_variable = "SLURM_JOB_ID"};

@@ -1,6 +1,6 @@
-#include "actions/run/spool.h"
+#include "inbox/spool.h"
 
-#include "inbox/inbox_writer.h"
+#include "base/files.h"
 
 enum {
     MAX_WAITING_BYTES = 64 << 20
@@ -14,41 +14,59 @@ struct spool {
     GCond is_idle;
     size_t waiting;
     size_t waiting_bytes;
-    bool has_failed;
+    int64_t most_bytes;
+    char *file_path;
+    GBytes *file_contents;
+    struct spool_status status;
     char *failure;
 };
 
 static void note_failure(struct spool *spool, const char *message)
 {
-    if (!spool->has_failed)
+    if (!spool->status.is_failing && !spool->failure)
         spool->failure = g_strdup(message);
-    spool->has_failed = true;
+    spool->status.is_failing = true;
 }
 
 static void write_one(gpointer data, gpointer context)
 {
     struct spool *spool = context;
     g_autoptr(GBytes) block = data;
+    g_mutex_lock(&spool->lock);
+    g_autofree char *path = g_steal_pointer(&spool->file_path);
+    g_autoptr(GBytes) contents = g_steal_pointer(&spool->file_contents);
+    inbox_writer_set_cap(spool->inbox, spool->most_bytes);
+    g_mutex_unlock(&spool->lock);
+
+    if (path)
+        file_replace_private(path, contents);
     g_autoptr(GError) error = NULL;
-    if (block == spool->seal_request)
-        inbox_writer_seal(spool->inbox, &error);
-    else
+    bool is_block = block != spool->seal_request;
+    if (is_block)
         inbox_writer_append(spool->inbox, block, &error);
+    else
+        inbox_writer_seal(spool->inbox, &error);
+
     g_mutex_lock(&spool->lock);
     if (error)
         note_failure(spool, error->message);
+    else if (is_block)
+        spool->status.is_failing = false;
+    spool->status.unwritten_blocks += error && is_block;
+    spool->status.displaced_blocks = inbox_writer_displaced(spool->inbox);
+    spool->status.is_half_full = inbox_writer_is_half_full(spool->inbox);
     spool->waiting--;
     spool->waiting_bytes -= g_bytes_get_size(block);
     g_cond_signal(&spool->is_idle);
     g_mutex_unlock(&spool->lock);
 }
 
-struct spool *spool_new(const char *store, GError **error)
+struct spool *spool_new(struct inbox_writer *inbox, GError **error)
 {
     struct spool *spool = g_new0(struct spool, 1);
     g_mutex_init(&spool->lock);
     g_cond_init(&spool->is_idle);
-    spool->inbox = inbox_writer_new(store);
+    spool->inbox = inbox;
     spool->seal_request = g_bytes_new(NULL, 0);
     GError *failure = NULL;
     spool->thread = g_thread_pool_new(write_one, spool, 1, TRUE, &failure);
@@ -69,6 +87,8 @@ void spool_free(struct spool *spool)
     g_bytes_unref(spool->seal_request);
     g_mutex_clear(&spool->lock);
     g_cond_clear(&spool->is_idle);
+    g_free(spool->file_path);
+    g_bytes_unref(spool->file_contents);
     g_free(spool->failure);
     g_free(spool);
 }
@@ -81,8 +101,26 @@ void spool_add(struct spool *spool, GBytes *block)
         spool->waiting_bytes += g_bytes_get_size(block);
         g_thread_pool_push(spool->thread, g_bytes_ref(block), NULL);
     } else {
+        spool->status.unwritten_blocks += block != spool->seal_request;
         note_failure(spool, "the store's file system does not answer");
     }
+    g_mutex_unlock(&spool->lock);
+}
+
+void spool_replace_file(struct spool *spool, const char *path, GBytes *contents)
+{
+    g_mutex_lock(&spool->lock);
+    g_free(spool->file_path);
+    g_bytes_unref(spool->file_contents);
+    spool->file_path = g_strdup(path);
+    spool->file_contents = g_bytes_ref(contents);
+    g_mutex_unlock(&spool->lock);
+}
+
+void spool_set_cap(struct spool *spool, int64_t most_bytes)
+{
+    g_mutex_lock(&spool->lock);
+    spool->most_bytes = most_bytes;
     g_mutex_unlock(&spool->lock);
 }
 
@@ -98,6 +136,14 @@ bool spool_drain(struct spool *spool, int64_t timeout_ms)
         note_failure(spool, "the store's file system does not answer");
     g_mutex_unlock(&spool->lock);
     return drained;
+}
+
+struct spool_status spool_status(struct spool *spool)
+{
+    g_mutex_lock(&spool->lock);
+    struct spool_status status = spool->status;
+    g_mutex_unlock(&spool->lock);
+    return status;
 }
 
 char *spool_take_failure(struct spool *spool)

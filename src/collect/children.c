@@ -1,0 +1,69 @@
+#include "collect/children.h"
+
+#include "collect/sysroot.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    MOST_STUCK = 2
+};
+
+pid_t child_start(GArray *given_up, int kept_fd)
+{
+    for (guint i = given_up->len; i-- > 0;)
+        if (waitpid(g_array_index(given_up, pid_t, i), NULL, WNOHANG) != 0)
+            g_array_remove_index_fast(given_up, i);
+    pid_t child = given_up->len < MOST_STUCK ? fork() : -1;
+    if (child >= 0)
+        setpgid(child, child);
+    if (child != 0)
+        return child;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    (void)signal(SIGPIPE, SIG_DFL);
+    descriptors_keep_only(&kept_fd, 1);
+    return 0;
+}
+
+void child_give_up(GArray *given_up, pid_t child)
+{
+    kill(-child, SIGKILL);
+    g_array_append_val(given_up, child);
+}
+
+void child_become(uid_t uid, gid_t gid)
+{
+    if (geteuid() == 0 && (setgroups(0, NULL) != 0 || setgid(gid) != 0 || setuid(uid) != 0))
+        _exit(1);
+    /* A change of user clears this, and capabilities that were handed down would outlast an exec. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
+}
+
+void descriptors_keep_only(const int *kept, size_t count)
+{
+    g_autoptr(GArray) open_fds = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_array_append_vals(open_fds, (int64_t[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3);
+    sysroot_list_numbers(AT_FDCWD, "/proc/self/fd", "", open_fds);
+    for (guint i = 0; i < open_fds->len; i++) {
+        int fd = (int)g_array_index(open_fds, int64_t, i);
+        bool keep = false;
+        for (size_t k = 0; k < count; k++)
+            keep = keep || kept[k] == fd;
+        if (!keep)
+            close(fd);
+    }
+    int null_fd = 0;
+    do
+        null_fd = open("/dev/null", O_RDWR);
+    while (null_fd >= 0 && null_fd <= STDERR_FILENO);
+    if (null_fd >= 0)
+        close(null_fd);
+}

@@ -1,0 +1,162 @@
+#include "collect/details.h"
+
+#include "base/times.h"
+#include "collect/helper.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <unistd.h>
+
+enum {
+    /* What hangs one read tends to hang the next. */
+    PAUSE_AFTER_HANG_MS = 5 * SECOND_MS,
+    MOST_TEXT_BYTES = 32 << 10,
+    MOST_OPEN_FILES = 10000,
+};
+
+enum task {
+    READ_FILE,
+    LIST_FILES
+};
+
+struct details {
+    struct sysroot *root;
+    struct helper *helper;
+    GHashTable *stuck; /* the pids on which a read has hung */
+    int64_t paused_until_ms;
+    int64_t unanswered;
+};
+
+static bool list_files(const struct sysroot *root, const char *directory, GByteArray *answer)
+{
+    g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    if (!sysroot_list_numbers(root->proc_fd, directory, "", fds))
+        return false;
+    for (guint i = 0; i < MIN(fds->len, MOST_OPEN_FILES); i++) {
+        g_autofree char *link = g_strdup_printf("%s/%" PRId64, directory, g_array_index(fds, int64_t, i));
+        char target[PATH_MAX + 1] = "";
+        ssize_t length = readlinkat(root->proc_fd, link, target, PATH_MAX);
+        /* Sockets and pipes have no path. */
+        if (length > 0 && target[0] == '/')
+            g_byte_array_append(answer, (const uint8_t *)target, (guint)length + 1);
+    }
+    return true;
+}
+
+static bool answer_question(void *context, const struct question *question, GByteArray *answer)
+{
+    struct sysroot *root = context;
+    /* A helper has none of our descriptors. */
+    g_autofree char *path =
+        g_strdup_printf("%s%" PRId64 "/%s", root->live ? "/proc/" : "", question->number, question->text);
+    if (question->task == LIST_FILES)
+        return list_files(root, path, answer);
+    struct cursor text;
+    return sysroot_read(root, root->proc_fd, path, &text) &&
+           g_byte_array_append(answer, (const uint8_t *)text.at, (guint)MIN(cursor_left(text), 1 << 20));
+}
+
+struct details *details_new(struct sysroot *root, bool has_helper)
+{
+    struct details *details = g_new0(struct details, 1);
+    details->root = root;
+    details->helper = helper_new(answer_question, root, has_helper);
+    helper_start(details->helper);
+    details->stuck = g_hash_table_new(NULL, NULL);
+    return details;
+}
+
+void details_free(struct details *details)
+{
+    if (!details)
+        return;
+    helper_free(details->helper);
+    g_hash_table_unref(details->stuck);
+    g_free(details);
+}
+
+static gboolean has_moved_on(gpointer pid, gpointer clock_ns, gpointer unused)
+{
+    (void)unused;
+    return (size_t)process_cpu_clock_ns(GPOINTER_TO_INT(pid)) != GPOINTER_TO_SIZE(clock_ns);
+}
+
+static bool ask(struct details *details, enum task task, int64_t pid, const char *name, struct cursor *text)
+{
+    struct question question = {.task = (int)task, .number = pid};
+    g_strlcpy(question.text, name, sizeof question.text);
+    g_hash_table_foreach_remove(details->stuck, has_moved_on, NULL);
+    if (time_monotonic() >= details->paused_until_ms &&
+        !g_hash_table_contains(details->stuck, GINT_TO_POINTER(pid))) {
+        enum helper_outcome outcome = helper_ask(details->helper, &question, text);
+        if (outcome != HELPER_IS_SILENT)
+            return outcome == HELPER_ANSWERED;
+        helper_give_up(details->helper);
+        details->paused_until_ms = time_monotonic() + PAUSE_AFTER_HANG_MS;
+        g_hash_table_insert(details->stuck, GINT_TO_POINTER(pid),
+                            GSIZE_TO_POINTER(process_cpu_clock_ns(pid)));
+    }
+    details->unanswered++;
+    return false;
+}
+
+bool details_read(struct details *details, int64_t pid, const char *name, struct cursor *text)
+{
+    return ask(details, READ_FILE, pid, name, text);
+}
+
+bool details_list_files(struct details *details, int64_t pid, struct cursor *paths)
+{
+    return ask(details, LIST_FILES, pid, "fd", paths);
+}
+
+int64_t details_unanswered(const struct details *details)
+{
+    return details->unanswered;
+}
+
+/* As a shell would take it. False once the text is full. */
+static bool append_word(GString *out, struct cursor word)
+{
+    bool fits = out->len + cursor_left(word) < MOST_TEXT_BYTES;
+    g_autofree char *text = fits ? g_strndup(word.at, cursor_left(word)) : g_strdup("...");
+    g_autofree char *quoted = !*text || strpbrk(text, " \t\n'\"\\$`;&|<>()") ? g_shell_quote(text) : NULL;
+    g_string_append_printf(out, "%s%s", out->len ? " " : "", quoted ? quoted : text);
+    return fits;
+}
+
+static char *filter_arguments(const struct detail_settings *settings, struct cursor words)
+{
+    GString *out = g_string_new(NULL);
+    for (bool is_value_of_dropped = false, fits = true; fits && !cursor_done(words);) {
+        struct cursor word = cursor_until(&words, '\0');
+        bool is_kept = detail_is_kept(settings, word);
+        fits = append_word(out, is_kept && !is_value_of_dropped ? word : cursor_of("***"));
+        is_value_of_dropped =
+            !detail_is_kept(&(struct detail_settings){true, (char *[]){NULL}, settings->drop}, word) &&
+            cursor_char(&word, '-') && !memchr(word.at, '=', cursor_left(word));
+    }
+    return g_string_free(out, FALSE);
+}
+
+static char *filter_environment(const struct detail_settings *settings, struct cursor entries)
+{
+    GString *out = g_string_new(NULL);
+    for (bool fits = true; fits && !cursor_done(entries);) {
+        struct cursor entry = cursor_until(&entries, '\0'), rest = entry;
+        if (!cursor_done(entry) && detail_is_kept(settings, cursor_until(&rest, '=')))
+            fits = append_word(out, entry);
+    }
+    return g_string_free(out, FALSE);
+}
+
+void details_read_launch(struct details *details, const struct settings *settings, struct process *process)
+{
+    struct cursor text;
+    if (settings->arguments.record && !process->arguments &&
+        details_read(details, process->now.pid, "cmdline", &text) && !cursor_done(text))
+        process->arguments = filter_arguments(&settings->arguments, text);
+    if (settings->environment.record && !process->environment &&
+        details_read(details, process->now.pid, "environ", &text) && !cursor_done(text))
+        process->environment = filter_environment(&settings->environment, text);
+}

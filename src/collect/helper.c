@@ -1,0 +1,150 @@
+#include "collect/helper.h"
+
+#include "base/files.h"
+#include "collect/children.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum {
+    PATIENCE_MS = 100,
+    MOST_WAITS = 50,
+    MOST_ANSWER_BYTES = 4 << 20,
+};
+
+struct helper {
+    helper_task *task;
+    void *context;
+    bool has_own_process;
+    pid_t pid; /* 0 if none is running */
+    int fd;
+    GArray *given_up;
+    GByteArray *answer;
+};
+
+struct helper *helper_new(helper_task *task, void *context, bool has_own_process)
+{
+    struct helper *helper = g_new(struct helper, 1);
+    *helper = (struct helper){task,
+                              context,
+                              has_own_process,
+                              0,
+                              -1,
+                              g_array_new(FALSE, FALSE, sizeof(pid_t)),
+                              g_byte_array_sized_new(256)};
+    return helper;
+}
+
+void helper_give_up(struct helper *helper)
+{
+    if (!helper->pid)
+        return;
+    close(helper->fd);
+    child_give_up(helper->given_up, helper->pid);
+    helper->pid = 0;
+}
+
+void helper_free(struct helper *helper)
+{
+    if (!helper)
+        return;
+    helper_give_up(helper);
+    g_array_unref(helper->given_up);
+    g_byte_array_unref(helper->answer);
+    g_free(helper);
+}
+
+/* An answer is its length, or -1, and then its bytes. */
+static G_GNUC_NORETURN void serve(struct helper *helper, int fd)
+{
+    prctl(PR_SET_NAME, "jobsight-helper");
+    for (struct question question; recv(fd, &question, sizeof question, MSG_WAITALL) == sizeof question;) {
+        GByteArray *answer = g_byte_array_set_size(helper->answer, sizeof(int32_t));
+        bool is_answered =
+            helper->task(helper->context, &question, answer) && answer->len <= MOST_ANSWER_BYTES;
+        int32_t length = is_answered ? (int32_t)(answer->len - sizeof length) : -1;
+        memcpy(answer->data, &length, sizeof length);
+        if (!write_all(fd, answer->data, is_answered ? answer->len : sizeof length))
+            break;
+    }
+    _exit(0);
+}
+
+static bool start(struct helper *helper)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return false;
+    pid_t child = child_start(helper->given_up, ends[1]);
+    if (child == 0)
+        serve(helper, ends[1]);
+    close(ends[1]);
+    if (child < 0) {
+        close(ends[0]);
+        return false;
+    }
+    (void)setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 1},
+                     sizeof(struct timeval));
+    helper->pid = child;
+    helper->fd = ends[0];
+    return true;
+}
+
+void helper_start(struct helper *helper)
+{
+    if (helper->has_own_process && !helper->pid)
+        start(helper);
+}
+
+static bool is_runnable(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/stat", (int)pid);
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) && strstr(text, ") R ");
+}
+
+static enum helper_outcome receive(struct helper *helper, int wait_ms, struct cursor *answer)
+{
+    if (poll(&(struct pollfd){.fd = helper->fd, .events = POLLIN}, 1, wait_ms) <= 0)
+        return HELPER_IS_SILENT;
+    int32_t length = 0;
+    bool is_whole =
+        recv(helper->fd, &length, sizeof length, MSG_WAITALL) == sizeof length && length <= MOST_ANSWER_BYTES;
+    if (is_whole && length > 0)
+        is_whole = recv(helper->fd, g_byte_array_set_size(helper->answer, (guint)length)->data,
+                        (size_t)length, MSG_WAITALL) == length;
+    if (!is_whole)
+        helper_give_up(helper);
+    if (!is_whole || length < 0)
+        return HELPER_FAILED;
+    *answer = cursor_over((const char *)helper->answer->data, (size_t)length);
+    return HELPER_ANSWERED;
+}
+
+enum helper_outcome helper_look(struct helper *helper, struct cursor *answer)
+{
+    return helper->pid ? receive(helper, 0, answer) : HELPER_FAILED;
+}
+
+enum helper_outcome helper_ask(struct helper *helper, const struct question *question, struct cursor *answer)
+{
+    if (!helper->has_own_process) {
+        bool is_answered = helper->task(helper->context, question, g_byte_array_set_size(helper->answer, 0));
+        *answer = cursor_over((const char *)helper->answer->data, helper->answer->len);
+        return is_answered ? HELPER_ANSWERED : HELPER_FAILED;
+    }
+    if (!helper->pid && !start(helper))
+        return HELPER_IS_SILENT;
+    if (send(helper->fd, question, sizeof *question, MSG_NOSIGNAL) != sizeof *question) {
+        helper_give_up(helper);
+        return HELPER_FAILED;
+    }
+    enum helper_outcome outcome = receive(helper, PATIENCE_MS, answer);
+    for (int waits = 1; outcome == HELPER_IS_SILENT && waits < MOST_WAITS && is_runnable(helper->pid);
+         waits++)
+        outcome = receive(helper, PATIENCE_MS, answer);
+    /* It may have answered and gone to sleep just before that look. */
+    return outcome == HELPER_IS_SILENT ? receive(helper, 0, answer) : outcome;
+}

@@ -1,0 +1,121 @@
+/* What the parts of the process table share. Times in microseconds are since boot. */
+#pragma once
+
+#include "collect/job_cgroups.h"
+#include "collect/memory_shares.h"
+#include "collect/process_table.h"
+#include "collect/sums.h"
+
+/* What seldom changes is read, and a node with events is searched, only once in this many samples. */
+#define SLOW_ROUND 16
+
+struct thread {
+    int64_t id;
+    int64_t pid;
+    int64_t born_us;
+    struct process_end end;
+    bool is_announced;
+};
+
+struct process_table {
+    struct sysroot *root;
+    struct process_scope scope;
+    const struct policy *policy;
+    struct users *users;
+    struct details *details;
+    struct surveyor surveyor;
+    char *boot_id;
+    int64_t own_pid;
+    int64_t tick_us;
+    bool saves_space;
+
+    /*
+     * Oldest first. Reading a parent before its children means that a child is never seen both alive and
+     * in its parent's counters.
+     */
+    GQueue processes;
+    GHashTable *by_pid;
+    GPtrArray *pending; /* to be read and labelled, parents first */
+    GPtrArray *dying;   /* gone, and not yet retired */
+    GPtrArray *retired; /* whose last row waits for the next sample */
+    GHashTable *cgroups;
+    GHashTable *sums;     /* of usage, by command */
+    GHashTable *run_sums; /* of runs, by program */
+    struct builder *runs;
+
+    struct side_band *band;
+    struct exit_records *exits;
+    GHashTable *threads;      /* by id; only where they are recorded, or exit records name no process */
+    GArray *possible_zombies; /* pids */
+    int64_t drained_us;
+    int64_t event_count; /* in the last drain */
+    int64_t lost_events;
+    bool needs_search;
+
+    int64_t now_us;
+    int64_t booted_at_ms; /* may be UNKNOWN */
+
+    unsigned sample_count;
+    int64_t unmapped;
+};
+
+#define FOR_EACH_PROCESS(process, table)                                                                     \
+    for (struct process *process = g_queue_peek_head((GQueue *)&(table)->processes); process;                \
+         process = process->link.next ? process->link.next->data : NULL)
+
+static inline bool table_is_of_run(const struct process_table *table)
+{
+    return table->scope.run.root != 0;
+}
+
+/* members.c */
+void table_set_clock(struct process_table *table, int64_t now_ms);
+struct process *table_find(const struct process_table *table, int64_t pid);
+struct process *table_find_parent(const struct process_table *table, const struct process *process,
+                                  int64_t parent_pid);
+/* One that had the pid is taken to be gone. */
+struct process *table_add(struct process_table *table, int64_t pid, int64_t born_us);
+struct process *table_admit(struct process_table *table, const struct process_reading *reading);
+void table_update(struct process_table *table, struct process *process,
+                  const struct process_reading *reading);
+/* Reads it again, or finds that it is gone. */
+void table_refresh(struct process_table *table, struct process *process, bool is_routine);
+void table_read_placement(struct process_table *table, struct process *process);
+void table_mark_gone(struct process_table *table, struct process *process);
+typedef bool retirement_test(const struct process_table *table, const struct process *process,
+                             bool is_among_first);
+/* Records and forgets those of the dying that pass a test, and returns their count. */
+guint table_retire(struct process_table *table, retirement_test *passes, guint first_count);
+/* Books what it has used since the last time, and tells its job's cgroup. */
+void table_book(struct process_table *table, struct process *process, int64_t fresh[INHERITED_COUNT]);
+void process_free(gpointer data);
+
+/* labels.c */
+void table_queue(struct process_table *table, struct process *process);
+void table_classify(struct process_table *table, struct process *process);
+/* Gives the pending their jobs, and empties the list. */
+void table_label_pending(struct process_table *table);
+
+/* search.c */
+void table_search(struct process_table *table);
+void table_admit_zombies(struct process_table *table);
+
+/* sample_records.c */
+const char *process_command(const struct process *process);
+/* Fixes when it started, by the wall clock, if it has had no row yet. */
+void table_date_start(const struct process_table *table, struct process *process);
+void table_record_process(const struct process_table *table, const struct process *process, int64_t now_ms,
+                          struct builder *builder);
+void table_record_sum(const struct process_table *table, const struct sum *sum, int64_t now_ms,
+                      struct builder *builder);
+void table_record_cgroup(const struct process_table *table, const struct job_cgroup *cgroup, int64_t now_ms,
+                         struct builder *builder);
+void table_describe_owner(const struct process_table *table, const struct owner *owner,
+                          struct record *record);
+
+/* run_records.c */
+void table_record_start(struct process_table *table, struct process *process);
+void table_record_end(struct process_table *table, struct process *process);
+void table_record_thread(struct process_table *table, const struct thread *thread);
+void table_record_files(struct process_table *table, struct process *process);
+void table_record_run_sums(struct process_table *table);

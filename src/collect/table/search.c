@@ -1,0 +1,99 @@
+/* Finds the processes of which no event has told. */
+#include "collect/table/private.h"
+
+#include "base/order.h"
+#include "collect/ledger.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+/* Whether its exit record was taken in, so that all of it is recorded. */
+static bool is_remnant(const struct process_table *table, const struct process_reading *reading)
+{
+    return table->exits && table->sample_count > 0 && reading->state == 'Z' && reading->threads <= 1 &&
+           reading->birth_ms * 1000 + table->tick_us < table->drained_us;
+}
+
+static void admit(struct process_table *table, const struct process_reading *reading)
+{
+    struct process *process = table_admit(table, reading);
+    process->history.is_remnant = is_remnant(table, reading);
+    if (process->history.is_remnant)
+        ledger_reopen(process, table_find_parent(table, process, reading->parent_pid));
+}
+
+static gint compare_births(gconstpointer a, gconstpointer b)
+{
+    const struct process_reading *left = a, *right = b;
+    return left->birth_ms != right->birth_ms ? ORDER(left->birth_ms, right->birth_ms)
+                                             : ORDER(left->pid, right->pid);
+}
+
+static bool is_known(const struct process_table *table, int64_t pid)
+{
+    const struct process *process = table_find(table, pid);
+    /* With exit records, one that has gone is about to be retired, and may be a zombie. */
+    return process && (!process->end.is_gone || table->exits);
+}
+
+/* A process's directory belongs to its user, so where users are named, nothing of anyone else's is opened. */
+static bool may_be_watched(const struct process_table *table, int64_t pid)
+{
+    if (!table->root->live || table_is_of_run(table) || table->scope.cgroup ||
+        !policy_names_users(table->policy))
+        return true;
+    char name[32];
+    g_snprintf(name, sizeof name, "%" PRId64, pid);
+    struct stat status;
+    return fstatat(table->root->proc_fd, name, &status, 0) == 0 &&
+           policy_watches(table->policy, status.st_uid, false);
+}
+
+static void admit_new(struct process_table *table, GArray *pids)
+{
+    g_autoptr(GArray) readings = g_array_new(FALSE, FALSE, sizeof(struct process_reading));
+    g_array_sort(pids, order_int64);
+    for (guint i = 0; i < pids->len; i++) {
+        int64_t pid = g_array_index(pids, int64_t, i);
+        struct process_reading reading;
+        if ((i == 0 || pid != g_array_index(pids, int64_t, i - 1)) && !is_known(table, pid) &&
+            may_be_watched(table, pid) && process_read(table->root, pid, NULL, &reading) == PROCESS_READ)
+            g_array_append_val(readings, reading);
+    }
+    g_array_sort(readings, compare_births);
+    for (guint i = 0; i < readings->len; i++)
+        admit(table, &g_array_index(readings, struct process_reading, i));
+    g_array_set_size(pids, 0);
+}
+
+void table_search(struct process_table *table)
+{
+    g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    if (table_is_of_run(table))
+        process_list_children(table->root, table->own_pid, pids);
+    else if (table->scope.cgroup)
+        cgroup_list_processes(table->root, table->scope.cgroup, pids);
+    else
+        sysroot_list_numbers(table->root->proc_fd, ".", "", pids);
+    admit_new(table, pids);
+    table->needs_search = false;
+    if (!table_is_of_run(table))
+        return;
+    FOR_EACH_PROCESS (process, table) {
+        if (!process->end.is_gone)
+            process_list_children(table->root, process->now.pid, pids);
+        admit_new(table, pids);
+    }
+}
+
+void table_admit_zombies(struct process_table *table)
+{
+    for (guint i = 0; i < table->possible_zombies->len; i++) {
+        int64_t pid = g_array_index(table->possible_zombies, int64_t, i);
+        struct process_reading reading;
+        if (!table_find(table, pid) && process_cpu_clock_ns(pid) != UNKNOWN &&
+            process_read(table->root, pid, NULL, &reading) == PROCESS_READ && is_remnant(table, &reading))
+            admit(table, &reading);
+    }
+    g_array_set_size(table->possible_zombies, 0);
+}

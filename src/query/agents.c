@@ -1,0 +1,103 @@
+/* jobsight agents and jobsight metrics: what each agent says of itself, and the site's own numbers. */
+#include "base/text.h"
+#include "query/listing.h"
+
+static const struct field_spec agent_fields[] = {
+    {"host", KIND_TEXT, get_record_host, 0, 0, "The node"},
+    {"start", KIND_TIME, get_record_integer, METRIC_STARTED_AT_MS, 0, "When the agent started"},
+    {"time", KIND_TIME, get_record_time, 0, 0, "Its last sample"},
+    {"events", KIND_TEXT, get_record_text, METRIC_EVENT_SOURCES, 0, "Its sources of process events"},
+    {"lost", KIND_INTEGER, get_record_integer, METRIC_LOST_EVENTS, 0,
+     "Events that the kernel had no room for"},
+    {"dropped", KIND_INTEGER, get_record_integer, METRIC_DROPPED_BLOCKS, 0,
+     "Blocks that the inbox had no room for"},
+    {"unanswered", KIND_INTEGER, get_record_integer, METRIC_UNANSWERED_READS, 0,
+     "Reads of /proc that hung, or were left out after one had"},
+    {"unmapped", KIND_INTEGER, get_record_integer, METRIC_UNMAPPED_PROCESSES, 0,
+     "Processes in a scheduler's cgroup of an unknown form"},
+    {0},
+};
+
+static const struct field_alias agent_aliases[] = {
+    {"default", "host,start,time,events,lost,dropped,unanswered,unmapped"},
+    {0},
+};
+
+static bool is_of_agent(const struct selection *selection, const struct record_ref *record)
+{
+    (void)selection;
+    size_t end_row = (size_t)record->table->starts[record->series + 1];
+    /* Of each block, only an agent's last record can be its latest. */
+    return record->block->head.origin.source == SOURCE_AGENT &&
+           (record->row + 1 == end_row ||
+            record->block->times[record->table->ticks[record->row + 1]] > selection->window.to_ms);
+}
+
+static bool run_agents(const struct request *request, GError **error)
+{
+    static const struct listing listing = {.what = "agents",
+                                           .topic = TOPIC_SAMPLES,
+                                           .kind = KIND_WATCH,
+                                           .takes = is_of_agent,
+                                           .latest_by = METRIC_STARTED_AT_MS};
+    return listing_run(request, &listing, error);
+}
+
+const struct verb verb_agents = {
+    .name = "agents",
+    .summary = "List the agents, with what each has missed",
+    .options = (const struct option_spec *const[]){window_options, answer_options, common_options, NULL},
+    .fields = &(
+        const struct field_set){.fields = agent_fields, .aliases = agent_aliases, .json_default = "default"},
+    .privacy = PRIVACY_MACHINE,
+    .run = run_agents,
+};
+
+static const struct option_spec metric_options[] = {
+    {"name", NULL, OPTION_REPEATED, "PATTERN", "Only these metrics, such as 'fan*'"},
+    {0},
+};
+
+static const struct field_spec metric_fields[] = {
+    {"time", KIND_TIME, get_record_time, 0, 0, "The sample's time"},
+    {"host", KIND_TEXT, get_record_host, 0, 0, "The node"},
+    {"name", KIND_TEXT, get_record_text, METRIC_DEVICE, 0, "The metric"},
+    {"value", KIND_NUMBER(NONE, NOT), get_record_micro, METRIC_READING_MICRO, 0, "Its value"},
+    {0},
+};
+
+static const struct field_alias metric_aliases[] = {
+    {"default", "time,host,name,value"},
+    {0},
+};
+
+static bool is_chosen_metric(const struct selection *selection, const struct record_ref *record)
+{
+    const GPtrArray *patterns = options_list(selection->request->options, "name");
+    const char *name = ref_text(record, METRIC_DEVICE);
+    for (guint i = 0; patterns && name && i < patterns->len; i++)
+        if (text_matches(cursor_of(patterns->pdata[i]), cursor_of(name)))
+            return true;
+    return !patterns;
+}
+
+static bool run_metrics(const struct request *request, GError **error)
+{
+    static const struct listing listing = {.what = "metrics of the site's own",
+                                           .topic = TOPIC_SAMPLES,
+                                           .kind = KIND_SITE_METRIC,
+                                           .takes = is_chosen_metric};
+    return listing_run(request, &listing, error);
+}
+
+const struct verb verb_metrics = {
+    .name = "metrics",
+    .summary = "List the site's own metrics",
+    .options = (const struct option_spec *const[]){window_options, metric_options, answer_options,
+                                                   common_options, NULL},
+    .fields = &(const struct field_set){.fields = metric_fields,
+                                        .aliases = metric_aliases,
+                                        .json_default = "default"},
+    .privacy = PRIVACY_MACHINE,
+    .run = run_metrics,
+};

@@ -1,0 +1,106 @@
+/*
+ * Preloaded to show a program a system that this one is not:
+ *   PRETEND_TASKSTATS   a version of taskstats
+ *   PRETEND_CLOCK       a file with the seconds by which the wall clock is stepped
+ *   PRETEND_NAMES       a file that makes each lookup of a uid hang while it exists; afterwards all are
+ * "found" PRETEND_HUNG_FILE   a file's name, such as "cmdline", whose opening hangs for ever
+ */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <linux/genetlink.h>
+#include <linux/taskstats.h>
+#include <pwd.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+static void age_taskstats(int fd, char *message, ssize_t length)
+{
+    const char *version = getenv("PRETEND_TASKSTATS");
+    int protocol = 0;
+    getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof protocol});
+    if (!version || protocol != NETLINK_GENERIC || length < (ssize_t)sizeof(struct taskstats) / 2 ||
+        ((struct nlmsghdr *)(void *)message)->nlmsg_type <= GENL_ID_CTRL)
+        return;
+    for (ssize_t at = sizeof(struct nlmsghdr) + sizeof(struct genlmsghdr); at + 8 < length;) {
+        struct nlattr *attribute = (struct nlattr *)(void *)(message + at);
+        int type = attribute->nla_type & ~NLA_F_NESTED;
+        if (type == TASKSTATS_TYPE_STATS)
+            *(uint16_t *)(attribute + 1) = (uint16_t)strtol(version, NULL, 10);
+        at += type == TASKSTATS_TYPE_AGGR_PID || attribute->nla_len < 4 ? 4 : (attribute->nla_len + 3) & ~3;
+    }
+}
+
+static time_t clock_step(void)
+{
+    const char *path = getenv("PRETEND_CLOCK");
+    char text[32] = "";
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd >= 0) {
+        (void)!read(fd, text, sizeof text - 1);
+        close(fd);
+    }
+    return strtol(text, NULL, 10);
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's own names are reserved. */
+ssize_t recv(int fd, void *buffer, size_t room, int flags)
+{
+    ssize_t length = syscall(SYS_recvfrom, fd, buffer, room, flags, NULL, NULL);
+    if (length > 0)
+        age_taskstats(fd, buffer, length);
+    return length;
+}
+
+int recvmmsg(int fd, struct mmsghdr *messages, unsigned room, int flags, struct timespec *timeout)
+{
+    int count = (int)syscall(SYS_recvmmsg, fd, messages, room, flags, timeout);
+    for (int i = 0; i < count; i++)
+        age_taskstats(fd, messages[i].msg_hdr.msg_iov->iov_base, messages[i].msg_len);
+    return count;
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+    if (result == 0 && clock == CLOCK_REALTIME)
+        now->tv_sec += clock_step();
+    return result;
+}
+
+int gettimeofday(struct timeval *restrict now, void *restrict zone)
+{
+    int result = (int)syscall(SYS_gettimeofday, now, zone);
+    now->tv_sec += clock_step();
+    return result;
+}
+
+struct passwd *getpwuid(uid_t uid)
+{
+    static struct passwd found = {.pw_name = "found"};
+    const char *path = getenv("PRETEND_NAMES");
+    while (path && access(path, F_OK) == 0)
+        usleep(50000);
+    struct passwd *(*real)(uid_t) = NULL;
+    *(void **)&real = dlsym(RTLD_NEXT, "getpwuid");
+    return path ? &found : real(uid);
+}
+
+int openat(int directory, const char *path, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    const char *hung = getenv("PRETEND_HUNG_FILE"), *slash = strrchr(path, '/');
+    while (hung && slash && strcmp(slash + 1, hung) == 0)
+        pause();
+    return (int)syscall(SYS_openat, directory, path, flags, mode);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
