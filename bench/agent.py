@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,11 +20,11 @@ from measure import BUILD, ROOT, print_heading, print_row
 
 STORM_PARENTS = 2 * len(os.sched_getaffinity(0))
 
+
 class Agent:
-    def __init__(self, own: Cgroup, store: Path, pid: int) -> None:
+    def __init__(self, own: Cgroup, store: Path) -> None:
         self.own = own
         self.store = store
-        self.pid = pid
 
     def megabytes(self) -> tuple[float, float]:
         """Its resident size now, and at its peak. Its helpers add what they do not share with it."""
@@ -39,7 +39,9 @@ class Agent:
         return now, peak
 
     def ask(self, *words: object) -> Any:
-        return json.loads(subprocess.check_output([BUILD / "jobsight", *map(str, words), "--json", "--store", self.store]))
+        command = [BUILD / "jobsight", *words, "--json", "--store", self.store]
+        return json.loads(subprocess.check_output(list(map(str, command))))
+
 
 @contextmanager
 def agent_on(node: Cgroup, work: Path, interval: str = "30s", inside: int | None = None) -> Iterator[Agent]:
@@ -53,13 +55,15 @@ def agent_on(node: Cgroup, work: Path, interval: str = "30s", inside: int | None
         process = own.start(*command, uid=0)
         while not any(path.stat().st_size for path in store.glob("inbox/*")):
             time.sleep(0.02)
-        yield Agent(own, store, process.pid)
+        yield Agent(own, store)
         if not inside:
             process.terminate()
             process.wait()
 
+
 def entering(pid: int | None) -> list[object]:
     return ["nsenter", "--target", pid, "--pid", "--mount"] if pid else []
+
 
 def sample_costs(work: Path, samples: int) -> None:
     print_heading("1,000 processes", "Events", "Agent: CPU ms a sample", "One run of pidstat", "Each further report",
@@ -97,12 +101,14 @@ def storm(node: Cgroup, work: Path, count: int) -> float:
     node.start("./workload", "workers", STORM_PARENTS, "storm", count // STORM_PARENTS, cwd=work).wait()
     return time.monotonic() - began
 
+
 def count_right(agent: Agent, work: Path) -> tuple[int, int]:
     paths = [os.path.realpath(path) for path in ("/bin/true", "/bin/false")]
     truth = [(int(pid), paths[int(status)], UID, int(log.suffix[1:]), int(status))
              for log in work.glob("storm.*") for pid, status in map(str.split, log.read_text().splitlines())]
     runs = {tuple(run.values()) for run in agent.ask("runs", "-u", "-", "--fmt", "pid,exe,uid,ppid,status")}
     return sum(process in runs for process in truth), len(truth)
+
 
 def storms(work: Path, pairs: int) -> None:
     slowdowns, costs, sizes, right, total = [], [], [], 0, 0
@@ -123,6 +129,7 @@ def storms(work: Path, pairs: int) -> None:
               f"{statistics.median(slowdowns):.1%} ({min(slowdowns):.0%} to {max(slowdowns):.0%})",
               f"{statistics.median(sizes):.1f}")
 
+
 def growth(work: Path, starts: int) -> None:
     print_heading("Process starts", "Agent's resident MB", "Its peak")
     with new_cgroup() as node, agent_on(node, work) as agent:
@@ -130,6 +137,7 @@ def growth(work: Path, starts: int) -> None:
             storm(node, work, starts // 10)
             if tenths in (1, 5, 10):
                 print_row(starts // 10 * tenths, *(f"{size:.1f}" for size in agent.megabytes()))
+
 
 def builds(work: Path) -> None:
     flags = subprocess.check_output(["pkg-config", "--cflags", "glib-2.0"], text=True).strip()
@@ -143,7 +151,8 @@ def builds(work: Path) -> None:
             with new_cgroup() as node:
                 with agent_on(node, work, "5s") as agent:
                     make = f"make -sj{STORM_PARENTS}"
-                    root = node.below(job_cgroup).start("sh", "-c", f"setsid {make} &" if is_orphaned else make, cwd=work)
+                    script = f"setsid {make} &" if is_orphaned else make
+                    root = node.below(job_cgroup).start("sh", "-c", script, cwd=work)
                     root.wait()
                     node.wait_until_empty()
                 job = agent.ask("job", root.pid if job_cgroup == "." else 1)
@@ -153,11 +162,10 @@ def builds(work: Path) -> None:
                           f"{job['unattributed_cpu_seconds'] / truth:.1%}")
     shutil.rmtree(sources)
 
+
 def main() -> None:
-    parts = {"samples": lambda: sample_costs(work, options.samples), "storms": lambda: storms(work, options.pairs),
-             "builds": lambda: builds(work), "growth": lambda: growth(work, options.starts)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--only", choices=["samples", "storms", "builds", "growth"])
     parser.add_argument("--samples", type=int, default=32)
     parser.add_argument("--pairs", type=int, default=9)
     parser.add_argument("--starts", type=int, default=1000000)
@@ -168,8 +176,12 @@ def main() -> None:
         work = Path(name)
         os.chown(work, UID, UID)
         shutil.copy(BUILD / "tests/workload", work)
+        parts: dict[str, Callable[[], None]] = {
+            "samples": lambda: sample_costs(work, options.samples), "storms": lambda: storms(work, options.pairs),
+            "builds": lambda: builds(work), "growth": lambda: growth(work, options.starts)}
         for part in [options.only] if options.only else parts:
             parts[part]()
+
 
 if __name__ == "__main__":
     main()

@@ -85,8 +85,9 @@ def config(*nodes, **more):
 def task(seconds, pid, **more):
     """A message of LDMS's on a process that started then: of its exit if it has a duration."""
     started = int(START.timestamp()) + seconds
-    data = {"ProducerName": "n1", "start": f"{started}.250000", "start_tick": str(1000 + 100 * seconds), "job_id": "100",
-            "serial": pid, "os_pid": pid, "uid": 54321, "gid": 5, "is_thread": 0, "exe": "/opt/solver", **more}
+    data = {"ProducerName": "n1", "start": f"{started}.250000", "start_tick": str(1000 + 100 * seconds),
+            "job_id": "100", "serial": pid, "os_pid": pid, "uid": 54321, "gid": 5, "is_thread": 0, "exe": "/opt/solver",
+            **more}
     return json.dumps({"msgno": 1, "schema": "slurm_task_data",
                        "event": "task_exit" if "duration" in more else "task_init_priv",
                        "timestamp": started + int(more.get("duration", 0)), "context": "*",

@@ -175,7 +175,7 @@ def test_files_are_seen_opened_closed_and_deleted(watched):
 def test_a_site_adds_metrics_through_a_command(node, me):
     me.configure(r"""
         [agent]
-        metrics-command = printf '# readings\r\n\r\nfan speed 1200\r\ntemp{id="a b"}=-3.5e1\r\nuid: %s\nnonsense\n' $(id -u)
+        metrics-command = printf '# a\r\n\r\nfan speed 1200\r\ntemp{id="a b"}=-3.5e1\r\nuid: %s\nnonsense\n' $(id -u)
     """)
     done = me.run("jobsight-agent", "--sysroot", node.root, "--once")
     assert "line 6 of metrics-command's output is not a name and a number" in done.stderr

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import CORE_SAMPLE, NODE_INFO, NODE_SAMPLE, PROCESS_SAMPLE
+from harness import CORE_SAMPLE, NODE_INFO, NODE_SAMPLE
 
 
 def test_the_node_is_described_and_sampled(node, me):

@@ -111,8 +111,7 @@ def test_a_pid_that_is_reused_at_once_is_another_process(watched):
         done
         kill $agent; wait $agent
     """
-    watched.root.run("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script, watched.guest.uid, watched.cgroup,
-                     **watched.entry(uid=0))
+    watched.root.run("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script, watched.guest.uid,
+                     watched.cgroup, **watched.entry(uid=0))
     jobs = watched.root.ask("jobs", "-u", "-")
-    assert [(job["job"], job["cputime"]) for job in jobs] == [(500, pytest.approx(0.6, abs=0.05)),
-                                                             (500, pytest.approx(0.2, abs=0.05))]
+    assert [(job["job"], job["cputime"]) for job in jobs] == [(500, pytest.approx(s, abs=0.05)) for s in (0.6, 0.2)]

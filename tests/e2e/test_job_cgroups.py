@@ -85,7 +85,7 @@ VERSION_1 = {
     "files": {f"sys/fs/cgroup/{controller}/slurm/uid_1000/job_5/{name}": text for controller, name, text in [
         ("cpu,cpuacct", "cpuacct.usage", "9000000000\n"), ("cpu,cpuacct", "cpu.cfs_quota_us", "-1\n"),
         ("cpu,cpuacct", "cpu.cfs_period_us", "100000\n"), ("cpuset", "cpuset.cpus", "0,2\n"),
-        ("memory", "memory.stat", f"cache 0\nrss 0\ntotal_cache {9 << 30}\ntotal_rss {2 << 30}\ntotal_shmem {1 << 30}\n"),
+        ("memory", "memory.stat", f"rss 0\ntotal_cache {9 << 30}\ntotal_rss {2 << 30}\ntotal_shmem {1 << 30}\n"),
         ("memory", "memory.max_usage_in_bytes", f"{12 << 30}\n"), ("memory", "memory.limit_in_bytes", f"{16 << 30}\n"),
         ("memory", "memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 0\n"),
         ("memory", "step_0/memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 1\n")]},

@@ -70,13 +70,15 @@ def test_each_kernel_of_a_jupyter_server_is_a_job(watched, agent):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     startup = watched.home / "startup.py"
-    startup.write_text("import os, subprocess\nsubprocess.Popen(['workload', 'name', f'of{os.getpid()}', 'pulse', '0'])\n")
+    startup.write_text("import os, subprocess\n"
+                       "subprocess.Popen(['workload', 'name', f'of{os.getpid()}', 'pulse', '0'])\n")
     server = watched.start("jupyter-server", "--ip=127.0.0.1", f"--port={port}", "--port-retries=0",
                            "--ServerApp.token=secret", env={"PYTHONSTARTUP": str(startup)})
     assert any("is running at" in line for line in server.stderr)
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     for _ in range(2):
-        request = urllib.request.Request(f"http://127.0.0.1:{port}/api/kernels", b"{}", {"Authorization": "token secret"})
+        request = urllib.request.Request(f"http://127.0.0.1:{port}/api/kernels", b"{}",
+                                         {"Authorization": "token secret"})
         assert "id" in json.load(opener.open(request, timeout=60))
 
     def children():

@@ -34,7 +34,7 @@ def test_starts_and_exits_are_paired(me, data):
     assert "task messages of LDMS's" in done.stdout and done.stderr == ""
     assert listed(me) == [(7, "/opt/solver", 2.5, "ended"), (8, "/usr/bin/env", None, "running")]
     run = me.ask("runs", "-j", 100)[0]
-    assert [run[key] for key in ("host", "scheduler", "user", "gid", "cmd", "start", "cputime", "status", "source")] == [
+    assert [run[key] for key in "host scheduler user gid cmd start cputime status source".split()] == [
         "n1", "slurm", "_user_54321", 5, "solver", "2025-03-01T10:00:00.250Z", None, None, "ldms"]
 
 
