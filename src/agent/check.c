@@ -130,13 +130,15 @@ static void check_store(const struct check *check)
         g_autofree char *below = existing;
         existing = g_path_get_dirname(below);
     }
-    struct statfs system;
+    struct statfs system = {0};
     g_autoptr(GString) what = g_string_new(inbox);
     text_append_size(g_string_append(what, ", up to "), (double)check->setup->settings.inbox_bytes);
     if (statfs(existing, &system) == 0 && system.f_type == TMPFS_MAGIC)
         g_string_append(what, " of memory");
-    say(check, "Inbox", S_ISDIR(status.st_mode) && access(existing, W_OK | X_OK) == 0, what->str,
-        "Name a directory that it can write with --store");
+    say(check, "Inbox",
+        S_ISDIR(status.st_mode) && access(existing, W_OK | X_OK) == 0 && system.f_type != PROC_SUPER_MAGIC &&
+            system.f_type != SYSFS_MAGIC,
+        what->str, "Name a directory that it can write with --store");
     say(check, "Privacy", strcmp(existing, inbox) != 0 || !(status.st_mode & S_IRWXO),
         "Users cannot list the inbox", "Run chmod 700 on it");
 }

@@ -29,7 +29,7 @@ static bool fill(struct setup *setup, const struct options *options, struct user
         g_prefix_error(error, "metrics-user in [agent]: ");
         return false;
     }
-    return policy_init(&setup->policy, settings, setup->only_uids, users, warner, error);
+    return policy_init(&setup->policy, settings, setup->only_uids, users, true, warner, error);
 }
 
 struct setup *setup_new(const struct options *options, struct users *users, const struct warner *warner,

@@ -50,6 +50,20 @@ GPtrArray *directory_list(const char *path, GError **error)
     return names;
 }
 
+char *path_tidy(const char *directory, const char *path)
+{
+    g_autofree char *joined = g_strconcat(directory, "/", path, NULL);
+    g_auto(GStrv) parts = g_strsplit(joined, "/", -1);
+    GString *tidy = g_string_new(NULL);
+    for (char **part = parts; *part; part++) {
+        if (strcmp(*part, "..") == 0 && tidy->len > 0)
+            g_string_truncate(tidy, (size_t)(strrchr(tidy->str, '/') - tidy->str));
+        else if (**part && strcmp(*part, ".") != 0 && strcmp(*part, "..") != 0)
+            g_string_append(g_string_append_c(tidy, '/'), *part);
+    }
+    return g_string_free(tidy, FALSE);
+}
+
 bool write_all(int fd, const void *data, size_t length)
 {
     for (const char *at = data; length > 0;) {

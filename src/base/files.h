@@ -20,6 +20,9 @@ bool directory_sync(const char *path, GError **error);
 /* The entries' names in bytewise order, or NULL. */
 GPtrArray *directory_list(const char *path, GError **error);
 
+/* The two joined as an absolute path with no "." or "..", by their text alone. The caller frees it. */
+char *path_tidy(const char *directory, const char *path);
+
 /* Sets errno on failure. */
 bool write_all(int fd, const void *data, size_t length);
 

@@ -1,5 +1,6 @@
 #include "collect/details.h"
 
+#include "base/files.h"
 #include "base/times.h"
 #include "collect/helper.h"
 
@@ -125,16 +126,69 @@ static bool append_word(GString *out, struct cursor word)
     return fits;
 }
 
-static char *filter_arguments(const struct detail_settings *settings, struct cursor words)
+/* A relative path is taken from the process's present directory. */
+static bool names_sensitive_program(const struct details *details, const struct policy *policy, int64_t pid,
+                                    struct cursor word)
 {
+    if (!*policy->sensitive_programs || cursor_done(word))
+        return false;
+    g_autofree char *link = g_strdup_printf("%" PRId64 "/cwd", pid);
+    g_autofree char *given = g_strndup(word.at, MIN(cursor_left(word), PATH_MAX));
+    char directory[PATH_MAX + 1] = "";
+    (void)!readlinkat(details->root->proc_fd, link, directory, PATH_MAX);
+    g_autofree char *path = path_tidy(*given == '/' ? "" : directory, given);
+    return path_matches(path, policy->sensitive_programs);
+}
+
+bool details_show_sensitive_script(struct details *details, const struct policy *policy,
+                                   struct process *process)
+{
+    static char *const interpreters[] = {"sh",   "bash",    "dash",   "zsh",   "ksh*",    "csh",
+                                         "tcsh", "python*", "perl*",  "ruby*", "Rscript", "julia",
+                                         "node", "lua*",    "tclsh*", NULL};
+    struct cursor words;
+    if (!*policy->sensitive_programs || process->has_read_script || !process->program ||
+        process->end.is_gone || !path_matches(process->program, (char **)interpreters) ||
+        !details_read(details, process->now.pid, "cmdline", &words))
+        return false;
+    process->has_read_script = true;
+    struct cursor word = cursor_until(&words, '\0');
+    do
+        word = cursor_until(&words, '\0');
+    while (!cursor_done(word) && *word.at == '-' && !cursor_equals(word, "-c"));
+    return !cursor_equals(word, "-c") && names_sensitive_program(details, policy, process->now.pid, word);
+}
+
+/* Also as one word of a shell's command line. */
+static bool mentions_sensitive_program(const struct details *details, const struct policy *policy,
+                                       int64_t pid, struct cursor argument)
+{
+    while (*policy->sensitive_programs && !cursor_done(argument)) {
+        struct cursor word = {argument.at, argument.at};
+        while (word.end < argument.end && !strchr(" \t\n;&|()<>'\"`", *word.end))
+            word.end++;
+        argument.at = MIN(word.end + 1, argument.end);
+        if (names_sensitive_program(details, policy, pid, word))
+            return true;
+    }
+    return false;
+}
+
+static char *filter_arguments(const struct details *details, const struct policy *policy, int64_t pid,
+                              struct cursor words)
+{
+    const struct detail_settings *settings = &policy->settings->arguments,
+                                 only_drop = {true, (char *[]){NULL}, settings->drop};
     GString *out = g_string_new(NULL);
-    for (bool is_value_of_dropped = false, fits = true; fits && !cursor_done(words);) {
-        struct cursor word = cursor_until(&words, '\0');
-        bool is_kept = detail_is_kept(settings, word);
-        fits = append_word(out, is_kept && !is_value_of_dropped ? word : cursor_of("***"));
-        is_value_of_dropped =
-            !detail_is_kept(&(struct detail_settings){true, (char *[]){NULL}, settings->drop}, word) &&
-            cursor_char(&word, '-') && !memchr(word.at, '=', cursor_left(word));
+    for (bool is_value_of_dropped = false, goes_on = true; goes_on && !cursor_done(words);) {
+        struct cursor word = cursor_until(&words, '\0'), value = word, name = cursor_until(&value, '=');
+        bool is_dropped_option = !cursor_done(name) && *name.at == '-' && !detail_is_kept(&only_drop, name);
+        /* What follows a wrapper's sensitive program is that program's. */
+        bool is_sensitive = mentions_sensitive_program(details, policy, pid, word);
+        bool is_kept =
+            detail_is_kept(settings, word) && !is_dropped_option && !is_value_of_dropped && !is_sensitive;
+        goes_on = append_word(out, is_kept ? word : cursor_of("***")) && !is_sensitive;
+        is_value_of_dropped = is_dropped_option && name.end == word.end;
     }
     return g_string_free(out, FALSE);
 }
@@ -150,12 +204,13 @@ static char *filter_environment(const struct detail_settings *settings, struct c
     return g_string_free(out, FALSE);
 }
 
-void details_read_launch(struct details *details, const struct settings *settings, struct process *process)
+void details_read_launch(struct details *details, const struct policy *policy, struct process *process)
 {
+    const struct settings *settings = policy->settings;
     struct cursor text;
     if (settings->arguments.record && !process->arguments &&
         details_read(details, process->now.pid, "cmdline", &text) && !cursor_done(text))
-        process->arguments = filter_arguments(&settings->arguments, text);
+        process->arguments = filter_arguments(details, policy, process->now.pid, text);
     if (settings->environment.record && !process->environment &&
         details_read(details, process->now.pid, "environ", &text) && !cursor_done(text))
         process->environment = filter_environment(&settings->environment, text);

@@ -17,4 +17,7 @@ bool details_list_files(struct details *details, int64_t pid, struct cursor *pat
 int64_t details_unanswered(const struct details *details);
 
 /* Sets the arguments and environment of a process, as far as the settings ask for them. */
-void details_read_launch(struct details *details, const struct settings *settings, struct process *process);
+void details_read_launch(struct details *details, const struct policy *policy, struct process *process);
+/* Whether it is an interpreter that runs a sensitive script. */
+bool details_show_sensitive_script(struct details *details, const struct policy *policy,
+                                   struct process *process);

@@ -1,6 +1,11 @@
 #include "collect/job_cgroups.h"
 
+#include "base/times.h"
 #include "model/metric.h"
+
+#include <unistd.h>
+
+#define LONGEST_PROLOG_US (MINUTE_MS * 1000)
 
 static guint cgroup_hash(gconstpointer key)
 {
@@ -57,6 +62,15 @@ const struct job_label *job_cgroups_join(GHashTable *cgroups, struct sysroot *ro
         cgroup->is_found = cgroup_find(root, process->now.pid, &job, &cgroup->directories) ||
                            cgroup_find(root, process->history.first_parent_pid, &job, &cgroup->directories);
         job_cgroup_read(cgroup, root);
+        /* A prolog may have run before the first process that is watched. It is taken to have had one core.
+         */
+        struct job_account *account = &cgroup->account;
+        int64_t possible_us =
+            root->live ? (time_since_boot_us() - account->deficit_since_us) * sysconf(_SC_NPROCESSORS_ONLN)
+                       : INT64_MAX;
+        if (account->explained_us == 0 && account->counter_us > possible_us)
+            account->deficit_since_us =
+                MAX(0, account->deficit_since_us - MIN(account->counter_us - possible_us, LONGEST_PROLOG_US));
     }
     return &cgroup->account.owner.job;
 }
@@ -81,7 +95,7 @@ int64_t job_cgroup_take_unexplained(struct job_cgroup *cgroup, int64_t now_us, i
     struct job_account *account = &cgroup->account;
     int64_t deficit_us = MAX(0, account->counter_us - account->explained_us);
     /* A child that has just ended may yet show in its parent's counter, so a deficit must last to count. */
-    int64_t taken_us = account->alive_us < now_us ? deficit_us : MIN(deficit_us, account->deficit_us);
+    int64_t taken_us = !cgroup->has_members ? deficit_us : MIN(deficit_us, account->deficit_us);
     *since_us = account->deficit_since_us;
     account->deficit_since_us =
         account->deficit_us > 0 || deficit_us == 0 ? now_us : account->deficit_since_us;

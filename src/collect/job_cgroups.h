@@ -24,6 +24,7 @@ struct job_cgroup {
     bool has_totals; /* that are newer than the sample before */
     bool exists;     /* at the last reading */
     bool wants_reading;
+    bool has_members; /* in this sample */
 };
 
 /* A set of struct job_cgroup. */

@@ -9,14 +9,16 @@ void ledger_write_off(struct process *process)
             MAX(0, process->now.inherited[i]);
 }
 
-void ledger_reopen(struct process *zombie, struct process *reaper)
+bool ledger_misses_child(const struct process *process, int64_t tick_us)
 {
-    ledger_write_off(zombie);
-    zombie->history.ledgers[INHERITED_CPU_US].recorded = zombie->now.cpu_us;
-    for (int i = 0; reaper && i < INHERITED_COUNT; i++) {
-        const struct ledger *own = &zombie->history.ledgers[i];
-        reaper->history.ledgers[i].owed = MAX(0, reaper->history.ledgers[i].owed - own->recorded - own->seen);
-    }
+    const struct ledger *ledger = &process->history.ledgers[INHERITED_CPU_US];
+    return ledger->owed - (process->now.inherited[INHERITED_CPU_US] - ledger->previous) > 2 * tick_us;
+}
+
+void ledger_await_zombie(struct process *reaper)
+{
+    for (int i = 0; i < INHERITED_COUNT; i++)
+        reaper->history.ledgers[i].owes_more = true;
 }
 
 void ledger_finish(struct process *ended)
@@ -49,7 +51,7 @@ void ledger_close(const struct process *ended, struct process *reaper)
     /* A wrapper that did little itself passes on the job that it ran. */
     if (ended->reaped_job && 2 * ended->reaped_job->cpu_us >= owed[INHERITED_CPU_US]) {
         offer_reaped_job(reaper, ended->reaped_job);
-    } else if (ended->history.is_labelled &&
+    } else if (ended->history.is_labelled && !ended->history.is_remnant &&
                !job_label_equal(&reaper->history.owner.job, &ended->history.owner.job)) {
         bool may_get_rest = process_is_recorded(ended) && ended->end.has_usage;
         offer_reaped_job(reaper,

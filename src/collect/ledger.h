@@ -9,8 +9,10 @@
 
 /* For a process whose children so far were jobs of their own, or are recorded by other means. */
 void ledger_write_off(struct process *process);
-/* For a zombie whose end is booked: its reaper is owed nothing until it has gone. reaper may be NULL. */
-void ledger_reopen(struct process *zombie, struct process *reaper);
+/* Whether a child whose end is booked is not yet in its counters, and so may be a zombie. */
+bool ledger_misses_child(const struct process *process, int64_t tick_us);
+/* Keeps what it is owed for another sample. */
+void ledger_await_zombie(struct process *reaper);
 /* Takes in what the exit records say that it used. */
 void ledger_finish(struct process *ended);
 /* For a process that has gone, once all that will be recorded of it is booked. Children come before parents.

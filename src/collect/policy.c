@@ -1,7 +1,13 @@
 #include "collect/policy.h"
 
 #include "base/text.h"
+#include "collect/helper.h"
 #include "model/metric.h"
+
+#include <stdlib.h>
+
+/* The kernel cuts a process's name to this length. */
+#define LONGEST_NAME 15
 
 static bool look_up_all(char **names, struct users *users, GArray *uids, const struct warner *warner,
                         GError **error)
@@ -20,11 +26,51 @@ static bool look_up_all(char **names, struct users *users, GArray *uids, const s
     return true;
 }
 
-bool policy_init(struct policy *policy, const struct settings *settings, const GArray *only_uids,
-                 struct users *users, const struct warner *warner, GError **error)
+static bool resolve(void *unused, const struct question *question, GByteArray *answer)
 {
-    *policy = (struct policy){settings, only_uids, g_array_new(FALSE, FALSE, sizeof(int64_t)),
-                              g_array_new(FALSE, FALSE, sizeof(int64_t))};
+    (void)unused;
+    g_autofree char *real = realpath(question->text, NULL);
+    return real && g_byte_array_append(answer, (const uint8_t *)real, (guint)strlen(real));
+}
+
+/* The kernel tells a program's real path, while people write /bin for /usr/bin. */
+static char **with_links_resolved(char **patterns, struct helper *helper, const struct warner *warner)
+{
+    GPtrArray *all = g_ptr_array_new();
+    for (; *patterns; patterns++) {
+        const char *star = strchr(*patterns, '*'), *end = *patterns + strlen(*patterns);
+        const char *rest =
+            star ? memrchr(*patterns, '/', (size_t)(star - *patterns)) : end - (end[-1] == '/');
+        g_ptr_array_add(all, g_strdup(*patterns));
+        if (**patterns != '/' || rest == *patterns)
+            continue;
+        struct question question = {0};
+        g_strlcpy(question.text, *patterns, MIN(sizeof question.text, (size_t)(rest - *patterns) + 1));
+        struct cursor real;
+        enum helper_outcome outcome = helper_ask(helper, &question, &real);
+        if (outcome == HELPER_ANSWERED && !cursor_equals(real, question.text))
+            g_ptr_array_add(all, g_strdup_printf("%.*s%s", (int)cursor_left(real), real.at, rest));
+        if (outcome == HELPER_IS_SILENT) {
+            helper_give_up(helper);
+            warn_user(warner, "%s does not answer, so any link in it is not followed", question.text);
+        }
+    }
+    g_ptr_array_add(all, NULL);
+    return (char **)g_ptr_array_free(all, FALSE);
+}
+
+bool policy_init(struct policy *policy, const struct settings *settings, const GArray *only_uids,
+                 struct users *users, bool has_helper, const struct warner *warner, GError **error)
+{
+    struct helper *helper = helper_new(resolve, NULL, has_helper);
+    *policy = (struct policy){settings,
+                              only_uids,
+                              g_array_new(FALSE, FALSE, sizeof(int64_t)),
+                              g_array_new(FALSE, FALSE, sizeof(int64_t)),
+                              with_links_resolved(settings->short_programs, helper, warner),
+                              with_links_resolved(settings->summed_programs, helper, warner),
+                              with_links_resolved(settings->sensitive_programs, helper, warner)};
+    helper_free(helper);
     return look_up_all(settings->excluded_users, users, policy->excluded_uids, warner, error) &&
            look_up_all(settings->sensitive_users, users, policy->sensitive_uids, warner, error);
 }
@@ -33,6 +79,9 @@ void policy_clear(struct policy *policy)
 {
     g_clear_pointer(&policy->excluded_uids, g_array_unref);
     g_clear_pointer(&policy->sensitive_uids, g_array_unref);
+    g_clear_pointer(&policy->short_programs, g_strfreev);
+    g_clear_pointer(&policy->summed_programs, g_strfreev);
+    g_clear_pointer(&policy->sensitive_programs, g_strfreev);
 }
 
 static bool has_uid(const GArray *uids, int64_t uid)
@@ -65,25 +114,30 @@ bool policy_hides_user(const struct policy *policy, struct users *users, int64_t
             g_strv_contains((const char *const *)names, users_name(users, uid)));
 }
 
+bool path_matches(const char *whole, char **patterns)
+{
+    struct cursor path = cursor_of(whole);
+    path.end -= g_str_has_suffix(whole, DELETED_MARK) ? strlen(DELETED_MARK) : 0;
+    const char *slash = memrchr(path.at, '/', cursor_left(path));
+    for (struct cursor name = {slash ? slash + 1 : path.at, path.end}; *patterns; patterns++)
+        if (g_str_has_suffix(*patterns, "/")
+                ? g_str_has_prefix(whole, *patterns)
+                : text_matches(cursor_of(*patterns), strchr(*patterns, '/') ? path : name))
+            return true;
+    return false;
+}
+
 bool process_matches(const struct process *process, char **patterns)
 {
+    const char *command = process->now.command;
     if (!*patterns)
         return false;
-    struct cursor path = cursor_of(process->program ? process->program : "");
-    if (g_str_has_suffix(path.at, DELETED_MARK))
-        path.end -= strlen(DELETED_MARK);
-    const char *slash = memrchr(path.at, '/', cursor_left(path));
-    struct cursor name = {slash ? slash + 1 : path.at, path.end};
-    for (; *patterns; patterns++) {
-        struct cursor pattern = cursor_of(*patterns);
-        bool is_directory = pattern.end[-1] == '/';
-        if (is_directory ? g_str_has_prefix(path.at, *patterns)
-            : strchr(*patterns, '/')
-                ? text_matches(pattern, path)
-                : text_matches(pattern, name) || text_matches(pattern, cursor_of(process->now.command)))
+    for (char **pattern = patterns; *pattern; pattern++)
+        if (!strchr(*pattern, '/') &&
+            (text_matches(cursor_of(*pattern), cursor_of(command)) ||
+             (strlen(command) == LONGEST_NAME && g_str_has_prefix(*pattern, command))))
             return true;
-    }
-    return false;
+    return process->program && path_matches(process->program, patterns);
 }
 
 static bool any_matches(char **patterns, struct cursor text)

@@ -10,11 +10,13 @@ struct policy {
     const GArray *only_uids; /* int64_t; if it is NULL or empty, all ordinary users */
     GArray *excluded_uids;
     GArray *sensitive_uids;
+    /* The patterns of the settings, and the same with the links in their directories resolved: */
+    char **short_programs, **summed_programs, **sensitive_programs;
 };
 
 /* Borrows the settings and the list. A name that the node does not know is warned of. */
 bool policy_init(struct policy *policy, const struct settings *settings, const GArray *only_uids,
-                 struct users *users, const struct warner *warner, GError **error);
+                 struct users *users, bool has_helper, const struct warner *warner, GError **error);
 void policy_clear(struct policy *policy);
 typedef struct policy Policy;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Policy, policy_clear)
@@ -26,4 +28,5 @@ bool policy_hides_user(const struct policy *policy, struct users *users, int64_t
 /* A pattern with a slash is matched with the program's path, and any other with its file's name and the
  * command. */
 bool process_matches(const struct process *process, char **patterns);
+bool path_matches(const char *path, char **patterns);
 bool detail_is_kept(const struct detail_settings *settings, struct cursor text);

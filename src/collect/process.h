@@ -101,7 +101,9 @@ struct process {
     int age_samples;    /* counts only the first few */
     bool has_placement; /* of its own, and not its parent's */
     bool had_parent;    /* in the table, at the sample before */
-    bool is_restored;   /* and not yet read by this agent */
+
+    bool has_read_script;
+    bool is_restored; /* and not yet read by this agent */
     bool saw_fork;
     bool awaits_program; /* the next file that it maps */
     bool is_pending;
@@ -118,6 +120,7 @@ static inline bool process_is_recorded(const struct process *process)
 
 static inline void process_forget_launch(struct process *process)
 {
+    process->has_read_script = false;
     g_clear_pointer(&process->arguments, g_free);
     g_clear_pointer(&process->environment, g_free);
 }

@@ -6,6 +6,8 @@
 
 /* Enough to compress well, and few enough to take little memory. */
 #define RUNS_PER_BLOCK 2048
+/* A crash loses those that wait. */
+#define LONGEST_WAIT_OF_RUNS_MS (3 * SECOND_MS)
 
 struct sampler {
     struct sysroot *root;
@@ -19,6 +21,7 @@ struct sampler {
     int64_t started_at_ms;
     int64_t described_day_ms;
     int64_t sampled_ms;
+    int64_t no_runs_ms; /* when none were waiting, on the monotonic clock */
 };
 
 static struct builder *builder_for(const struct sampler *sampler, enum topic topic)
@@ -74,7 +77,12 @@ struct builder *sampler_add_to_latest(const struct sampler *sampler, int64_t *ti
 struct block *sampler_drain(struct sampler *sampler)
 {
     process_table_drain(sampler->processes);
-    return builder_row_count(sampler->runs) >= RUNS_PER_BLOCK ? builder_finish(sampler->runs) : NULL;
+    size_t count = builder_row_count(sampler->runs);
+    if (count > 0 && count < RUNS_PER_BLOCK &&
+        time_monotonic() - sampler->no_runs_ms < LONGEST_WAIT_OF_RUNS_MS)
+        return NULL;
+    sampler->no_runs_ms = time_monotonic();
+    return builder_finish(sampler->runs);
 }
 
 /* Its counts are totals, so that a dropped block does not take them along. */

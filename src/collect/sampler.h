@@ -25,7 +25,7 @@ struct builder *sampler_add_to_latest(const struct sampler *sampler, int64_t *ti
  * node. interval_ms is how long it will be until the next, or UNKNOWN.
  */
 GPtrArray *sampler_sample(struct sampler *sampler, int64_t interval_ms, int64_t dropped_blocks);
-/* Takes in process events. Returns a block of runs if enough have gathered, and otherwise NULL. */
+/* Takes in process events. Returns a block of runs if enough have gathered or waited, and otherwise NULL. */
 struct block *sampler_drain(struct sampler *sampler);
 
 bool interval_check(int64_t interval_ms, GError **error);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "query/listing.h"
 
+#include <inttypes.h>
 #include <sys/wait.h>
 
 /* Deeper levels of a tree are not indented further. */
@@ -21,7 +22,7 @@ static const struct option_spec run_options[] = {
 
 struct run_row {
     struct run run;
-    char *indented; /* in a table of a tree */
+    char *decorated; /* its name in a table: indented in a tree, or with the count of a sum */
 };
 
 enum fact {
@@ -76,7 +77,7 @@ static struct value get_fact(void *data, int fact)
     case HOST:
         return value_of_text(run->best.node->name);
     case COMMAND:
-        return value_of_text(row->indented ? row->indented : run_command(run));
+        return value_of_text(row->decorated ? row->decorated : run_command(run));
     case PROGRAM:
         return value_of_text(program_of(run));
     case START:
@@ -163,6 +164,7 @@ struct run_listing {
 static void row_clear(gpointer row)
 {
     run_clear(&((struct run_row *)row)->run);
+    g_free(((struct run_row *)row)->decorated);
 }
 
 static bool is_chosen(const struct options *options, const struct run *run)
@@ -189,16 +191,19 @@ static void take_run(void *context, const struct run *run)
     if (!is_chosen(answer->request->options, run) || !answer_takes(answer, &row))
         return;
     listing->shown++;
+    if (answer->layout.format == FORMAT_FIXED && run_number(run, METRIC_JOINED) > 1)
+        row.decorated = g_strdup_printf("%s (%" PRId64 " runs)", run_command(run) ? run_command(run) : "-",
+                                        run_number(run, METRIC_JOINED));
     if (!answer_streams(answer)) {
         row.run = run_copy(run);
         g_array_append_val(listing->held, row);
         return;
     }
-    if (run->depth > 0 && answer->layout.format == FORMAT_FIXED)
-        row.indented = g_strdup_printf("%*s\\_ %s", 3 * (int)MIN(run->depth - 1, DEEPEST_INDENT), "",
-                                       run_command(run) ? run_command(run) : "-");
+    if (!row.decorated && run->depth > 0 && answer->layout.format == FORMAT_FIXED)
+        row.decorated = g_strdup_printf("%*s\\_ %s", 3 * (int)MIN(run->depth - 1, DEEPEST_INDENT), "",
+                                        run_command(run) ? run_command(run) : "-");
     answer_row(answer, &row);
-    g_free(row.indented);
+    g_free(row.decorated);
 }
 
 /* A person's table says whose and where, if that can differ. */

@@ -1,6 +1,7 @@
 """What a site can leave out, add up and add."""
 
 import os
+import shutil
 import stat
 
 import pytest
@@ -22,12 +23,12 @@ def all_text(account):
 ], ids=["by duration", "by duration and directory", "by name and path", "long ones too"])
 def test_filtered_processes_are_added_up_so_totals_stay_whole(watched, settings, own_records):
     watched.root.configure(f"[processes]\n{settings}\n")
-    agent = watched.agent("1h" if "short" in settings else "100ms")
+    agent = watched.agent("100ms" if "workload" in settings else "1h")
     watched.run("sh", "-c", MIXED, below="slurm/uid_1/job_3")
-    agent.await_samples(1) if "sum" in settings else None
     agent.stop()
     runs = watched.runs()
     assert {run["cmd"] for run in runs if run["state"] != "sum"} - {"workload"} == own_records - {"workload"}
+    assert "workload" in settings or "false (100 runs)" in watched.root.jobsight("runs", "-j", 3, "--failed").stdout
     assert (sum(run["count"] for run in runs), sum(run["failed"] for run in runs)) == (204, 100)
     assert watched.job(3)["cpu_seconds"] == pytest.approx(watched.cpu_seconds(), rel=0.02, abs=0.03)
 
@@ -54,6 +55,50 @@ def test_a_sensitive_program_and_its_children_leave_no_trace(watched, events):
     assert "secret" not in all_text(watched.root) and "after" in all_text(watched.root)
     assert not any(b"secret" in path.read_bytes() for path in (watched.root.store / "state").iterdir())
     assert events == "no" or watched.job(root.pid)["cpu_seconds"] < 0.1
+
+
+@pytest.fixture
+def clinic(watched):
+    """A directory of sensitive programs, which the settings name through a link."""
+    (watched.home / "real").mkdir()
+    (watched.home / "clinic").symlink_to("real")
+    shutil.copy(watched.guest.programs / "workload", watched.home / "real/hidden-tool")
+    for script in ("real/hidden.sh", "hidden-under-a-long-name.sh"):
+        (watched.home / script).write_text("#!/bin/sh\nworkload name hidden-child await leave\ntrue\n")
+        (watched.home / script).chmod(0o755)
+    watched.root.configure(f"[processes]\nsensitive-programs = {watched.home}/clinic/, hidden-under-a-long-name.sh\n"
+                           "[arguments]\nrecord = yes\n")
+    return watched
+
+
+def test_sensitive_scripts_zombies_and_wrappers_leave_no_name(clinic):
+    (clinic.home / "parent.py").write_text("import subprocess, time\n"
+                                           "child = subprocess.Popen(['clinic/hidden-tool', 'burn', '0.1'])\n"
+                                           "time.sleep(1000)\n")
+    agent = clinic.agent("20ms")
+    for command in (["clinic/hidden.sh"], ["sh", "./real/../clinic/hidden.sh"], ["./hidden-under-a-long-name.sh"],
+                    ["timeout", 100, "clinic/hidden-tool", "await", "hidden-file"], ["python3", "parent.py"],
+                    ["sh", "-c", "true; clinic/hidden-tool await leave; true"]):
+        clinic.start(*command)
+    agent.await_samples(50)
+    agent.stop()
+    assert "hidden" not in all_text(clinic.root)
+    assert {run["args"] for run in clinic.runs()} >= {"timeout 100 ***", "python3 parent.py", "sh -c ***"}
+
+
+def test_a_sensitive_programs_orphan_stays_hidden_after_a_restart(clinic):
+    agent = clinic.agent()
+    clinic.run("clinic/hidden-tool", "shell", "workload name hidden-orphan pulse 0 >/dev/null 2>&1 &")
+    agent.await_samples()
+    agent.stop()
+    clinic.agent().stop()
+    assert "hidden" not in all_text(clinic.root)
+
+
+def test_a_run_says_why_a_sensitive_command_has_no_report(me):
+    me.configure("[processes]\nsensitive-programs = workload\n")
+    assert "as sensitive" in me.jobsight("run", "workload", "sleep", 0.2).stderr
+    assert "workload" not in all_text(me)
 
 
 @pytest.mark.parametrize("settings", [
@@ -145,12 +190,13 @@ def test_arguments_and_environment_pass_their_patterns(watched):
     """)
     agent = watched.agent()
     watched.start("workload", "touch", "done", "pulse", 0, "--password", "hunter2", "--token=abc", "two words",
+                  "--password=hunter2",
                   env={"OMP_NUM_THREADS": "4", "MY_SECRET": "hunter2", "MY_NOTE": "a b"})
     watched.await_file("done")
     agent.await_samples()
     agent.stop()
     [run] = watched.runs()
-    assert run["args"] == "workload touch done pulse 0 *** *** *** 'two words'"
+    assert run["args"] == "workload touch done pulse 0 *** *** *** 'two words' ***"
     assert run["env"] == "OMP_NUM_THREADS=4 'MY_NOTE=a b'"
     assert "hunter2" not in all_text(watched.root)
 
@@ -230,6 +276,7 @@ def test_check_says_what_would_add_what(guest, node, me):
     findings = guest.run("jobsight-agent", "--check", "--user", guest.uid).stdout
     assert all(advice in findings for advice in ("CAP_NET_ADMIN", "CAP_SYS_PTRACE", "record = yes in [arguments]"))
     assert not guest.store.exists()
+    assert "no   Inbox" in me.run("jobsight-agent", "--check", "--sysroot", node.root, "--store", "/proc/x").stdout
     node.write({"proc/self/mountinfo": "1 1 0:1 / /proc rw - proc proc rw,hidepid=invisible\n"})
     assert "no   Processes      hidepid" in me.run("jobsight-agent", "--check", "--sysroot", node.root).stdout
 

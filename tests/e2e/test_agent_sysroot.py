@@ -111,3 +111,11 @@ def test_files_that_are_cut_or_missing_are_passed_over(node):
 ])
 def test_wrong_calls(node, me, words, status, message):
     assert message in me.run("jobsight-agent", "--sysroot", node.root, *words, status=status).stderr
+
+
+def test_a_counter_that_falls_gives_no_wrong_amount(node, me):
+    for ticks, written in ((100, 5000), (50, 10), (200, 6000)):
+        node.process(70, "app", ticks=ticks)
+        node.write({"proc/70/io": f"read_bytes: 0\nwrite_bytes: {written}\n"})
+        node.sample()
+    assert [me.ask("job", 70)[key] for key in ("cpu_seconds", "disk_written_bytes")] == [2, 6000]

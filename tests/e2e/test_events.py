@@ -271,3 +271,41 @@ def test_only_the_named_users_are_recorded(watched):
     agent.stop()
     records = watched.root.records(RUN) + watched.root.records(PROCESS_SAMPLE)
     assert {record["COMMAND"] for record in records} == {"named"}
+
+
+@pytest.mark.parametrize("count, seconds", [(1, 0.8), (60, 0.01)], ids=["one", "many small ones"])
+def test_wrappers_that_stay_zombies_count_once(watched, count, seconds):
+    script = f"""if True:
+        import os, subprocess
+        children = [subprocess.Popen("workload burn {seconds}; true", shell=True) for _ in range({count})]
+        for child in children:
+            os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        os.system("workload touch done await go")
+        for child in children:
+            child.wait()
+        os.system("workload touch reaped await leave")
+    """
+    agent = watched.agent()
+    parent = watched.start("python3", "-c", script)
+    for done, then in (("done", "go"), ("reaped", "leave")):
+        watched.await_file(done)
+        agent.await_samples(5)
+        watched.release(then)
+    parent.wait(timeout=60)
+    agent.stop()
+    assert watched.job(parent.pid)["cpu_seconds"] == pytest.approx(watched.cpu_seconds(), abs=0.06)
+
+
+def test_runs_are_written_without_waiting_for_a_sample(watched):
+    watched.agent("1h")
+    watched.run("workload", "storm", 50)
+    wait_until(lambda: len(watched.runs()) == 51)
+
+
+def test_a_prolog_is_not_squeezed_into_its_jobs_time(watched):
+    agent = watched.agent("1h")
+    watched.run("workload", "burn", 0.5 + os.cpu_count(), below="slurm/uid_1/job_7", uid=0)
+    watched.run("workload", "burn", 1, below="slurm/uid_1/job_7")
+    agent.stop()
+    job = watched.job(7)
+    assert job["cpu_seconds"] == pytest.approx(watched.cpu_seconds(), rel=0.02) and job["duration_seconds"] > 1.4

@@ -88,3 +88,12 @@ def test_each_kernel_of_a_jupyter_server_is_a_job(watched, agent):
     jobs, _ = jobs_by_name(watched, agent, [*children(), "jupyter-server"])
     agent.stop()
     assert jobs == {**{name: int(name[2:]) for name in children()}, "jupyter-server": server.pid}
+
+
+def test_a_shell_keeps_its_job_through_exec(watched, agent):
+    shell = Terminal(watched.guest, "sh", "-c", "bash --norc --noprofile -i; true", entry=watched.entry)
+    jobs, pids = jobs_by_name(watched, agent, ["bash"])
+    shell.type("exec workload name after pulse 0\n")
+    later, _ = jobs_by_name(watched, agent, ["after"])
+    agent.stop()
+    assert jobs["bash"] == later["after"] == pids["bash"]

@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     settings.metrics = ~0U;
     settings.roll_up = 2;
     settings.arguments.record = settings.environment.record = true;
-    policy_init(&policy, &settings, NULL, users, NULL, NULL);
+    policy_init(&policy, &settings, NULL, users, false, NULL, NULL);
     struct sampler *sampler = sampler_new(root, &(struct process_scope){0}, &policy, users);
     g_autoptr(GBytes) saved = g_bytes_new(rest.at, cursor_left(rest));
     process_table_restore(sampler_processes(sampler), saved);

@@ -106,7 +106,7 @@ struct recording *recording_new(const struct recording_plan *plan, pid_t command
     struct process_scope scope = {.started_at_ms = started_at_ms, .callers = recording->callers};
     recording->users = users_new(recording->root, false);
     if (!recording->root || !find_scope(recording->root, command, &scope, error) ||
-        !policy_init(&recording->policy, plan->settings, NULL, recording->users, NULL, error) ||
+        !policy_init(&recording->policy, plan->settings, NULL, recording->users, false, NULL, error) ||
         !(recording->spool = spool_new(inbox_writer_new(plan->store, NULL), error))) {
         side_band_close(band);
         recording_free(recording);
@@ -226,8 +226,11 @@ char *recording_report(struct recording *recording)
     struct scan_plan plan = {.filter = &(struct record_filter){0}, .counts_from_start = true};
     g_autoptr(GPtrArray) jobs = jobs_find(analysis, &plan, NULL);
     GString *text = g_string_new(NULL);
-    if (jobs->len == 0)
+    if (jobs->len == 0) {
+        warn_user(recording->warner,
+                  "there is no report, since the settings mark the command or you as sensitive");
         return g_string_free(text, FALSE);
+    }
 
     const struct job *job = jobs->pdata[0];
     g_autoptr(JobReport) report = job_report_find(analysis, &plan, job);

@@ -85,7 +85,7 @@ static void take_name(struct process_table *table, const struct side_band_event 
         return;
     process = process ? process : table_add(table, event->pid, event->time_us);
     /* A program that it is about to leave behind may be the sensitive one. */
-    process->history.is_sensitive |= process_matches(process, table->policy->settings->sensitive_programs);
+    process->history.is_sensitive |= process_matches(process, table->policy->sensitive_programs);
     g_strlcpy(process->now.command, event->text, COMMAND_BYTES);
     if (event->type == SIDE_BAND_EXEC) {
         process->now.forked_without_exec = false;
@@ -108,7 +108,7 @@ static void take_mapping(struct process_table *table, const struct side_band_eve
     process->awaits_program = false;
     g_free(process->program);
     process->program = g_strdup(event->text);
-    process->history.is_sensitive |= process_matches(process, table->policy->settings->sensitive_programs);
+    process->history.is_sensitive |= process_matches(process, table->policy->sensitive_programs);
 }
 
 struct draining {

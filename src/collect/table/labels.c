@@ -33,11 +33,11 @@ void table_classify(struct process_table *table, struct process *process)
     }
     bool is_our_helper =
         !table_is_of_run(table) && table->root->live && history->first_parent_pid == table->own_pid;
-    history->is_summed |=
-        !table_is_of_run(table) && process_matches(process, policy->settings->summed_programs);
-    history->is_sensitive = history->is_sensitive || is_our_helper ||
-                            process_matches(process, policy->settings->sensitive_programs) ||
-                            policy_hides_user(policy, table->users, uid);
+    history->is_summed |= !table_is_of_run(table) && process_matches(process, policy->summed_programs);
+    history->is_sensitive =
+        history->is_sensitive || is_our_helper || process_matches(process, policy->sensitive_programs) ||
+        policy_hides_user(policy, table->users, uid) ||
+        (process->is_watched && details_show_sensitive_script(table->details, policy, process));
 }
 
 static bool is_kin(const struct process *process, const struct process *other)
@@ -81,6 +81,9 @@ static void label(struct process_table *table, struct process *process, struct p
         owner->job = history->is_sensitive ? process->placement.job
                                            : *job_cgroups_join(table->cgroups, table->root, process);
     } else if (!job_label_has_cgroup(&owner->job)) {
+        /* What an interactive shell becomes by exec is still its job. */
+        has_origin = has_origin && !(history->is_labelled &&
+                                     (history->role == ROLE_SHELL || history->role == ROLE_PLAIN_SHELL));
         history->role = history->is_sensitive ? ROLE_PLAIN : role_of(table->details, process);
         if (has_origin || own_run.root)
             owner->job = job_by_launcher(process, find_groupmate(table, process));
@@ -121,7 +124,7 @@ void table_label_pending(struct process_table *table)
         if (process->is_watched && process->needs_label)
             label(table, process, parent);
         if (process_is_recorded(process) && !process->end.is_gone)
-            details_read_launch(table->details, table->policy->settings, process);
+            details_read_launch(table->details, table->policy, process);
         process->is_pending = false;
     }
     g_ptr_array_set_size(table->pending, 0);

@@ -38,7 +38,7 @@ struct process_table *process_table_new(struct sysroot *root, const struct proce
         .run_sums = sums_new(),
         .runs = runs,
         .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .possible_zombies = g_array_new(FALSE, FALSE, sizeof(int64_t)),
+        .sensitive_ended = g_hash_table_new(NULL, NULL),
         .booted_at_ms = UNKNOWN,
     };
     table->surveyor = (struct surveyor){.root = root, .details = table->details};
@@ -75,7 +75,7 @@ void process_table_free(struct process_table *table)
     g_hash_table_unref(table->sums);
     g_hash_table_unref(table->run_sums);
     g_hash_table_unref(table->threads);
-    g_array_unref(table->possible_zombies);
+    g_hash_table_unref(table->sensitive_ended);
     details_free(table->details);
     g_free(table->boot_id);
     g_free(table);
@@ -234,6 +234,7 @@ void table_book(struct process_table *table, struct process *process, int64_t fr
     if (!cgroup)
         return;
     struct job_account *account = &cgroup->account;
+    cgroup->has_members |= !process->end.is_gone;
     account->explained_us = MIN(account->explained_us + fresh[INHERITED_CPU_US], INT64_MAX / 4);
     account->alive_us = MAX(
         account->alive_us, process->end.is_gone ? MIN(process->end.at_us, table->now_us - 1) : table->now_us);
@@ -274,8 +275,8 @@ static void retire(struct process_table *table, struct process *process)
         end->is_waited_for ? NULL : table_find_parent(table, process, process->now.parent_pid);
     if (reaper)
         ledger_close(process, reaper);
-    if (reaper && is_counted && end->has_usage && process->now.cpu_us > 2 * table->tick_us)
-        g_array_append_val(table->possible_zombies, process->now.pid);
+    if (table->exits && process->history.is_sensitive)
+        g_hash_table_add(table->sensitive_ended, GSIZE_TO_POINTER(process->now.pid));
 
     /* A cgroup goes soon after its last process, and with it the count of kills for want of memory. */
     struct job_cgroup *cgroup = job_cgroups_find(table->cgroups, &process->history.owner.job);

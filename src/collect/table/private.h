@@ -45,8 +45,8 @@ struct process_table {
 
     struct side_band *band;
     struct exit_records *exits;
-    GHashTable *threads;      /* by id; only where they are recorded, or exit records name no process */
-    GArray *possible_zombies; /* pids */
+    GHashTable *threads;         /* by id; only where they are recorded, or exit records name no process */
+    GHashTable *sensitive_ended; /* the pids of those that may still be zombies */
     int64_t drained_us;
     int64_t event_count; /* in the last drain */
     int64_t lost_events;
@@ -98,7 +98,8 @@ void table_label_pending(struct process_table *table);
 
 /* search.c */
 void table_search(struct process_table *table);
-void table_admit_zombies(struct process_table *table);
+/* Also finds zombies, which no cgroup lists. */
+void table_search_children(struct process_table *table, const struct process *parent);
 
 /* sample_records.c */
 const char *process_command(const struct process *process);

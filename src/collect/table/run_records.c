@@ -29,8 +29,9 @@ static bool is_only_summed(const struct process_table *table, const struct proce
     if (process->history.announced_day)
         return false;
     return (table->saves_space && elapsed_us < MICRO) ||
-           process_matches(process, settings->summed_programs) ||
-           (elapsed_us / 1000 < settings->short_ms && process_matches(process, settings->short_programs));
+           process_matches(process, table->policy->summed_programs) ||
+           (elapsed_us / 1000 < settings->short_ms &&
+            process_matches(process, table->policy->short_programs));
 }
 
 static void add_usage(const int64_t used[INHERITED_COUNT], int64_t peak_kib, struct record *record)

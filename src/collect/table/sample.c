@@ -65,7 +65,10 @@ static void read_all(struct process_table *table)
     process_table_drain(table);
     if (table->dying->len > 0)
         process_table_drain(table);
-    table_admit_zombies(table);
+    FOR_EACH_PROCESS (process, table)
+        if (table->exits && process->is_watched && !process->end.is_gone &&
+            ledger_misses_child(process, table->tick_us))
+            table_search_children(table, process);
     if (!table->band || table->needs_search || table_is_of_run(table) ||
         table->sample_count % SLOW_ROUND == 0)
         table_search(table);
@@ -80,11 +83,14 @@ static GPtrArray *list_living(struct process_table *table)
     table->unmapped = 0;
     FOR_EACH_PROCESS (process, table) {
         process->age_samples += process->age_samples < YOUNG_SAMPLES;
+
         if (process->end.is_gone || !process->is_watched || !process->read_us ||
             !process->history.is_labelled)
             continue;
         process->parent = table_find_parent(table, process, process->now.parent_pid);
         process->had_parent = process->parent != NULL;
+        if (process->parent && process->history.is_remnant)
+            ledger_await_zombie(process->parent);
         table->unmapped += process->placement.is_unmapped && process_is_recorded(process);
         g_ptr_array_add(living, process);
     }
@@ -140,9 +146,11 @@ static void sample_process(struct process_table *table, struct process *process,
                            struct builder *builder)
 {
     struct process_history *history = &process->history;
-    int64_t fresh[INHERITED_COUNT];
-    settle(table, process);
-    table_book(table, process, fresh);
+    int64_t fresh[INHERITED_COUNT] = {0};
+    if (!history->is_remnant) {
+        settle(table, process);
+        table_book(table, process, fresh);
+    }
     /* A remnant that has just been found has its last row as a living process in this very sample. */
     if (!process_is_recorded(process) ||
         (history->is_remnant && process->age_samples <= 1 && !history->is_sampled))
@@ -174,12 +182,16 @@ static void sample_cgroups(struct process_table *table, int64_t now_ms, struct b
     for (gpointer key; g_hash_table_iter_next(&all, &key, NULL);) {
         struct job_cgroup *cgroup = key;
         int64_t since_us = 0, cpu_us = job_cgroup_take_unexplained(cgroup, table->now_us, &since_us);
-        add_unattributed(table, &cgroup->account.owner, since_us, MAX(since_us, cgroup->account.alive_us),
+        add_unattributed(table, &cgroup->account.owner, since_us,
+                         cgroup->has_members
+                             ? table->now_us
+                             : MAX(since_us, MIN(cgroup->account.alive_us, table->now_us - 1)),
                          cpu_us);
         if (cgroup->has_totals)
             table_record_cgroup(table, cgroup, now_ms, builder);
-        cgroup->has_totals = false;
-        if (!cgroup->exists && cgroup->account.alive_us < table->now_us)
+        bool is_over = !cgroup->exists && !cgroup->has_members;
+        cgroup->has_totals = cgroup->has_members = false;
+        if (is_over)
             g_hash_table_iter_remove(&all);
     }
 }
@@ -193,6 +205,13 @@ static gboolean announce_thread(gpointer id, gpointer data, gpointer context)
     thread->is_announced = true;
     /* Its end may have been lost. */
     return !table_find(context, thread->pid);
+}
+
+static gboolean is_reaped(gpointer pid, gpointer value, gpointer unused)
+{
+    (void)value;
+    (void)unused;
+    return process_cpu_clock_ns((int64_t)GPOINTER_TO_SIZE(pid)) == UNKNOWN;
 }
 
 void process_table_sample(struct process_table *table, int64_t now_ms, struct builder *builder)
@@ -225,6 +244,7 @@ void process_table_sample(struct process_table *table, int64_t now_ms, struct bu
     for (gpointer sum; g_hash_table_iter_next(&all, &sum, NULL); g_hash_table_iter_remove(&all))
         table_record_sum(table, sum, now_ms, builder);
     g_hash_table_foreach_remove(table->threads, announce_thread, table);
+    g_hash_table_foreach_remove(table->sensitive_ended, is_reaped, NULL);
     table_record_run_sums(table);
     table->sample_count++;
 }

@@ -115,6 +115,7 @@ static void transfer_process(struct transfer *transfer, struct process *process)
     flag(transfer, &history->is_sampled);
     flag(transfer, &history->is_summed);
     flag(transfer, &history->is_remnant);
+    flag(transfer, &history->is_sensitive);
 }
 
 static void transfer_cgroup(struct transfer *transfer, struct job_account *account,
@@ -152,10 +153,19 @@ GBytes *process_table_save(const struct process_table *table)
         transfer_cgroup(&transfer, &((struct job_cgroup *)cgroup)->account,
                         &((struct job_cgroup *)cgroup)->directories);
     FOR_EACH_PROCESS (process, table) {
-        if (!process_is_recorded(process) || !process->history.is_sampled)
-            continue;
-        natural(&transfer, &process->now.pid);
-        transfer_process(&transfer, process);
+        if (process->history.is_sensitive && process->read_us) {
+            /* No more than it takes to know it again, and to keep its CPU time from its parent. */
+            struct process hidden = {
+                .now = {.birth_ms = process->now.birth_ms, .parent_pid = process->now.parent_pid},
+                .history = {.born_us = process->history.born_us, .is_sensitive = true}};
+            memcpy(hidden.history.ledgers, process->history.ledgers, sizeof hidden.history.ledgers);
+            hidden.history.owner.job = process->history.owner.job;
+            natural(&transfer, &process->now.pid);
+            transfer_process(&transfer, &hidden);
+        } else if (process_is_recorded(process) && process->history.is_sampled) {
+            natural(&transfer, &process->now.pid);
+            transfer_process(&transfer, process);
+        }
     }
     return g_string_free_to_bytes(transfer.out);
 }

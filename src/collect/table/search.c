@@ -2,7 +2,6 @@
 #include "collect/table/private.h"
 
 #include "base/order.h"
-#include "collect/ledger.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -18,8 +17,9 @@ static void admit(struct process_table *table, const struct process_reading *rea
 {
     struct process *process = table_admit(table, reading);
     process->history.is_remnant = is_remnant(table, reading);
-    if (process->history.is_remnant)
-        ledger_reopen(process, table_find_parent(table, process, reading->parent_pid));
+    process->history.is_sensitive =
+        process->history.is_remnant &&
+        g_hash_table_contains(table->sensitive_ended, GSIZE_TO_POINTER(reading->pid));
 }
 
 static gint compare_births(gconstpointer a, gconstpointer b)
@@ -63,7 +63,13 @@ static void admit_new(struct process_table *table, GArray *pids)
     g_array_sort(readings, compare_births);
     for (guint i = 0; i < readings->len; i++)
         admit(table, &g_array_index(readings, struct process_reading, i));
-    g_array_set_size(pids, 0);
+}
+
+void table_search_children(struct process_table *table, const struct process *parent)
+{
+    g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    process_list_children(table->root, parent->now.pid, pids);
+    admit_new(table, pids);
 }
 
 void table_search(struct process_table *table)
@@ -79,21 +85,7 @@ void table_search(struct process_table *table)
     table->needs_search = false;
     if (!table_is_of_run(table))
         return;
-    FOR_EACH_PROCESS (process, table) {
+    FOR_EACH_PROCESS (process, table)
         if (!process->end.is_gone)
-            process_list_children(table->root, process->now.pid, pids);
-        admit_new(table, pids);
-    }
-}
-
-void table_admit_zombies(struct process_table *table)
-{
-    for (guint i = 0; i < table->possible_zombies->len; i++) {
-        int64_t pid = g_array_index(table->possible_zombies, int64_t, i);
-        struct process_reading reading;
-        if (!table_find(table, pid) && process_cpu_clock_ns(pid) != UNKNOWN &&
-            process_read(table->root, pid, NULL, &reading) == PROCESS_READ && is_remnant(table, &reading))
-            admit(table, &reading);
-    }
-    g_array_set_size(table->possible_zombies, 0);
+            table_search_children(table, process);
 }
