@@ -12,7 +12,7 @@ target_link_options(base PUBLIC ${SANITIZERS})
 layer(model base PkgConfig::ZSTD PkgConfig::ZLIB)
 layer(expr base PkgConfig::PCRE2)
 layer(inbox model)
-layer(collect model)
+layer(collect model ${CMAKE_DL_LIBS})
 # The names of system calls, by number, from the headers of the system that is built for.
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/system_calls.c "#include <sys/syscall.h>\n")
 separate_arguments(given_flags UNIX_COMMAND "${CMAKE_C_FLAGS}")

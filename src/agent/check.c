@@ -105,6 +105,42 @@ static void check_cgroups(const struct check *check)
         "Their cache, limits and kills, from cgroups", "Turn on the memory controller");
 }
 
+static void check_gpus(const struct check *check)
+{
+    struct gpus *gpus = gpus_new(check->root, &check->setup->settings);
+    gpus_ask_and_wait(gpus, check->setup->settings.gpu_timeout_ms);
+    const struct gpu_view *view = gpus_take(gpus);
+    guint with_sm_figures = 0;
+    for (guint i = 0; i < view->cards->len; i++)
+        with_sm_figures += g_array_index(view->cards, struct placed_card, i).card.has_sm_figures != 0;
+    g_autofree char *found =
+        g_strdup_printf("%u cards and slices, %u with SM activity", view->cards->len, with_sm_figures);
+    const char *trouble = gpus_last_failure(gpus) ? gpus_last_failure(gpus)
+                          : view->is_settled      ? NULL
+                                                  : "The driver does not answer";
+    if (gpus_exist(gpus))
+        say(check, "GPUs", !trouble, trouble ? trouble : found, "Check the driver, or set nvml in [devices]");
+    else
+        say(check, "GPUs", false, "None is found",
+            check->setup->settings.gpus ? NULL : "Set gpus = yes in [devices]");
+    gpus_free(gpus);
+}
+
+static void check_devices(const struct check *check)
+{
+    struct sysroot *root = check->root;
+    check_gpus(check);
+    say(check, "TCP", check->setup->settings.tcp && has_capability(root, CAP_NET_ADMIN),
+        "Each job's bytes, up to the end of each connection",
+        check->setup->settings.tcp ? "Give it CAP_NET_ADMIN" : "Set tcp = yes in [devices]");
+    say(check, "Container TCP", has_capability(root, CAP_SYS_ADMIN), "The same in other network namespaces",
+        "Give it CAP_SYS_ADMIN");
+    const char *rapl = "sys/class/powercap/intel-rapl:0";
+    say(check, "CPU energy", sysroot_number_in(root, rapl, "energy_uj") != UNKNOWN, "From RAPL",
+        sysroot_has(root, rapl) ? "Give it CAP_DAC_READ_SEARCH"
+                                : "Load intel_rapl_msr, if the processor has RAPL");
+}
+
 static void check_settings(const struct check *check)
 {
     const struct settings *settings = &check->setup->settings;
@@ -155,6 +191,7 @@ bool check_node(const struct options *options, struct sysroot *root, const struc
     check_processes(&check);
     check_events(&check, options_text(options, "cgroup"));
     check_cgroups(&check);
+    check_devices(&check);
     check_settings(&check);
     check_store(&check);
     return true;

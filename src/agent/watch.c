@@ -14,6 +14,8 @@
 
 enum {
     STORE_PATIENCE_MS = 20 * SECOND_MS,
+    ONLY_GPU_PATIENCE_MS = 10 * SECOND_MS,
+    LAST_GPU_PATIENCE_MS = SECOND_MS,
     LAST_METRICS_PATIENCE_MS = 10 * SECOND_MS,
 };
 
@@ -89,9 +91,14 @@ static void schedule(struct watch *watch)
 static void take_sample(struct watch *watch, int64_t interval_ms)
 {
     struct spool_status status = spool_status(watch->spool);
-    g_autoptr(GPtrArray) blocks =
-        sampler_sample(watch->sampler, interval_ms,
-                       status.unwritten_blocks + status.displaced_blocks + watch->oversized_blocks);
+    bool is_once = interval_ms == UNKNOWN;
+    const struct sample_request request = {
+        interval_ms, status.unwritten_blocks + status.displaced_blocks + watch->oversized_blocks,
+        is_once              ? ONLY_GPU_PATIENCE_MS
+        : watch->is_stopping ? LAST_GPU_PATIENCE_MS
+                             : 0,
+        is_once || watch->is_stopping};
+    g_autoptr(GPtrArray) blocks = sampler_sample(watch->sampler, &request);
     /* The state goes first: a crash in between then loses a sample's sums, and does not count them twice. */
     g_autoptr(GBytes) state = process_table_save(sampler_processes(watch->sampler));
     spool_replace_file(watch->spool, watch->state_path, state);
@@ -128,7 +135,7 @@ static void reload(struct watch *watch)
     }
     g_autoptr(Setup) old = watch->setup;
     watch->setup = setup;
-    process_table_set_policy(sampler_processes(watch->sampler), &setup->policy);
+    sampler_set_policy(watch->sampler, &setup->policy);
     spool_set_cap(watch->spool, setup->settings.inbox_bytes);
     if (setup->settings.events != old->settings.events)
         listen_for_events(watch);
@@ -144,8 +151,8 @@ static void step(struct watch *watch)
 {
     struct process_table *processes = sampler_processes(watch->sampler);
     struct pollfd ready[EVENT_FDS + 1] = {[EVENT_FDS] = {.fd = watch->signals, .events = POLLIN}};
-    int64_t longest_ms = process_table_prepare_poll(processes, ready);
-    poll(ready, G_N_ELEMENTS(ready), (int)CLAMP(watch->due_ms - time_monotonic(), 0, longest_ms));
+    poll(ready, G_N_ELEMENTS(ready),
+         (int)sampler_prepare_poll(watch->sampler, watch->due_ms - time_monotonic(), ready));
     for (struct signalfd_siginfo info;
          ready[EVENT_FDS].revents && read(watch->signals, &info, sizeof info) == sizeof info;) {
         if (info.ssi_signo == SIGHUP)

@@ -36,6 +36,9 @@ static void add_cards(GString *text, const struct record_ref *info, struct capac
     g_autoptr(GArray) cards = g_array_new(FALSE, FALSE, sizeof(struct record_ref));
     block_list_records(info->block, info->node, KIND_CARD_INFO, (struct window){info->time_ms, info->time_ms},
                        cards);
+    for (guint i = cards->len; i-- > 0;)
+        if (ref_text(&g_array_index(cards, struct record_ref, i), METRIC_WHOLE_DEVICE))
+            g_array_remove_index(cards, i);
     if (cards->len == 0)
         return;
     for (guint i = 0; i < cards->len; i++)
@@ -71,8 +74,14 @@ struct capacity capacity_configured(const struct configured_nodes *configured)
 
 static bool add_description(void *analysis, const struct record_ref *record)
 {
+    GArray *all = record->node->capacities;
     struct dated_capacity dated = {record->time_ms, capacity_described(analysis, record)};
-    g_array_append_val(record->node->capacities, dated);
+    const struct dated_capacity *before =
+        all->len ? &g_array_index(all, struct dated_capacity, all->len - 1) : NULL;
+    /* A run may see only the cards of its job. */
+    if (!before || record->block->head.origin.source != SOURCE_RUN ||
+        dated.capacity.cards >= before->capacity.cards || dated.time_ms - before->time_ms > DAY_MS + HOUR_MS)
+        g_array_append_val(all, dated);
     return true;
 }
 

@@ -1,15 +1,9 @@
 #include "analysis/job_context.h"
 
-#include "analysis/records.h"
+#include "analysis/job_records.h"
 #include "base/text.h"
 
 #include <math.h>
-
-static double figure_of(const struct record_ref *record, enum metric metric)
-{
-    int64_t number = ref_number(record, metric);
-    return number < 0 ? NAN : (double)number;
-}
 
 struct cgroup_walk {
     struct analysis *analysis;
@@ -20,38 +14,24 @@ struct cgroup_walk {
 static bool add_cgroup_sample(void *context, const struct record_ref *record)
 {
     struct cgroup_walk *walk = context;
-    const struct job_key *key = &walk->job->key;
     const char *scheduler = ref_text(record, METRIC_SCHEDULER), *label = ref_text(record, METRIC_JOB_LABEL);
-    int64_t task = ref_number(record, METRIC_JOB_TASK);
-    if (ref_number(record, METRIC_JOB) != key->id || (scheduler != NULL) != walk->job->is_batch ||
-        (task < 0 ? 0 : MIN(task, INT32_MAX) + 1) != key->task ||
-        (!scheduler && ref_number(record, METRIC_JOB_BIRTH_MS) != key->birth_ms))
+    if (!job_has_record(walk->job, record))
         return true;
     struct job_cgroup_totals *totals = &walk->of_node;
     totals->is_known = true;
     totals->scheduler = scheduler ? analysis_name(walk->analysis, scheduler) : NULL;
     totals->label = label ? analysis_name(walk->analysis, label) : NULL;
-    totals->cpu_ms = fmax(totals->cpu_ms, figure_of(record, METRIC_CPU_MS));
-    totals->resident_peak_kib = fmax(totals->resident_peak_kib, figure_of(record, METRIC_RESIDENT_KIB));
-    totals->cache_peak_kib = fmax(totals->cache_peak_kib, figure_of(record, METRIC_CACHE_KIB));
-    totals->kernel_peak_kib = fmax(totals->kernel_peak_kib, figure_of(record, METRIC_KERNEL_PEAK_KIB));
-    totals->memory_limit_kib = fmax(totals->memory_limit_kib, figure_of(record, METRIC_MEMORY_LIMIT_KIB));
-    totals->oom_kills = fmax(totals->oom_kills, figure_of(record, METRIC_OOM_KILLS));
+    totals->cpu_ms = fmax(totals->cpu_ms, ref_figure(record, METRIC_CPU_MS));
+    totals->resident_peak_kib = fmax(totals->resident_peak_kib, ref_figure(record, METRIC_RESIDENT_KIB));
+    totals->cache_peak_kib = fmax(totals->cache_peak_kib, ref_figure(record, METRIC_CACHE_KIB));
+    totals->kernel_peak_kib = fmax(totals->kernel_peak_kib, ref_figure(record, METRIC_KERNEL_PEAK_KIB));
+    totals->memory_limit_kib = fmax(totals->memory_limit_kib, ref_figure(record, METRIC_MEMORY_LIMIT_KIB));
+    totals->oom_kills = fmax(totals->oom_kills, ref_figure(record, METRIC_OOM_KILLS));
     /* A new cgroup has the whole node until its limits are set, so the last reading counts. */
     double cores =
-        fmin(figure_of(record, METRIC_CPU_LIMIT_MICRO) / MICRO, figure_of(record, METRIC_ALLOWED_CPUS));
+        fmin(ref_figure(record, METRIC_CPU_LIMIT_MICRO) / MICRO, ref_figure(record, METRIC_ALLOWED_CPUS));
     totals->cpu_limit_cores = isnan(cores) ? totals->cpu_limit_cores : cores;
     return true;
-}
-
-static void add_known(double *sum, double part)
-{
-    *sum = isnan(*sum) ? part : *sum + (isnan(part) ? 0 : part);
-}
-
-static struct window time_on_node(const struct job *job, const struct job_node *part)
-{
-    return (struct window){job->totals.start_ms, MAX(job->totals.end_ms, part->last_row_ms + 1)};
 }
 
 struct job_cgroup_totals job_cgroup_totals(struct analysis *analysis, const struct job *job)
@@ -62,7 +42,7 @@ struct job_cgroup_totals job_cgroup_totals(struct analysis *analysis, const stru
         const struct job_node *part = &g_array_index(job->nodes, struct job_node, i);
         struct cgroup_walk walk = {analysis, job, unknown};
         if (node_has_source(part->node, SOURCE_AGENT))
-            records_walk(analysis, part->node, TOPIC_SAMPLES, KIND_JOB_SAMPLE, time_on_node(job, part),
+            records_walk(analysis, part->node, TOPIC_SAMPLES, KIND_JOB_SAMPLE, job_time_on_node(job, part),
                          add_cgroup_sample, &walk);
         const struct job_cgroup_totals *one = &walk.of_node;
         add_known(&sum.cpu_ms, one->cpu_ms);
@@ -115,7 +95,7 @@ struct job_evidence job_evidence(struct analysis *analysis, const struct job *jo
         const struct job_node *part = &g_array_index(job->nodes, struct job_node, i);
         g_autoptr(GHashTable) lost_before = g_hash_table_new(NULL, NULL);
         /* The sample before the job tells what had been lost by then. */
-        struct window window = time_on_node(job, part);
+        struct window window = job_time_on_node(job, part);
         window.from_ms -= HOUR_MS + MINUTE_MS;
         records_walk(analysis, part->node, TOPIC_SAMPLES, KIND_WATCH, window, add_watch,
                      &(struct evidence_walk){job, &evidence, lost_before});

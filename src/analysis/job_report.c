@@ -106,6 +106,9 @@ struct job_report *job_report_find(struct analysis *analysis, const struct scan_
     g_array_sort(report->commands, compare_commands);
     report->cgroup = job_cgroup_totals(analysis, job);
     report->evidence = job_evidence(analysis, job);
+    report->cards = job_cards(analysis, job);
+    report->links = job_links(analysis, job);
+    report->flows = job_flows(analysis, job);
     return report;
 }
 
@@ -116,6 +119,9 @@ void job_report_free(struct job_report *report)
 
     g_array_unref(report->commands);
     g_array_unref(report->points);
+    g_array_unref(report->cards);
+    g_array_unref(report->links);
+    g_array_unref(report->flows);
     g_free(report);
 }
 

@@ -1,7 +1,9 @@
 /* All that the report on one job says. */
 #pragma once
 
+#include "analysis/job_cards.h"
 #include "analysis/job_context.h"
+#include "analysis/job_traffic.h"
 
 struct command_use {
     const char *name;
@@ -19,6 +21,9 @@ struct job_report {
     double unattributed_cpu_ms; /* counted by a cgroup or a parent, and in no process's own records */
     struct job_cgroup_totals cgroup;
     struct job_evidence evidence;
+    GArray *cards; /* of struct job_card */
+    GArray *links; /* of struct job_link */
+    GArray *flows; /* of struct job_flow */
 };
 
 /* Reads the job's samples again, for the details. The plan should select little else. Borrows the job. */

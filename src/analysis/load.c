@@ -66,6 +66,8 @@ static void add_point(void *context, const struct point *point)
         struct point part = *point;
         part.time_ms = MIN(point->time_ms, bucket_start_ms + search->bucket_ms);
         part.span_ms = part.time_ms - from_ms;
+        for (int i = 0; i < AMOUNT_COUNT; i++)
+            part.amount[i] *= (double)part.span_ms / (double)point->span_ms;
         totals_add(&row_at(rows, bucket_start_ms)->totals, &part);
         from_ms = part.time_ms;
     }
@@ -171,7 +173,11 @@ void load_group(GPtrArray *series)
     g_ptr_array_sort(rows, compare_rows);
     for (guint r = 0; r < rows->len; r++) {
         const struct load_row *row = rows->pdata[r];
-        totals_stack(&row_at(sum->rows, row->time_ms)->totals, &row->totals);
+        struct load_row *stacked = row_at(sum->rows, row->time_ms);
+        totals_stack(&stacked->totals, &row->totals);
+        for (int i = 0; i < WHOLE_FIGURES; i++)
+            stacked->whole.mean[i] += row->whole.mean[i];
+        stacked->whole.known |= row->whole.known;
     }
     g_ptr_array_set_size(series, 0);
     g_ptr_array_add(series, sum);

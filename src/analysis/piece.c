@@ -141,7 +141,13 @@ static void fetch_values(struct piece *piece, struct block *block, struct table 
         {&piece->gpu_set, METRIC_GPU_SET},
         {&piece->gpu_pct, METRIC_GPU_PCT_MICRO},
         {&piece->gpu_kib, METRIC_GPU_KIB},
+        {&piece->gpu_sm_pct, METRIC_GPU_SM_PCT_MICRO},
         {&piece->gpu_failing, METRIC_GPU_FAILING},
+        {&piece->uses_verbs, METRIC_USES_VERBS},
+        {&piece->charged[AMOUNT_SENT_BYTES], METRIC_SENT_BYTES},
+        {&piece->charged[AMOUNT_RECEIVED_BYTES], METRIC_RECEIVED_BYTES},
+        {&piece->charged[AMOUNT_CPU_MJ], METRIC_CPU_ENERGY_MJ},
+        {&piece->charged[AMOUNT_GPU_MJ], METRIC_GPU_ENERGY_MJ},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++)
         *wanted[i].column = block_column(block, table, wanted[i].metric);

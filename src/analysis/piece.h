@@ -51,7 +51,7 @@ enum row_flag {
 /* What a row says, once it is set against the row before. */
 struct row_use {
     double cpu_pct;
-    double amount[AMOUNT_COUNT];
+    double amount[COUNTER_COUNT];
     double children_cpu_ms; /* the part that is of children that were never sampled, or their last moments */
     int64_t span_ms;
     int32_t over_ms; /* as in struct point */
@@ -74,9 +74,10 @@ struct piece {
     const int64_t *cpu_ms, *life_pct, *first_sight, *wait_status, *state, *rolled_up, *version;
     const int64_t *booted_at_ms, *ended_at_ms, *elapsed_ms, *joined;
     /* By enum amount: the counter that includes ended children, and its part that is recorded elsewhere. */
-    const int64_t *inherited[AMOUNT_COUNT], *seen[AMOUNT_COUNT];
+    const int64_t *inherited[COUNTER_COUNT], *seen[COUNTER_COUNT];
     const int64_t *virtual_kib, *resident_kib, *shared_kib, *proportional_kib, *high_water_kib, *threads;
-    const int64_t *gpu_set, *gpu_pct, *gpu_kib, *gpu_failing;
+    const int64_t *gpu_set, *gpu_pct, *gpu_sm_pct, *gpu_kib, *gpu_failing, *uses_verbs;
+    const int64_t *charged[AMOUNT_COUNT]; /* those that are no counters */
     /* Where the configuration says that the percentage is the figure to trust: */
     const int64_t *gpu_memory_pct;
     double card_kib;

@@ -3,6 +3,8 @@
 
 #include "base/times.h"
 
+#include <math.h>
+
 /* Averaged over time. A percentage is of one core or card. */
 enum level {
     LEVEL_CPU_PCT,
@@ -11,6 +13,7 @@ enum level {
     LEVEL_GPU_PCT,
     LEVEL_GPU_KIB,
     LEVEL_THREADS,
+    LEVEL_GPU_SM_PCT,
     LEVEL_COUNT,
 };
 
@@ -19,12 +22,21 @@ enum amount {
     AMOUNT_CPU_MS,
     AMOUNT_READ_BYTES,
     AMOUNT_WRITTEN_BYTES,
+    /* The kernel counts those above for each process. The rest are charged to it at each sample. */
+    COUNTER_COUNT,
+    AMOUNT_SENT_BYTES = COUNTER_COUNT,
+    AMOUNT_RECEIVED_BYTES,
+    AMOUNT_CPU_MJ,
+    AMOUNT_GPU_MJ,
     AMOUNT_COUNT,
 };
 
 #define KNOWN_LEVEL(level) (1U << (level))
 #define KNOWN_AMOUNT(amount) (1U << (LEVEL_COUNT + (amount)))
 #define KNOWN_GPU_SET (1U << (LEVEL_COUNT + AMOUNT_COUNT))
+#define KNOWN_VERBS (KNOWN_GPU_SET << 1)
+
+G_STATIC_ASSERT(KNOWN_VERBS <= UINT16_MAX);
 
 #define KIB_PER_GIB 1048576.0
 
@@ -44,6 +56,7 @@ struct point {
     uint32_t processes; /* that were alive */
     uint16_t known;     /* what is unknown is zero above */
     bool gpu_failing;
+    bool uses_verbs;
     bool is_instant; /* Sonar's: it stands for its moment, and weighs the same as any other */
 };
 
@@ -69,6 +82,14 @@ static inline struct point point_while_alive(const struct point *point)
     return alive;
 }
 
+/* Of the time in which some process was alive; NaN if it is unknown. */
+static inline double point_per_second(const struct point *point, enum amount amount)
+{
+    return point->known & KNOWN_AMOUNT(amount)
+               ? point->amount[amount] * SECOND_MS / (double)MAX(1, point->span_ms - point->over_ms)
+               : NAN;
+}
+
 /* Adds what went on at the same time. */
 static inline void point_add(struct point *sum, const struct point *part)
 {
@@ -81,6 +102,7 @@ static inline void point_add(struct point *sum, const struct point *part)
     sum->processes += part->processes;
     sum->known |= part->known;
     sum->gpu_failing |= part->gpu_failing;
+    sum->uses_verbs |= part->uses_verbs;
 }
 
 typedef void point_handler(void *context, const struct point *point);

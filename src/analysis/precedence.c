@@ -26,7 +26,7 @@ struct cover {
 struct bequest {
     int64_t time_ms;
     int64_t heirs[MAX_RUN_CALLERS]; /* pids, the nearest first, then zeros */
-    double amount[AMOUNT_COUNT];
+    double amount[COUNTER_COUNT];
 };
 
 struct precedence {
@@ -108,7 +108,7 @@ static void add_bequest(struct precedence *precedence, const struct piece *piece
     size_t last = series->end_row - 1;
     struct bequest *bequest = g_new0(struct bequest, 1);
     bequest->time_ms = piece_time(piece, last);
-    for (int i = 0; i < AMOUNT_COUNT; i++)
+    for (int i = 0; i < COUNTER_COUNT; i++)
         bequest->amount[i] = (double)MAX(0, column_value(piece->inherited[i], last));
     bequest->amount[AMOUNT_CPU_MS] += (double)MAX(0, column_value(piece->cpu_ms, last));
     struct cursor callers = cursor_of(series->run_callers ? series->run_callers : "");
@@ -122,6 +122,8 @@ void precedence_learn_run(struct precedence *precedence, const struct piece *pie
 {
     for (const struct series *series = piece->series; series < piece->series + piece->series_count;
          series++) {
+        if (series->is_sum)
+            continue;
         size_t last = series->end_row - 1;
         struct window stretch = {piece_time(piece, series->first_row), piece_time(piece, last)};
         if (series->started_at_ms != UNKNOWN)
@@ -205,7 +207,7 @@ static bool is_nearest_heir(const struct bequest *bequest, const struct streams 
 }
 
 void precedence_deduct_runs(struct precedence *precedence, const struct streams *streams,
-                            const struct series *series, struct window stretch, double gains[AMOUNT_COUNT])
+                            const struct series *series, struct window stretch, double gains[COUNTER_COUNT])
 {
     const GPtrArray *bequests = g_hash_table_lookup(precedence->by_heir, GINT_TO_POINTER(series->stream.pid));
     for (guint b = 0; bequests && gains[AMOUNT_CPU_MS] > 0 && b < bequests->len; b++) {
@@ -214,7 +216,7 @@ void precedence_deduct_runs(struct precedence *precedence, const struct streams 
             !is_nearest_heir(bequest, streams, series->stream.pid, stretch.to_ms))
             continue;
         /* It all arrives at once. What is not in this gain was already known to be the run's. */
-        for (int i = 0; i < AMOUNT_COUNT; i++)
+        for (int i = 0; i < COUNTER_COUNT; i++)
             gains[i] -= MIN(gains[i], bequest->amount[i]);
         bequest->time_ms = 0;
     }

@@ -25,7 +25,7 @@ bool precedence_hides(const struct precedence *precedence, enum source source, c
  * out of what that process's ended children seem to have used in a stretch.
  */
 void precedence_deduct_runs(struct precedence *precedence, const struct streams *streams,
-                            const struct series *series, struct window stretch, double gains[AMOUNT_COUNT]);
+                            const struct series *series, struct window stretch, double gains[COUNTER_COUNT]);
 
 /* Forgets what ended before a time. */
 void precedence_prune(struct precedence *precedence, int64_t before_ms);

@@ -63,9 +63,12 @@ static void add_reading(void *context, const struct reading *reading)
         .stream = &found->stream, .time_ms = point->time_ms, .processes = MAX(1, point->processes)};
     for (enum level i = 0; i < LEVEL_COUNT; i++)
         cell.level[i] = point->known & KNOWN_LEVEL(i) ? point->level[i] : NAN;
-    if (!point->is_instant && point->span_ms < SHORTEST_RATE_SPAN_MS &&
-        !(reading->use->flags & ROW_BEGINS_STREAM))
-        cell.level[LEVEL_CPU_PCT] *= (double)point->span_ms / SHORTEST_RATE_SPAN_MS;
+    bool is_sliver = !point->is_instant && point->span_ms < SHORTEST_RATE_SPAN_MS &&
+                     !(reading->use->flags & ROW_BEGINS_STREAM);
+    double damping = is_sliver ? (double)point->span_ms / SHORTEST_RATE_SPAN_MS : 1;
+    cell.level[LEVEL_CPU_PCT] *= damping;
+    for (enum amount i = 0; i < AMOUNT_COUNT; i++)
+        cell.level[PROFILE_RATE(i)] = point->span_ms > 0 ? point_per_second(point, i) * damping : NAN;
     for (enum level i = 0; i < LEVEL_THREADS; i++)
         cell.level[i] = isnan(cell.level[i]) ? NAN : limited(cell.level[i], i, search->plan->highest);
     g_array_append_val(search->profile->cells, cell);
@@ -182,18 +185,18 @@ static void average_each_row(GArray *cells)
     struct profile_cell *all = (struct profile_cell *)(void *)cells->data;
     guint kept = 0;
     for (guint first = 0, end = 0; first < cells->len; first = end) {
-        double sums[LEVEL_COUNT] = {0}, counts[LEVEL_COUNT] = {0};
+        double sums[PROFILE_FIGURES] = {0}, counts[PROFILE_FIGURES] = {0};
         for (;
              end < cells->len && all[end].row_ms == all[first].row_ms && all[end].stream == all[first].stream;
              end++) {
-            for (int i = 0; i < LEVEL_COUNT; i++) {
+            for (int i = 0; i < PROFILE_FIGURES; i++) {
                 sums[i] += isnan(all[end].level[i]) ? 0 : all[end].level[i];
                 counts[i] += !isnan(all[end].level[i]);
             }
         }
         struct profile_cell *mean = &all[kept++];
         *mean = all[end - 1];
-        for (int i = 0; i < LEVEL_COUNT; i++)
+        for (int i = 0; i < PROFILE_FIGURES; i++)
             mean->level[i] = counts[i] > 0 ? sums[i] / counts[i] : NAN;
     }
     g_array_set_size(cells, kept);

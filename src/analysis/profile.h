@@ -11,11 +11,15 @@ struct profile_stream {
     size_t index; /* in the profile */
 };
 
+/* A cell has the levels, and then each amount per second. */
+#define PROFILE_RATE(amount) (LEVEL_COUNT + (amount))
+#define PROFILE_FIGURES PROFILE_RATE(AMOUNT_COUNT)
+
 struct profile_cell {
     const struct profile_stream *stream;
     int64_t row_ms;
     int64_t time_ms;
-    double level[LEVEL_COUNT]; /* NaN if unknown */
+    double level[PROFILE_FIGURES]; /* NaN if unknown */
     uint32_t processes;
 };
 

@@ -8,12 +8,12 @@ static int64_t natural_at(const int64_t *column, size_t row)
 
 /* What the counters that take in ended children gained, less what is recorded under those children. */
 static uint16_t inherited_gains(const struct rating *rating, struct stream *stream,
-                                const struct series *series, size_t row, double gains[AMOUNT_COUNT])
+                                const struct series *series, size_t row, double gains[COUNTER_COUNT])
 {
     const struct piece *piece = rating->piece;
     bool first_sight = column_value(piece->first_sight, row) != UNKNOWN;
     uint16_t known = 0;
-    for (int i = 0; i < AMOUNT_COUNT; i++) {
+    for (int i = 0; i < COUNTER_COUNT; i++) {
         int64_t counter = column_value(piece->inherited[i], row), seen = natural_at(piece->seen[i], row);
         if (counter < 0)
             continue;
@@ -25,7 +25,7 @@ static uint16_t inherited_gains(const struct rating *rating, struct stream *stre
         } else if (counter > stream->inherited[i]) {
             /* A new recording knows nothing of the children that the one before it saw. */
             struct window stretch = {stream->time_ms, piece_time(piece, row)};
-            double ended[AMOUNT_COUNT] = {0};
+            double ended[COUNTER_COUNT] = {0};
             if (streams_sum_ended(rating->streams, series, stretch, ended))
                 gains[i] = (double)(counter - stream->inherited[i]) - ended[i];
         }
@@ -109,7 +109,7 @@ static void take_share(struct row_use *use, struct window stretch)
 {
     double share =
         (double)(use->span_ms - use->over_ms) / (double)(stretch.to_ms - use->over_ms - stretch.from_ms);
-    for (int i = 0; i < AMOUNT_COUNT; i++)
+    for (int i = 0; i < COUNTER_COUNT; i++)
         use->amount[i] *= share;
     use->children_cpu_ms *= share;
     use->cpu_pct = use->amount[AMOUNT_CPU_MS] / (double)use->span_ms * 100;
@@ -156,7 +156,7 @@ static void rate_sum(const struct rating *rating, const struct series *series, s
     struct window stretch = {time_ms - CLAMP(column_value(piece->elapsed_ms, row), 1, MAX(1, time_ms)),
                              time_ms};
     spread(rating, series, row, stretch, first_row_counts_from(rating, series, row, stretch.from_ms));
-    for (int i = 0; i < AMOUNT_COUNT; i++) {
+    for (int i = 0; i < COUNTER_COUNT; i++) {
         int64_t amount = column_value(i == AMOUNT_CPU_MS ? piece->cpu_ms : piece->inherited[i], row);
         use->amount[i] = (double)MAX(0, amount);
         if (amount >= 0)

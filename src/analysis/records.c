@@ -3,10 +3,18 @@
 #include "base/order.h"
 #include "model/merger.h"
 
+#include <math.h>
+
 int64_t ref_number(const struct record_ref *record, enum metric metric)
 {
     return column_value(block_column(record->block, record->table, metric),
                         metric_is_key(metric) ? record->series : record->row);
+}
+
+double ref_figure(const struct record_ref *record, enum metric metric)
+{
+    int64_t number = ref_number(record, metric);
+    return number < 0 ? NAN : (double)number;
 }
 
 const char *ref_text(const struct record_ref *record, enum metric metric)
@@ -38,6 +46,12 @@ struct day_of_records {
     struct window by_agent;
 };
 
+static bool is_of_whole_node(enum record_kind kind)
+{
+    return kind == KIND_NODE_SAMPLE || kind == KIND_CORE_SAMPLE || kind == KIND_CARD_SAMPLE ||
+           kind == KIND_DISK_SAMPLE;
+}
+
 static bool add_block(void *context, struct block *block, GError **error)
 {
     (void)error;
@@ -49,8 +63,7 @@ static bool add_block(void *context, struct block *block, GError **error)
         return true;
     g_ptr_array_add(day->blocks, block_keep(block));
     block_list_records(block, day->node, day->kind, day->window, day->records);
-    if (block->head.origin.source == SOURCE_AGENT &&
-        (day->kind == KIND_NODE_SAMPLE || day->kind == KIND_CORE_SAMPLE))
+    if (block->head.origin.source == SOURCE_AGENT && is_of_whole_node(day->kind))
         window_widen(&day->by_agent, (struct window){block->head.first_ms, block->head.last_ms});
     return true;
 }
@@ -82,7 +95,7 @@ static bool walk_day(struct day_of_records *day, const struct catalog_entry *ent
     g_array_sort(records, compare_records);
     for (guint i = 0; i < records->len; i++) {
         const struct record_ref *record = &g_array_index(records, struct record_ref, i);
-        bool is_hidden = record->block->head.origin.source == SOURCE_SONAR &&
+        bool is_hidden = record->block->head.origin.source != SOURCE_AGENT &&
                          record->time_ms >= day->by_agent.from_ms && record->time_ms <= day->by_agent.to_ms;
         if (!is_hidden && !handler(context, record))
             return false;

@@ -13,6 +13,8 @@ struct record_ref {
 };
 
 int64_t ref_number(const struct record_ref *record, enum metric metric);
+/* Of what cannot be negative. NaN if it is unknown. */
+double ref_figure(const struct record_ref *record, enum metric metric);
 /* NULL if it is unknown. */
 const char *ref_text(const struct record_ref *record, enum metric metric);
 
@@ -25,7 +27,7 @@ typedef bool record_handler(void *context, const struct record_ref *record);
 
 /*
  * A node's records of one kind, in the order of time and then of keys. While the agent samples the node
- * itself, Sonar's samples of it are left out.
+ * itself, other sources' samples of it and of its devices are left out.
  */
 void records_walk(struct analysis *analysis, const struct node *node, enum topic topic, enum record_kind kind,
                   struct window window, record_handler *handler, void *context);

@@ -36,7 +36,7 @@ static struct stream *stream_of(struct streams *streams, const struct series *se
     stream = g_new0(struct stream, 1);
     stream->key = series->stream;
     stream->user = series->user;
-    for (int i = 0; i < AMOUNT_COUNT; i++)
+    for (int i = 0; i < COUNTER_COUNT; i++)
         stream->inherited[i] = stream->seen[i] = UNKNOWN;
     g_hash_table_add(streams->by_key, stream);
     return stream;
@@ -48,7 +48,7 @@ static void note_final_row(struct stream *stream, const struct piece *piece, con
     stream->final_ms = piece_time(piece, row);
     stream->final_parent_pid = series->parent_pid;
     stream->final_job = series->job;
-    for (int i = 0; i < AMOUNT_COUNT; i++)
+    for (int i = 0; i < COUNTER_COUNT; i++)
         stream->final_counters[i] = (double)MAX(0, column_value(piece->inherited[i], row));
     stream->final_counters[AMOUNT_CPU_MS] += (double)MAX(0, column_value(piece->cpu_ms, row));
 }
@@ -147,7 +147,7 @@ bool streams_any_ended(struct streams *streams, const char *user, struct window 
 }
 
 bool streams_sum_ended(struct streams *streams, const struct series *parent, struct window stretch,
-                       double sums[AMOUNT_COUNT])
+                       double sums[COUNTER_COUNT])
 {
     size_t count = 0;
     const struct ending *endings = find_endings(streams, parent->user, stretch, &count);
@@ -160,7 +160,7 @@ bool streams_sum_ended(struct streams *streams, const struct series *parent, str
             above = steps < count ? g_hash_table_lookup(by_pid, &above->final_parent_pid) : NULL;
         if (above && ended->final_job != parent->job)
             return false;
-        for (int amount = 0; above && amount < AMOUNT_COUNT; amount++)
+        for (int amount = 0; above && amount < COUNTER_COUNT; amount++)
             sums[amount] += ended->final_counters[amount];
     }
     return true;

@@ -13,8 +13,8 @@ struct stream {
     int64_t time_ms;
     int64_t booted_at_ms; /* by the clock of that row; may be UNKNOWN */
     int64_t cpu_ms;
-    int64_t inherited[AMOUNT_COUNT]; /* these two are UNKNOWN until a row has them */
-    int64_t seen[AMOUNT_COUNT];
+    int64_t inherited[COUNTER_COUNT]; /* these two are UNKNOWN until a row has them */
+    int64_t seen[COUNTER_COUNT];
     int64_t high_water_kib;
     bool was_zombie;
     /* Of Sonar's: its last counter fell, or is of a line with no end. Then these are of the row before, if
@@ -25,7 +25,7 @@ struct stream {
     int64_t final_ms;
     int64_t final_parent_pid;
     int64_t final_job;
-    double final_counters[AMOUNT_COUNT]; /* which its parent takes over */
+    double final_counters[COUNTER_COUNT]; /* which its parent takes over */
 };
 
 struct streams;
@@ -49,7 +49,7 @@ bool streams_any_ended(struct streams *streams, const char *user, struct window 
  * one was in another job.
  */
 bool streams_sum_ended(struct streams *streams, const struct series *parent, struct window stretch,
-                       double sums[AMOUNT_COUNT]);
+                       double sums[COUNTER_COUNT]);
 
 /* During a walk: whether a process with this pid is seen at or after a time. */
 bool streams_pid_lives(const struct streams *streams, int64_t pid, int64_t time_ms);

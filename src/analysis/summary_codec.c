@@ -55,22 +55,32 @@ static double read_double(struct wire *in)
     return value;
 }
 
+/* The kernel's mark gives a peak of memory even to a job that no sample saw. */
+static bool has_peak(const struct totals *totals, enum level level)
+{
+    return totals->known & KNOWN_LEVEL(level) || level == LEVEL_RESIDENT_KIB;
+}
+
 void totals_put(GByteArray *out, const struct totals *totals, int64_t base_ms)
 {
     wire_put_varint(out, totals->samples);
     put_signed(out, totals->start_ms - base_ms);
     put_signed(out, totals->end_ms - base_ms);
     put_signed(out, totals->gpu_set);
-    wire_put_varint(out, (uint64_t)totals->known << 1 | totals->gpu_failing);
+    wire_put_varint(out,
+                    (uint64_t)totals->known << 2 | (uint64_t)totals->uses_verbs << 1 | totals->gpu_failing);
+    put_double(out, totals->covered_ms);
     for (enum level i = 0; i < LEVEL_COUNT; i++) {
         if (totals->known & KNOWN_LEVEL(i)) {
             put_double(out, totals->weight[i]);
             put_double(out, totals->sum[i]);
         }
-        put_double(out, fmax(0, totals_peak(totals, i)));
+        if (has_peak(totals, i))
+            put_double(out, fmax(0, totals_peak(totals, i)));
     }
     for (int i = 0; i < AMOUNT_COUNT; i++)
-        put_double(out, totals->amount[i]);
+        if (totals->known & KNOWN_AMOUNT(i))
+            put_double(out, totals->amount[i]);
 }
 
 static int64_t read_time(struct wire *in, int64_t base_ms)
@@ -86,15 +96,17 @@ void totals_read(struct wire *in, struct totals *totals, int64_t base_ms)
     totals->end_ms = read_time(in, base_ms);
     totals->gpu_set = read_signed(in);
     uint64_t flags = wire_varint(in);
-    totals->known = (uint16_t)(flags >> 1);
+    totals->known = (uint16_t)(flags >> 2);
+    totals->uses_verbs = flags & 2;
     totals->gpu_failing = flags & 1;
+    totals->covered_ms = read_double(in);
     for (enum level i = 0; i < LEVEL_COUNT; i++) {
         if (totals->known & KNOWN_LEVEL(i)) {
             totals->weight[i] = read_double(in);
             totals->sum[i] = read_double(in);
         }
-        totals->peak[i] = read_double(in);
+        totals->peak[i] = has_peak(totals, i) ? read_double(in) : 0;
     }
     for (int i = 0; i < AMOUNT_COUNT; i++)
-        totals->amount[i] = read_double(in);
+        totals->amount[i] = totals->known & KNOWN_AMOUNT(i) ? read_double(in) : 0;
 }

@@ -75,6 +75,18 @@ static gint compare_starts(gconstpointer a, gconstpointer b)
     return order ? order : compare_times(left, right);
 }
 
+/* Moves the amounts of a step out of a point that goes on beyond it. */
+static void take_part_until(struct point *point, const struct point *step, struct point *part)
+{
+    int64_t from_ms = MAX(covers_from(step), covers_from(point));
+    double share = fmin(1, (double)MAX(0, step->time_ms - from_ms) /
+                               (double)MAX(1, point->time_ms - point->over_ms - from_ms));
+    for (int i = 0; i < AMOUNT_COUNT; i++) {
+        part->amount[i] = floor(point->amount[i] * share);
+        point->amount[i] -= part->amount[i];
+    }
+}
+
 /* Sums the points that cover a step, and takes out those that end with it. */
 static void sum_step(GPtrArray *active, struct point *step)
 {
@@ -87,7 +99,7 @@ static void sum_step(GPtrArray *active, struct point *step)
         if (covers_from(&part) > covers_from(step) + slack_of(&part))
             part.level[LEVEL_CPU_PCT] *= (double)(step->time_ms - covers_from(&part)) / (double)step->span_ms;
         if (part.time_ms > step->time_ms + slack_of(&part)) {
-            memset(part.amount, 0, sizeof part.amount);
+            take_part_until(active->pdata[i], step, &part);
             active->pdata[kept++] = active->pdata[i];
         }
         point_add(step, &part);
@@ -96,7 +108,7 @@ static void sum_step(GPtrArray *active, struct point *step)
 }
 
 /* Each of our own points holds for its span, so the sum is a step function, with a step wherever one ends. */
-static void sum_steps(const struct point *points, size_t count, point_handler *handler, void *context)
+static void sum_steps(struct point *points, size_t count, point_handler *handler, void *context)
 {
     g_autoptr(GPtrArray) active = g_ptr_array_new();
     int64_t summed_until_ms = INT64_MIN;
@@ -105,7 +117,7 @@ static void sum_steps(const struct point *points, size_t count, point_handler *h
         for (guint i = 0; i < active->len; i++)
             end_ms = MIN(end_ms, ((const struct point *)active->pdata[i])->time_ms);
         for (; next < count && covers_from(&points[next]) + slack_of(&points[next]) < end_ms; next++) {
-            g_ptr_array_add(active, (gpointer)&points[next]);
+            g_ptr_array_add(active, &points[next]);
             end_ms = MIN(end_ms, points[next].time_ms);
         }
         int64_t start_ms = MAX(summed_until_ms, covers_from(active->pdata[0]));
@@ -159,7 +171,7 @@ void timeline_flush(struct timeline *timeline, int64_t complete_until_ms, point_
 {
     if (!timeline->pending)
         return;
-    const struct point *points = (const struct point *)(void *)timeline->pending->data;
+    struct point *points = (struct point *)(void *)timeline->pending->data;
     size_t count = timeline->pending->len, instants = 0;
     for (size_t i = 0; i < count; i++)
         instants += points[i].is_instant;

@@ -40,6 +40,8 @@ void totals_add(struct totals *totals, const struct point *point)
     totals->gpu_set |= point->gpu_set;
     totals->known |= point->known;
     totals->gpu_failing |= point->gpu_failing;
+    totals->uses_verbs |= point->uses_verbs;
+    totals->covered_ms += (double)point->span_ms;
 }
 
 void totals_extend(struct totals *totals, const struct totals *other)
@@ -48,6 +50,9 @@ void totals_extend(struct totals *totals, const struct totals *other)
         totals->sum[i] += other->sum[i];
         totals->weight[i] += other->weight[i];
     }
+    for (int i = 0; i < AMOUNT_COUNT; i++)
+        totals->amount[i] += other->amount[i];
+    totals->covered_ms += other->covered_ms;
     totals->samples += other->samples;
     totals->gpu_set |= other->gpu_set;
     totals->known |= other->known;
@@ -61,6 +66,9 @@ void totals_stack(struct totals *totals, const struct totals *other)
             totals->weight[i] = 1;
         }
     }
+    for (int i = 0; other->covered_ms > 0 && i < AMOUNT_COUNT; i++)
+        totals->amount[i] += other->amount[i] / other->covered_ms;
+    totals->covered_ms = 1;
     totals->samples += other->samples;
     totals->gpu_set |= other->gpu_set;
     totals->known |= other->known;
@@ -84,6 +92,11 @@ double totals_peak(const struct totals *totals, enum level level)
 double totals_amount(const struct totals *totals, enum amount amount)
 {
     return totals->known & KNOWN_AMOUNT(amount) ? totals->amount[amount] : NAN;
+}
+
+double totals_per_second(const struct totals *totals, enum amount amount)
+{
+    return totals->covered_ms > 0 ? totals_amount(totals, amount) * SECOND_MS / totals->covered_ms : NAN;
 }
 
 bool totals_use_gpus(const struct totals *totals)

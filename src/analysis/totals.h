@@ -14,9 +14,11 @@ struct totals {
     double sum[LEVEL_COUNT];
     double peak[LEVEL_COUNT];
     double amount[AMOUNT_COUNT];
+    double covered_ms;
     int64_t gpu_set;
     uint16_t known;
     bool gpu_failing;
+    bool uses_verbs;
     /* The last full stretch for the CPU peak, and the one that is filling. */
     struct cpu_stretch {
         double pct_ms;
@@ -25,13 +27,14 @@ struct totals {
 };
 
 void totals_add(struct totals *totals, const struct point *point);
-/* Adds what went on at another time. Only averages mean anything after that. */
+/* Adds what went on at another time. Only averages and rates hold after that. */
 void totals_extend(struct totals *totals, const struct totals *other);
-/* Adds the averages of what went on at the same time elsewhere. Only averages mean anything after that. */
+/* Adds the averages of what went on at the same time elsewhere. Only averages and rates hold after that. */
 void totals_stack(struct totals *totals, const struct totals *other);
 
 double totals_average(const struct totals *totals, enum level level);
 double totals_peak(const struct totals *totals, enum level level);
 double totals_amount(const struct totals *totals, enum amount amount);
+double totals_per_second(const struct totals *totals, enum amount amount);
 
 bool totals_use_gpus(const struct totals *totals);

@@ -190,6 +190,26 @@ static void add_own_memory(const struct piece *piece, size_t row, struct slot *s
     slot->alive_until_ms = MAX(slot->alive_until_ms, piece_time(piece, row) - use->over_ms);
 }
 
+static void add_charges(const struct piece *piece, struct counted_rows counted)
+{
+    add_level(counted, piece->gpu_sm_pct, LEVEL_GPU_SM_PCT, 1.0 / MICRO);
+    for (int amount = COUNTER_COUNT; amount < AMOUNT_COUNT; amount++) {
+        for (size_t i = 0; piece->charged[amount] && i < counted.count; i++) {
+            int64_t value = piece->charged[amount][counted.rows[i]];
+            if (value >= 0) {
+                counted.slots[i]->point.amount[amount] += (double)value;
+                counted.slots[i]->point.known |= (uint16_t)KNOWN_AMOUNT(amount);
+            }
+        }
+    }
+    for (size_t i = 0; piece->uses_verbs && i < counted.count; i++) {
+        if (piece->uses_verbs[counted.rows[i]] >= 0) {
+            counted.slots[i]->point.uses_verbs |= piece->uses_verbs[counted.rows[i]] > 0;
+            counted.slots[i]->point.known |= KNOWN_VERBS;
+        }
+    }
+}
+
 /* Column by column, since most pieces lack several. */
 static void add_rows(const struct piece *piece, struct counted_rows counted)
 {
@@ -200,7 +220,7 @@ static void add_rows(const struct piece *piece, struct counted_rows counted)
         slot->point.time_ms = slot->is_used ? MIN(slot->point.time_ms, time_ms) : time_ms;
         slot->is_used = true;
         slot->point.level[LEVEL_CPU_PCT] += use->cpu_pct;
-        for (int amount = 0; amount < AMOUNT_COUNT; amount++)
+        for (int amount = 0; amount < COUNTER_COUNT; amount++)
             slot->point.amount[amount] += use->amount[amount];
         slot->point.known |= use->known;
         slot->point.processes++;
@@ -222,7 +242,10 @@ static void add_rows(const struct piece *piece, struct counted_rows counted)
     for (size_t i = 0; piece->rolled_up && i < counted.count; i++)
         counted.slots[i]->point.processes +=
             (uint32_t)CLAMP(piece->rolled_up[counted.rows[i]], 0, UINT16_MAX);
-    for (size_t i = 0; piece->source != SOURCE_SONAR && i < counted.count; i++)
+    if (piece->source == SOURCE_SONAR)
+        return;
+    add_charges(piece, counted);
+    for (size_t i = 0; i < counted.count; i++)
         add_own_memory(piece, counted.rows[i], counted.slots[i]);
 }
 

@@ -47,6 +47,12 @@ struct settings {
     char **sensitive_programs;
     char **sensitive_users;
     struct detail_settings arguments, environment, files;
+    /* [devices] */
+    bool gpus;
+    char *nvml_library;
+    int64_t gpu_timeout_ms;
+    bool tcp;
+    char **scratch;
 };
 
 /* Fills in the defaults even when it fails. */

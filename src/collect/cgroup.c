@@ -71,25 +71,10 @@ void cgroup_directories_clear(struct cgroup_directories *directories)
         g_clear_pointer(&directories->of[i], g_free);
 }
 
-/* Empty if it cannot be read. */
-static struct cursor read_in(struct sysroot *root, const char *directory, const char *name)
-{
-    g_autofree char *path = directory ? g_build_filename(directory, name, NULL) : NULL;
-    struct cursor text;
-    return path && sysroot_read(root, root->fd, path, &text) ? text : cursor_of("");
-}
-
 static int64_t divided(int64_t number, int64_t divisor)
 {
     /* Version 1 says "no limit" with a huge number. */
     return number == UNKNOWN || number >= INT64_C(1) << 62 ? UNKNOWN : number / divisor;
-}
-
-static int64_t number_in(struct sysroot *root, const char *directory, const char *name)
-{
-    struct cursor text = read_in(root, directory, name);
-    int64_t number = 0;
-    return cursor_natural(&text, &number) ? number : UNKNOWN;
 }
 
 /* The kernel counts shared memory as cache, although it cannot drop it. */
@@ -106,7 +91,7 @@ static void split_memory(struct cursor stat, const char *anonymous, const char *
 /* Version 1 counts a kill only in the victim's own cgroup, which is that of its step or task. */
 static int64_t count_kills_below(struct sysroot *root, const char *directory, int levels_left)
 {
-    int64_t kills = keyed_number(read_in(root, directory, "memory.oom_control"), "oom_kill ");
+    int64_t kills = keyed_number(sysroot_text_in(root, directory, "memory.oom_control"), "oom_kill ");
     g_autoptr(GPtrArray) below =
         kills != UNKNOWN && levels_left > 0 ? sysroot_list_directories(root->fd, directory) : NULL;
     for (guint i = 0; below && i < below->len; i++)
@@ -119,24 +104,24 @@ static void read_memory(struct sysroot *root, const char *unified, const char *m
                         struct cgroup_totals *totals)
 {
     if (memory) {
-        split_memory(read_in(root, memory, "memory.stat"), "total_rss ", "total_cache ", "total_shmem ",
-                     totals);
-        totals->kernel_peak_kib = divided(number_in(root, memory, "memory.max_usage_in_bytes"), 1024);
-        totals->memory_limit_kib = divided(number_in(root, memory, "memory.limit_in_bytes"), 1024);
+        split_memory(sysroot_text_in(root, memory, "memory.stat"), "total_rss ", "total_cache ",
+                     "total_shmem ", totals);
+        totals->kernel_peak_kib = divided(sysroot_number_in(root, memory, "memory.max_usage_in_bytes"), 1024);
+        totals->memory_limit_kib = divided(sysroot_number_in(root, memory, "memory.limit_in_bytes"), 1024);
         totals->oom_kills = count_kills_below(root, memory, 2);
     } else {
-        split_memory(read_in(root, unified, "memory.stat"), "anon ", "file ", "shmem ", totals);
-        totals->kernel_peak_kib = divided(number_in(root, unified, "memory.peak"), 1024);
-        totals->memory_limit_kib = divided(number_in(root, unified, "memory.max"), 1024);
-        totals->oom_kills = keyed_number(read_in(root, unified, "memory.events"), "oom_kill ");
+        split_memory(sysroot_text_in(root, unified, "memory.stat"), "anon ", "file ", "shmem ", totals);
+        totals->kernel_peak_kib = divided(sysroot_number_in(root, unified, "memory.peak"), 1024);
+        totals->memory_limit_kib = divided(sysroot_number_in(root, unified, "memory.max"), 1024);
+        totals->oom_kills = keyed_number(sysroot_text_in(root, unified, "memory.events"), "oom_kill ");
     }
 }
 
 static int64_t read_quota(struct sysroot *root, const char *unified, const char *cpu)
 {
-    int64_t quota = number_in(root, cpu, "cpu.cfs_quota_us"),
-            period = number_in(root, cpu, "cpu.cfs_period_us");
-    struct cursor both = read_in(root, cpu ? NULL : unified, "cpu.max");
+    int64_t quota = sysroot_number_in(root, cpu, "cpu.cfs_quota_us"),
+            period = sysroot_number_in(root, cpu, "cpu.cfs_period_us");
+    struct cursor both = sysroot_text_in(root, cpu ? NULL : unified, "cpu.max");
     if (cursor_natural(&both, &quota) && cursor_char(&both, ' '))
         cursor_natural(&both, &period);
     return quota > 0 && quota < INT64_MAX / MICRO && period > 0 ? quota * MICRO / period : UNKNOWN;
@@ -147,13 +132,14 @@ bool cgroup_read(struct sysroot *root, const struct cgroup_directories *director
 {
     const char *unified = directories->of[HIERARCHY_UNIFIED], *cpuset = directories->of[HIERARCHY_CPUSET];
     struct cgroup_totals now = {
-        .cpu_us = divided(keyed_number(read_in(root, unified, "cpu.stat"), "usage_usec "), 1)};
+        .cpu_us = divided(keyed_number(sysroot_text_in(root, unified, "cpu.stat"), "usage_usec "), 1)};
     if (now.cpu_us == UNKNOWN)
-        now.cpu_us = divided(number_in(root, directories->of[HIERARCHY_CPUACCT], "cpuacct.usage"), 1000);
+        now.cpu_us =
+            divided(sysroot_number_in(root, directories->of[HIERARCHY_CPUACCT], "cpuacct.usage"), 1000);
     read_memory(root, unified, directories->of[HIERARCHY_MEMORY], &now);
     now.cpu_limit_micro = read_quota(root, unified, directories->of[HIERARCHY_CPU]);
-    now.allowed_cpus = cpu_list_count(cpuset ? read_in(root, cpuset, "cpuset.cpus")
-                                             : read_in(root, unified, "cpuset.cpus.effective"));
+    now.allowed_cpus = cpu_list_count(cpuset ? sysroot_text_in(root, cpuset, "cpuset.cpus")
+                                             : sysroot_text_in(root, unified, "cpuset.cpus.effective"));
     if (now.cpu_us == UNKNOWN && now.resident_kib == UNKNOWN && now.allowed_cpus == UNKNOWN)
         return false;
     *totals = now;

@@ -4,8 +4,10 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,14 +15,37 @@ enum {
     MOST_STUCK = 2
 };
 
+/* Those that have not been waited for. */
+static GHashTable *own_children;
+
+bool child_is_ours(pid_t child)
+{
+    return own_children && g_hash_table_contains(own_children, GINT_TO_POINTER(child));
+}
+
+bool children_are_started(void)
+{
+    return own_children && g_hash_table_size(own_children) > 0;
+}
+
+bool child_reap(pid_t child)
+{
+    if (child_is_ours(child) && waitpid(child, NULL, WNOHANG) != 0)
+        g_hash_table_remove(own_children, GINT_TO_POINTER(child));
+    return !child_is_ours(child);
+}
+
 pid_t child_start(GArray *given_up, int kept_fd)
 {
+    own_children = own_children ? own_children : g_hash_table_new(NULL, NULL);
     for (guint i = given_up->len; i-- > 0;)
-        if (waitpid(g_array_index(given_up, pid_t, i), NULL, WNOHANG) != 0)
+        if (child_reap(g_array_index(given_up, pid_t, i)))
             g_array_remove_index_fast(given_up, i);
     pid_t child = given_up->len < MOST_STUCK ? fork() : -1;
     if (child >= 0)
         setpgid(child, child);
+    if (child > 0)
+        g_hash_table_add(own_children, GINT_TO_POINTER(child));
     if (child != 0)
         return child;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -34,7 +59,8 @@ pid_t child_start(GArray *given_up, int kept_fd)
 
 void child_give_up(GArray *given_up, pid_t child)
 {
-    kill(-child, SIGKILL);
+    if (child_is_ours(child))
+        kill(-child, SIGKILL);
     g_array_append_val(given_up, child);
 }
 
@@ -45,6 +71,14 @@ void child_become(uid_t uid, gid_t gid)
     /* A change of user clears this, and capabilities that were handed down would outlast an exec. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
+}
+
+void child_drop_capabilities(void)
+{
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3, 0}, none);
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
 void descriptors_keep_only(const int *kept, size_t count)

@@ -12,6 +12,12 @@
 pid_t child_start(GArray *given_up, int kept_fd);
 /* Kills it and its process group. */
 void child_give_up(GArray *given_up, pid_t child);
+/* Whether it was started here, and has not been waited for. */
+bool child_is_ours(pid_t child);
+bool children_are_started(void);
+/* Waits for one of those, if it has ended. True if it is gone. */
+bool child_reap(pid_t child);
+void child_drop_capabilities(void);
 /* If we are root. A failure ends the child. */
 void child_become(uid_t uid, gid_t gid);
 

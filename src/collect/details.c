@@ -2,22 +2,25 @@
 
 #include "base/files.h"
 #include "base/times.h"
+#include "collect/descriptors.h"
 #include "collect/helper.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 enum {
     /* What hangs one read tends to hang the next. */
     PAUSE_AFTER_HANG_MS = 5 * SECOND_MS,
     MOST_TEXT_BYTES = 32 << 10,
-    MOST_OPEN_FILES = 10000,
 };
 
 enum task {
     READ_FILE,
-    LIST_FILES
+    LIST_FILES,
+    MEASURE
 };
 
 struct details {
@@ -28,32 +31,36 @@ struct details {
     int64_t unanswered;
 };
 
-static bool list_files(const struct sysroot *root, const char *directory, GByteArray *answer)
+static void add_path(void *answer, int fd, const char *target)
 {
-    g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    if (!sysroot_list_numbers(root->proc_fd, directory, "", fds))
+    (void)fd;
+    /* Sockets and pipes have no path. */
+    if (*target == '/')
+        g_byte_array_append(answer, (const uint8_t *)target, (guint)strlen(target) + 1);
+}
+
+static bool measure(const struct sysroot *root, const char *path, GByteArray *answer)
+{
+    g_auto(FileDescriptor) fd = openat(root->fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct statvfs system;
+    if (fd < 0 || fstatvfs(fd, &system) != 0 || system.f_blocks == 0)
         return false;
-    for (guint i = 0; i < MIN(fds->len, MOST_OPEN_FILES); i++) {
-        g_autofree char *link = g_strdup_printf("%s/%" PRId64, directory, g_array_index(fds, int64_t, i));
-        char target[PATH_MAX + 1] = "";
-        ssize_t length = readlinkat(root->proc_fd, link, target, PATH_MAX);
-        /* Sockets and pipes have no path. */
-        if (length > 0 && target[0] == '/')
-            g_byte_array_append(answer, (const uint8_t *)target, (guint)length + 1);
-    }
-    return true;
+    struct space space = {(int64_t)((system.f_blocks - system.f_bfree) * system.f_frsize / 1024),
+                          (int64_t)(system.f_blocks * system.f_frsize / 1024)};
+    return g_byte_array_append(answer, (const uint8_t *)&space, sizeof space);
 }
 
 static bool answer_question(void *context, const struct question *question, GByteArray *answer)
 {
     struct sysroot *root = context;
-    /* A helper has none of our descriptors. */
-    g_autofree char *path =
-        g_strdup_printf("%s%" PRId64 "/%s", root->live ? "/proc/" : "", question->number, question->text);
-    if (question->task == LIST_FILES)
-        return list_files(root, path, answer);
+    /* A helper has none of our descriptors, and serves only this machine. */
+    g_autofree char *path = g_strconcat(root->live ? "/" : "./", question->data, NULL);
     struct cursor text;
-    return sysroot_read(root, root->proc_fd, path, &text) &&
+    if (question->task == LIST_FILES)
+        return descriptors_walk_path(root->fd, path, add_path, answer) >= 0;
+    if (question->task == MEASURE)
+        return measure(root, path, answer);
+    return sysroot_read(root, root->fd, path, &text) &&
            g_byte_array_append(answer, (const uint8_t *)text.at, (guint)MIN(cursor_left(text), 1 << 20));
 }
 
@@ -62,9 +69,14 @@ struct details *details_new(struct sysroot *root, bool has_helper)
     struct details *details = g_new0(struct details, 1);
     details->root = root;
     details->helper = helper_new(answer_question, root, has_helper);
-    helper_start(details->helper);
+
     details->stuck = g_hash_table_new(NULL, NULL);
     return details;
+}
+
+void details_start(struct details *details)
+{
+    helper_start(details->helper);
 }
 
 void details_free(struct details *details)
@@ -82,10 +94,11 @@ static gboolean has_moved_on(gpointer pid, gpointer clock_ns, gpointer unused)
     return (size_t)process_cpu_clock_ns(GPOINTER_TO_INT(pid)) != GPOINTER_TO_SIZE(clock_ns);
 }
 
+/* Of a process's file or, with pid 0, of a path below the root. */
 static bool ask(struct details *details, enum task task, int64_t pid, const char *name, struct cursor *text)
 {
-    struct question question = {.task = (int)task, .number = pid};
-    g_strlcpy(question.text, name, sizeof question.text);
+    g_autofree char *path = pid ? g_strdup_printf("proc/%" PRId64 "/%s", pid, name) : g_strdup(name);
+    struct question question = question_about((int)task, 0, path);
     g_hash_table_foreach_remove(details->stuck, has_moved_on, NULL);
     if (time_monotonic() >= details->paused_until_ms &&
         !g_hash_table_contains(details->stuck, GINT_TO_POINTER(pid))) {
@@ -109,6 +122,18 @@ bool details_read(struct details *details, int64_t pid, const char *name, struct
 bool details_list_files(struct details *details, int64_t pid, struct cursor *paths)
 {
     return ask(details, LIST_FILES, pid, "fd", paths);
+}
+
+bool details_read_path(struct details *details, const char *path, struct cursor *text)
+{
+    return ask(details, READ_FILE, 0, path, text);
+}
+
+bool details_read_space(struct details *details, const char *path, struct space *space)
+{
+    struct cursor answer;
+    return ask(details, MEASURE, 0, path, &answer) && cursor_left(answer) == sizeof *space &&
+           memcpy(space, answer.at, sizeof *space);
 }
 
 int64_t details_unanswered(const struct details *details)

@@ -61,6 +61,10 @@ static G_GNUC_NORETURN void serve(struct helper *helper, int fd)
 {
     prctl(PR_SET_NAME, "jobsight-helper");
     for (struct question question; recv(fd, &question, sizeof question, MSG_WAITALL) == sizeof question;) {
+        g_autofree void *data = g_malloc(question.length);
+        if (question.length > 0 && recv(fd, data, question.length, MSG_WAITALL) != (ssize_t)question.length)
+            break;
+        question.data = data;
         GByteArray *answer = g_byte_array_set_size(helper->answer, sizeof(int32_t));
         bool is_answered =
             helper->task(helper->context, &question, answer) && answer->len <= MOST_ANSWER_BYTES;
@@ -123,9 +127,22 @@ static enum helper_outcome receive(struct helper *helper, int wait_ms, struct cu
     return HELPER_ANSWERED;
 }
 
-enum helper_outcome helper_look(struct helper *helper, struct cursor *answer)
+enum helper_outcome helper_await(struct helper *helper, int wait_ms, struct cursor *answer)
 {
-    return helper->pid ? receive(helper, 0, answer) : HELPER_FAILED;
+    return helper->pid ? receive(helper, wait_ms, answer) : HELPER_FAILED;
+}
+
+bool helper_send(struct helper *helper, const struct question *question)
+{
+    struct iovec parts[] = {{(void *)question, sizeof *question}, {(void *)question->data, question->length}};
+    /* One that has died in the meantime is replaced. */
+    for (int tries = 0; tries < 2 && (helper->pid || start(helper)); tries++) {
+        if (sendmsg(helper->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2},
+                    MSG_NOSIGNAL | MSG_DONTWAIT) == (ssize_t)(sizeof *question + question->length))
+            return true;
+        helper_give_up(helper);
+    }
+    return false;
 }
 
 enum helper_outcome helper_ask(struct helper *helper, const struct question *question, struct cursor *answer)
@@ -135,12 +152,8 @@ enum helper_outcome helper_ask(struct helper *helper, const struct question *que
         *answer = cursor_over((const char *)helper->answer->data, helper->answer->len);
         return is_answered ? HELPER_ANSWERED : HELPER_FAILED;
     }
-    if (!helper->pid && !start(helper))
+    if (!helper_send(helper, question))
         return HELPER_IS_SILENT;
-    if (send(helper->fd, question, sizeof *question, MSG_NOSIGNAL) != sizeof *question) {
-        helper_give_up(helper);
-        return HELPER_FAILED;
-    }
     enum helper_outcome outcome = receive(helper, PATIENCE_MS, answer);
     for (int waits = 1; outcome == HELPER_IS_SILENT && waits < MOST_WAITS && is_runnable(helper->pid);
          waits++)

@@ -9,8 +9,14 @@
 struct question {
     int task;
     int64_t number;
-    char text[256];
+    const void *data;
+    size_t length;
 };
+
+static inline struct question question_about(int task, int64_t number, const char *text)
+{
+    return (struct question){task, number, text, strlen(text) + 1};
+}
 
 /* Appends the answer. False if there is none. */
 typedef bool helper_task(void *context, const struct question *question, GByteArray *answer);
@@ -31,7 +37,9 @@ enum helper_outcome {
 
 /* Waits a tenth of a second, or longer while the helper is computing or waiting for a CPU. */
 enum helper_outcome helper_ask(struct helper *helper, const struct question *question, struct cursor *answer);
-/* Looks, without waiting, for the answer to a question on which it was silent. */
-enum helper_outcome helper_look(struct helper *helper, struct cursor *answer);
+/* Asks without waiting. False if there is no process to ask. */
+bool helper_send(struct helper *helper, const struct question *question);
+/* For the answer to a question that was sent, or on which it was silent. */
+enum helper_outcome helper_await(struct helper *helper, int wait_ms, struct cursor *answer);
 /* The next question goes to a new process. */
 void helper_give_up(struct helper *helper);

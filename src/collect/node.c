@@ -51,6 +51,14 @@ static int64_t read_cores(struct sysroot *root, int64_t now_ms, struct builder *
     return count > 0 ? count : UNKNOWN;
 }
 
+int64_t node_busy_ms(struct sysroot *root, int64_t *cores)
+{
+    *cores = read_cores(root, 0, NULL);
+    struct cursor text = sysroot_text_in(root, "proc", "stat");
+    int64_t ticks = *cores != UNKNOWN && cursor_literal(&text, "cpu ") ? busy_ticks(text) : UNKNOWN;
+    return ticks == UNKNOWN ? UNKNOWN : ticks * SECOND_MS / root->ticks_per_second;
+}
+
 /* Splits a line of /proc/cpuinfo such as "cpu cores\t: 8". */
 static bool cpuinfo_value(struct cursor line, const char *key, struct cursor *value)
 {

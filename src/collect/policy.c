@@ -29,7 +29,7 @@ static bool look_up_all(char **names, struct users *users, GArray *uids, const s
 static bool resolve(void *unused, const struct question *question, GByteArray *answer)
 {
     (void)unused;
-    g_autofree char *real = realpath(question->text, NULL);
+    g_autofree char *real = realpath(question->data, NULL);
     return real && g_byte_array_append(answer, (const uint8_t *)real, (guint)strlen(real));
 }
 
@@ -44,15 +44,15 @@ static char **with_links_resolved(char **patterns, struct helper *helper, const 
         g_ptr_array_add(all, g_strdup(*patterns));
         if (**patterns != '/' || rest == *patterns)
             continue;
-        struct question question = {0};
-        g_strlcpy(question.text, *patterns, MIN(sizeof question.text, (size_t)(rest - *patterns) + 1));
+        g_autofree char *path = g_strndup(*patterns, (size_t)(rest - *patterns));
+        struct question question = question_about(0, 0, path);
         struct cursor real;
         enum helper_outcome outcome = helper_ask(helper, &question, &real);
-        if (outcome == HELPER_ANSWERED && !cursor_equals(real, question.text))
+        if (outcome == HELPER_ANSWERED && !cursor_equals(real, path))
             g_ptr_array_add(all, g_strdup_printf("%.*s%s", (int)cursor_left(real), real.at, rest));
         if (outcome == HELPER_IS_SILENT) {
             helper_give_up(helper);
-            warn_user(warner, "%s does not answer, so any link in it is not followed", question.text);
+            warn_user(warner, "%s does not answer, so any link in it is not followed", path);
         }
     }
     g_ptr_array_add(all, NULL);

@@ -1,6 +1,7 @@
 /* One process, from when it is first heard of until all of it is recorded. */
 #pragma once
 
+#include "collect/charges.h"
 #include "collect/process_reading.h"
 
 /* Which `jobsight run` a process is under. root is 0 if none. */
@@ -15,6 +16,12 @@ struct owner {
     struct run_label run;
     int64_t uid;
 };
+
+static inline bool owner_equal(const struct owner *left, const struct owner *right)
+{
+    return job_label_equal(&left->job, &right->job) && left->uid == right->uid &&
+           left->run.root == right->run.root;
+}
 
 struct ledger {
     int64_t previous; /* the inherited counter at the sample before */
@@ -81,23 +88,39 @@ struct process_share {
     guint members; /* 0 if it has not been surveyed */
 };
 
+struct open_devices {
+    unsigned read_at_sample;
+    bool is_known;
+    bool has_nvidia;
+    uint64_t nvidia_minors;
+    size_t drm_count;
+    int32_t drm_fds[32];
+    char adapter[32]; /* for RDMA; empty if it has none open */
+};
+
 struct process {
     GList link; /* in the table's queue */
     struct process_reading now;
     struct process_history history;
     struct process_end end;
     struct process_share share;
+    struct charges charges;
     struct placement placement;
     struct kept_files kept;
     struct process *parent;         /* valid only while it is being labelled or sampled */
     struct reaped_job *reaped_job;  /* may be NULL, as may the next */
     struct pipeline *last_pipeline; /* of a shell */
     struct process_extras *extras;
+    struct open_devices *devices;
+    char *given_cards;
     char *program;
     char *arguments;
     char *environment;
-    int64_t clock_ns;   /* its CPU clock at the last sample that read it */
-    int64_t read_us;    /* when it was last read; 0 if never */
+    int64_t clock_ns;      /* its CPU clock at the last sample that read it */
+    int64_t read_us;       /* when it was last read; 0 if never */
+    int64_t fresh_cpu_us;  /* what it last booked */
+    int64_t net_namespace; /* 0 until it is read */
+    unsigned fresh_samples;
     int age_samples;    /* counts only the first few */
     bool has_placement; /* of its own, and not its parent's */
     bool had_parent;    /* in the table, at the sample before */
@@ -121,6 +144,7 @@ static inline bool process_is_recorded(const struct process *process)
 static inline void process_forget_launch(struct process *process)
 {
     process->has_read_script = false;
+    g_clear_pointer(&process->given_cards, g_free);
     g_clear_pointer(&process->arguments, g_free);
     g_clear_pointer(&process->environment, g_free);
 }

@@ -1,5 +1,7 @@
 #include "collect/process_extras.h"
 
+#include "collect/descriptors.h"
+
 #include <inttypes.h>
 #include <sys/syscall.h>
 
@@ -81,10 +83,8 @@ void process_extras_read(struct process *process, struct sysroot *root, struct d
                                       cursor_natural(&text, &extras_of(process)->oom_score)))
         extras_of(process)->oom_score = UNKNOWN;
     if (wanted & WANTS_OPEN_FILES) {
-        g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int64_t));
-        g_autofree char *directory = g_strdup_printf("%" PRId64 "/fd", pid);
-        extras_of(process)->open_files =
-            sysroot_list_numbers(root->proc_fd, directory, "", fds) ? fds->len : UNKNOWN;
+        int64_t count = descriptors_walk(root, pid, NULL, NULL);
+        extras_of(process)->open_files = count < 0 ? UNKNOWN : count;
     }
     if (wanted & WANTS_SYSTEM_CALL)
         read_system_call(extras_of(process), details, &process->now);

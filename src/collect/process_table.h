@@ -3,6 +3,7 @@
 
 #include "collect/events/exit_records.h"
 #include "collect/events/side_band.h"
+#include "collect/gpu/gpus.h"
 #include "collect/policy.h"
 #include "model/builder.h"
 
@@ -40,11 +41,21 @@ void process_table_listen(struct process_table *table, struct side_band *band, s
 int64_t process_table_prepare_poll(const struct process_table *table, struct pollfd fds[EVENT_FDS]);
 /* Takes in the events that have come. */
 void process_table_drain(struct process_table *table);
+/* Looks at the sockets if that is due, and returns how long it may be until the next call. */
+int64_t process_table_follow_traffic(struct process_table *table);
 /* Whether so many last rows wait that a sample should be taken now. */
 bool process_table_is_crowded(const struct process_table *table);
 
-/* Adds a record of each process, sum and job. */
-void process_table_sample(struct process_table *table, int64_t now_ms, struct builder *builder);
+/* What there is to share out among the processes. */
+struct node_devices {
+    struct gpus *gpus;
+    const struct gpu_view *cards;
+    double cpu_mj_per_us; /* may be NaN */
+};
+
+/* Adds a record of each process, sum, job and card. */
+void process_table_sample(struct process_table *table, int64_t now_ms, const struct node_devices *devices,
+                          struct builder *builder);
 /* Adds to a record of KIND_WATCH what the table could not see. */
 void process_table_describe_gaps(const struct process_table *table, struct record *record);
 

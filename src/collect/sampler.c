@@ -1,5 +1,6 @@
 #include "collect/sampler.h"
 
+#include "collect/devices/energy.h"
 #include "collect/node.h"
 
 #include <unistd.h>
@@ -11,7 +12,15 @@
 
 struct sampler {
     struct sysroot *root;
+    const struct settings *settings;
     struct process_table *processes;
+    struct gpus *gpus;
+    struct flows *flows;
+    struct energy *energy;
+    char *boot_id;
+    guint described_cards;    /* a hash of them */
+    int64_t flows_sampled_ms; /* these two on the monotonic clock */
+    int64_t looked_for_gpus_ms;
     struct origin origin;
     char *writer;
     struct builder *samples;
@@ -45,6 +54,12 @@ struct sampler *sampler_new(struct sysroot *root, const struct process_scope *sc
     sampler->inventory = builder_for(sampler, TOPIC_INVENTORY);
     sampler->runs = builder_for(sampler, TOPIC_RUNS);
     sampler->processes = process_table_new(root, scope, policy, users, sampler->runs);
+    sampler->settings = policy->settings;
+    sampler->gpus = gpus_new(root, policy->settings);
+    sampler->flows = flows_new(root, !scope->run.root);
+    sampler->energy = energy_new(root);
+    sampler->boot_id = sysroot_read_line(root, "proc/sys/kernel/random/boot_id");
+    sampler->looked_for_gpus_ms = time_monotonic();
     sampler->run_root = scope->run.root ? scope->run.root : UNKNOWN;
     sampler->started_at_ms = time_now();
     sampler->described_day_ms = UNKNOWN;
@@ -59,6 +74,10 @@ void sampler_free(struct sampler *sampler)
     builder_free(sampler->samples);
     builder_free(sampler->inventory);
     builder_free(sampler->runs);
+    gpus_free(sampler->gpus);
+    flows_free(sampler->flows);
+    energy_free(sampler->energy);
+    g_free(sampler->boot_id);
     g_free(sampler->writer);
     g_free(sampler);
 }
@@ -72,6 +91,27 @@ struct builder *sampler_add_to_latest(const struct sampler *sampler, int64_t *ti
 {
     *time_ms = sampler->sampled_ms;
     return builder_for(sampler, TOPIC_SAMPLES);
+}
+
+void sampler_set_policy(struct sampler *sampler, const struct policy *policy)
+{
+    const struct settings *old = sampler->settings, *new = sampler->settings = policy->settings;
+    process_table_set_policy(sampler->processes, policy);
+    if (new->gpus == old->gpus &&new->gpu_timeout_ms == old->gpu_timeout_ms &&
+        strcmp(new->nvml_library, old->nvml_library) == 0)
+        return;
+    gpus_free(sampler->gpus);
+    sampler->gpus = gpus_new(sampler->root, new);
+}
+
+int64_t sampler_prepare_poll(struct sampler *sampler, int64_t until_sample_ms, struct pollfd fds[EVENT_FDS])
+{
+    const int64_t waits_ms[] = {gpus_go_on(sampler->gpus, until_sample_ms), energy_go_on(sampler->energy),
+                                process_table_follow_traffic(sampler->processes),
+                                process_table_prepare_poll(sampler->processes, fds)};
+    for (size_t i = 0; i < G_N_ELEMENTS(waits_ms); i++)
+        until_sample_ms = MIN(until_sample_ms, waits_ms[i]);
+    return MAX(0, until_sample_ms);
 }
 
 struct block *sampler_drain(struct sampler *sampler)
@@ -94,6 +134,7 @@ static void add_watch(struct sampler *sampler, int64_t dropped_blocks)
     record_set(&record, METRIC_RECORDED_BY, sampler->run_root);
     record_set(&record, METRIC_DROPPED_BLOCKS, dropped_blocks);
     process_table_describe_gaps(sampler->processes, &record);
+    gpus_describe_failures(sampler->gpus, &record);
     builder_add(sampler->samples, &record);
 }
 
@@ -104,8 +145,47 @@ static void add_finished(GPtrArray *blocks, struct builder *builder)
         g_ptr_array_add(blocks, block);
 }
 
-GPtrArray *sampler_sample(struct sampler *sampler, int64_t interval_ms, int64_t dropped_blocks)
+/* The node and its cards are described together, so on a node with cards that waits for their first report.
+ */
+static void describe_node(struct sampler *sampler, const struct gpu_view *view, bool is_last)
 {
+    int64_t now_ms = sampler->sampled_ms;
+    guint cards = view->cards->len;
+    for (guint i = 0; i < view->cards->len; i++)
+        cards = cards * 31 + g_str_hash(g_array_index(view->cards, struct placed_card, i).card.uuid);
+    if ((sampler->described_day_ms == time_floor(now_ms, DAY_MS) && cards == sampler->described_cards) ||
+        (!view->is_settled && !is_last))
+        return;
+    node_describe(sampler->root, now_ms, sampler->inventory);
+    gpus_describe(view, now_ms, sampler->inventory);
+    flows_describe(sampler->flows, now_ms, sampler->inventory);
+    sampler->described_day_ms = time_floor(now_ms, DAY_MS);
+    sampler->described_cards = cards;
+}
+
+/* A run's first samples come too often for the node's counters, and a short command has no use for scratch
+ * space. */
+static void sample_flows(struct sampler *sampler, const struct flow_moment *moment, bool is_last)
+{
+    bool is_run = sampler->origin.source == SOURCE_RUN;
+    if (is_run && !is_last && sampler->flows_sampled_ms &&
+        time_monotonic() - sampler->flows_sampled_ms < SECOND_MS)
+        return;
+    sampler->flows_sampled_ms = time_monotonic();
+    flows_sample(sampler->flows,
+                 is_run && moment->now_ms - sampler->started_at_ms < SECOND_MS ? (char *[]){NULL}
+                                                                               : sampler->settings->scratch,
+                 moment, sampler->samples);
+}
+
+GPtrArray *sampler_sample(struct sampler *sampler, const struct sample_request *request)
+{
+    if (time_monotonic() - sampler->looked_for_gpus_ms >= MINUTE_MS) {
+        gpus_look_again(sampler->gpus);
+        sampler->looked_for_gpus_ms = time_monotonic();
+    }
+    if (request->gpu_patience_ms > 0)
+        gpus_ask_and_wait(sampler->gpus, request->gpu_patience_ms);
     /* Two samples with one time would be merged, and one of them lost. */
     int64_t now_ms = time_now();
     while (now_ms == sampler->sampled_ms) {
@@ -114,14 +194,17 @@ GPtrArray *sampler_sample(struct sampler *sampler, int64_t interval_ms, int64_t 
     }
     sampler->sampled_ms = now_ms;
 
-    process_table_sample(sampler->processes, now_ms, sampler->samples);
-    add_watch(sampler, dropped_blocks);
+    int64_t uptime_us = sysroot_uptime_us(sampler->root);
+    const struct flow_moment moment = {now_ms, uptime_us == UNKNOWN ? UNKNOWN : uptime_us / 1000,
+                                       sampler->boot_id};
+    const struct node_devices devices = {sampler->gpus, gpus_take(sampler->gpus),
+                                         energy_sample(sampler->energy, &moment, sampler->samples)};
+    process_table_sample(sampler->processes, now_ms, &devices, sampler->samples);
+    add_watch(sampler, request->dropped_blocks);
     if (sampler->origin.source == SOURCE_AGENT)
-        node_sample(sampler->root, now_ms, interval_ms, sampler->samples);
-    if (sampler->described_day_ms != time_floor(now_ms, DAY_MS)) {
-        node_describe(sampler->root, now_ms, sampler->inventory);
-        sampler->described_day_ms = time_floor(now_ms, DAY_MS);
-    }
+        node_sample(sampler->root, now_ms, request->interval_ms, sampler->samples);
+    sample_flows(sampler, &moment, request->is_last);
+    describe_node(sampler, devices.cards, request->is_last);
     GPtrArray *blocks = g_ptr_array_new_with_free_func((GDestroyNotify)block_free);
     add_finished(blocks, sampler->inventory);
     add_finished(blocks, sampler->runs);

@@ -20,13 +20,23 @@ struct process_table *sampler_processes(struct sampler *sampler);
 /* A builder for more records of the latest sample, and that sample's time. The caller frees it. */
 struct builder *sampler_add_to_latest(const struct sampler *sampler, int64_t *time_ms);
 
-/*
- * Takes a sample, and returns its blocks (struct block). The first sample of a day also describes the
- * node. interval_ms is how long it will be until the next, or UNKNOWN.
+struct sample_request {
+    int64_t interval_ms; /* how long it will be until the next, or UNKNOWN */
+    int64_t dropped_blocks;
+    int64_t gpu_patience_ms; /* for one that was not foreseen */
+    bool is_last;
+};
+
+/* Takes a sample, and returns its blocks (struct block). The first sample of a day also describes the node.
  */
-GPtrArray *sampler_sample(struct sampler *sampler, int64_t interval_ms, int64_t dropped_blocks);
+GPtrArray *sampler_sample(struct sampler *sampler, const struct sample_request *request);
+
+/* Fills in what to poll, and returns how long that may take before the next call to go on. */
+int64_t sampler_prepare_poll(struct sampler *sampler, int64_t until_sample_ms, struct pollfd fds[EVENT_FDS]);
 /* Takes in process events. Returns a block of runs if enough have gathered or waited, and otherwise NULL. */
 struct block *sampler_drain(struct sampler *sampler);
+
+void sampler_set_policy(struct sampler *sampler, const struct policy *policy);
 
 bool interval_check(int64_t interval_ms, GError **error);
 

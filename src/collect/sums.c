@@ -13,8 +13,7 @@ static guint sum_hash(gconstpointer key)
 static gboolean sum_equal(gconstpointer a, gconstpointer b)
 {
     const struct sum *left = a, *right = b;
-    return job_label_equal(&left->owner.job, &right->owner.job) && left->owner.uid == right->owner.uid &&
-           left->owner.run.root == right->owner.run.root && strcmp(left->name, right->name) == 0;
+    return owner_equal(&left->owner, &right->owner) && strcmp(left->name, right->name) == 0;
 }
 
 static void sum_free(gpointer sum)
@@ -38,6 +37,7 @@ struct sum *sums_reach(GHashTable *sums, const struct owner *owner, const char *
         sum->peak_kib = sum->threads = sum->virtual_kib = sum->resident_kib = sum->shared_kib =
             sum->proportional_kib = UNKNOWN;
         sum->cpu_us = sum->each_resident_kib = (struct range){UNKNOWN, UNKNOWN};
+        charges_forget(&sum->charges, 0, CHARGE_COUNT);
         g_hash_table_add(sums, sum);
     }
     sum->from_us = MIN(sum->from_us, from_us);
@@ -69,6 +69,7 @@ void sum_add_living(struct sum *sum, const struct process *process, int64_t fres
 {
     const struct process_reading *now = &process->now;
     sum->living++;
+    charges_add_all(&sum->charges, &process->charges);
     add_known(&sum->threads, now->threads);
     add_known(&sum->virtual_kib, now->virtual_kib);
     add_known(&sum->resident_kib, now->resident_kib);

@@ -17,6 +17,7 @@ struct sum {
 
     int64_t used[INHERITED_COUNT];
     int64_t peak_kib;
+    struct charges charges;
     /* Of those that are alive at the sample: */
     int64_t living;
     int64_t threads, virtual_kib, resident_kib, shared_kib, proportional_kib;

@@ -19,6 +19,7 @@ enum {
 struct sysroot *sysroot_open(const char *path, GError **error)
 {
     struct sysroot *root = g_new0(struct sysroot, 1);
+    root->path = g_strdup(path);
     root->live = !path;
     struct rlimit files = {0};
     if (root->live && getrlimit(RLIMIT_NOFILE, &files) == 0)
@@ -43,6 +44,7 @@ void sysroot_close(struct sysroot *root)
     if (root->proc_fd >= 0)
         close(root->proc_fd);
     g_byte_array_unref(root->buffer);
+    g_free(root->path);
     g_free(root);
 }
 
@@ -86,6 +88,25 @@ char *sysroot_read_line(struct sysroot *root, const char *path)
     return cursor_done(line) ? NULL : g_strndup(line.at, cursor_left(line));
 }
 
+struct cursor sysroot_text_in(struct sysroot *root, const char *directory, const char *name)
+{
+    g_autofree char *path = directory ? g_build_filename(directory, name, NULL) : NULL;
+    struct cursor text;
+    return path && sysroot_read(root, root->fd, path, &text) ? text : cursor_of("");
+}
+
+int64_t sysroot_number_in(struct sysroot *root, const char *directory, const char *name)
+{
+    struct cursor text = sysroot_text_in(root, directory, name);
+    int64_t number = 0;
+    return cursor_natural(&text, &number) ? number : UNKNOWN;
+}
+
+bool sysroot_has(const struct sysroot *root, const char *path)
+{
+    return faccessat(root->fd, path, F_OK, 0) == 0;
+}
+
 static DIR *open_directory(int directory_fd, const char *path)
 {
     int fd = openat(directory_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -102,7 +123,8 @@ GPtrArray *sysroot_list_directories(int directory_fd, const char *path)
     if (!directory)
         return paths;
     for (const struct dirent *entry; (entry = readdir(directory));)
-        if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+        if ((entry->d_type == DT_DIR || entry->d_type == DT_LNK) && strcmp(entry->d_name, ".") != 0 &&
+            strcmp(entry->d_name, "..") != 0)
             g_ptr_array_add(paths, g_build_filename(path, entry->d_name, NULL));
     closedir(directory);
     return paths;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 struct sysroot {
+    char *path; /* NULL for this machine */
     int fd;
     int proc_fd;
     bool live; /* system calls speak of the same processes as the files do */
@@ -30,7 +31,15 @@ char *sysroot_read_line(struct sysroot *root, const char *path);
 /* Appends, as int64_t, the numbers that follow a prefix in the names in a directory. */
 bool sysroot_list_numbers(int directory_fd, const char *path, const char *prefix, GArray *numbers);
 
-/* The paths of a directory's subdirectories. The caller frees the array. */
+/* A file in a directory below the root, until the next read. Empty if it cannot be read, or the directory is
+ * NULL. */
+struct cursor sysroot_text_in(struct sysroot *root, const char *directory, const char *name);
+/* The number that such a file begins with, or UNKNOWN. */
+int64_t sysroot_number_in(struct sysroot *root, const char *directory, const char *name);
+bool sysroot_has(const struct sysroot *root, const char *path);
+
+/* The paths of a directory's subdirectories and links, as those in /sys/class are. The caller frees the
+ * array. */
 GPtrArray *sysroot_list_directories(int directory_fd, const char *path);
 
 /* The number in a line such as "VmHWM:  12 kB", or UNKNOWN. The key includes its colon. */

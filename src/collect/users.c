@@ -59,7 +59,7 @@ static bool look_up(void *unused, const struct question *question, GByteArray *a
 {
     (void)unused;
     const struct passwd *entry =
-        question->task == NAME_OF_ID ? getpwuid((uid_t)question->number) : getpwnam(question->text);
+        question->task == NAME_OF_ID ? getpwuid((uid_t)question->number) : getpwnam(question->data);
     if (entry && question->task == NAME_OF_ID)
         g_byte_array_append(answer, (const uint8_t *)entry->pw_name, (guint)strlen(entry->pw_name));
     else if (entry)
@@ -126,14 +126,14 @@ const char *users_name(struct users *users, int64_t uid)
         return user->name;
     struct cursor answer = {0};
     if (users->awaited) {
-        enum helper_outcome outcome = helper_look(users->helper, &answer);
+        enum helper_outcome outcome = helper_await(users->helper, 0, &answer);
         take_outcome(users, outcome, answer);
     }
     if (!users->awaited && time_monotonic() >= user->retry_at_ms) {
         users->awaited = user;
         users->awaited_since_ms = time_monotonic();
         enum helper_outcome outcome =
-            helper_ask(users->helper, &(struct question){NAME_OF_ID, uid, ""}, &answer);
+            helper_ask(users->helper, &(struct question){NAME_OF_ID, uid, NULL, 0}, &answer);
         take_outcome(users, outcome, answer);
     }
     return user->name;
@@ -149,15 +149,11 @@ bool users_id(struct users *users, const char *name, int64_t *uid, int64_t *gid,
         if (users->awaited)
             helper_give_up(users->helper);
         users->awaited = NULL;
-        struct question question = {.task = ID_OF_NAME};
-        g_strlcpy(question.text, name, sizeof question.text);
+        struct question question = question_about(ID_OF_NAME, 0, name);
         struct cursor answer;
         enum helper_outcome outcome = helper_ask(users->helper, &question, &answer);
         /* Names are asked for only when settings are read, which may take a little longer. */
-        for (int waits = 0; outcome == HELPER_IS_SILENT && waits < 40; waits++) {
-            g_usleep(G_USEC_PER_SEC / 20);
-            outcome = helper_look(users->helper, &answer);
-        }
+        outcome = outcome == HELPER_IS_SILENT ? helper_await(users->helper, 2 * SECOND_MS, &answer) : outcome;
         if (outcome == HELPER_IS_SILENT) {
             helper_give_up(users->helper);
             return fail(error, "the lookup of the user '%s' does not answer; a uid needs none", name);

@@ -24,6 +24,10 @@ enum record_kind {
     KIND_FILE = 15,
     KIND_SITE_METRIC = 16,
     KIND_WATCH = 17,
+    KIND_CARD_USE = 18,
+    KIND_TRAFFIC = 19,
+    KIND_FLOW = 20,
+    KIND_ADDRESS = 21,
 };
 
 /* Keys name a series. Values are the series' readings at one time. */
@@ -235,7 +239,36 @@ enum metric_shape {
     X(205, DROPPED_BLOCKS, VALUE_NUMBER)                                                                     \
     X(206, UNANSWERED_READS, VALUE_NUMBER)                                                                   \
     X(207, UNMAPPED_PROCESSES, VALUE_NUMBER)                                                                 \
-    X(208, READING_MICRO, VALUE_NUMBER)
+    X(208, READING_MICRO, VALUE_NUMBER)                                                                      \
+    /* More of cards */                                                                                      \
+    X(209, GPU_SM_PCT_MICRO, VALUE_NUMBER)                                                                   \
+    X(210, GPU_TENSOR_PCT_MICRO, VALUE_NUMBER)                                                               \
+    X(211, GPU_DOUBLE_PCT_MICRO, VALUE_NUMBER)                                                               \
+    X(212, GPU_ENERGY_MJ, VALUE_NUMBER)                                                                      \
+    X(213, PCIE_SENT_KIB_S, VALUE_NUMBER)                                                                    \
+    X(214, PCIE_RECEIVED_KIB_S, VALUE_NUMBER)                                                                \
+    X(215, WHOLE_DEVICE, KEY_TEXT)                                                                           \
+    X(216, UNATTRIBUTED_KIB, VALUE_NUMBER)                                                                   \
+    X(217, UNATTRIBUTED_PCT_MICRO, VALUE_NUMBER)                                                             \
+    X(218, ORPHANED_KIB, VALUE_NUMBER)                                                                       \
+    X(219, CARD_PCT_MICRO, VALUE_NUMBER)                                                                     \
+    X(220, IS_SHARED, VALUE_NUMBER)                                                                          \
+    X(221, IS_OPENED, VALUE_NUMBER)                                                                          \
+    X(222, IS_GIVEN, VALUE_NUMBER)                                                                           \
+    X(223, HAS_SM_FIGURES, VALUE_NUMBER)                                                                     \
+    X(224, GPU_FAILURES, VALUE_NUMBER)                                                                       \
+    X(225, GPU_FAILURE, VALUE_TEXT)                                                                          \
+    /* Networks, storage and energy */                                                                       \
+    X(226, CPU_ENERGY_MJ, VALUE_NUMBER)                                                                      \
+    X(227, SENT_BYTES, VALUE_NUMBER)                                                                         \
+    X(228, RECEIVED_BYTES, VALUE_NUMBER)                                                                     \
+    X(229, USES_VERBS, VALUE_NUMBER)                                                                         \
+    X(230, PEER, KEY_TEXT)                                                                                   \
+    X(231, DEVICE_CLASS, KEY_TEXT)                                                                           \
+    X(232, SPEED_MBIT_S, VALUE_NUMBER)                                                                       \
+    X(233, USED_KIB, VALUE_NUMBER)                                                                           \
+    X(234, SIZE_KIB, VALUE_NUMBER)                                                                           \
+    X(235, UPTIME_MS, VALUE_NUMBER)
 
 /*
  * A metric is its id times four plus its shape, so that a program can merge the columns of metrics
@@ -265,6 +298,20 @@ enum metric {
 
 /* The command of the sum that holds what a job's cgroup counted and no process explains. */
 #define UNATTRIBUTED_COMMAND "(unattributed)"
+
+/* The values of METRIC_DEVICE_CLASS. */
+#define FLOW_ETHERNET "ethernet"
+#define FLOW_IPOIB "ipoib"
+#define FLOW_INFINIBAND "infiniband"
+#define FLOW_RDMA "rdma"
+#define FLOW_DISK "disk"
+#define FLOW_NFS "nfs"
+#define FLOW_LUSTRE "lustre"
+#define FLOW_ENERGY "energy"
+#define FLOW_SCRATCH "scratch"
+
+/* The METRIC_PEER of a job's traffic with more peers than a sample has room for. */
+#define OTHER_PEERS "others"
 
 /* METRIC_RUN_CALLERS has at most this many pids. */
 #define MAX_RUN_CALLERS 12

@@ -15,11 +15,14 @@ static const struct field_spec agent_fields[] = {
      "Reads of /proc that hung, or were left out after one had"},
     {"unmapped", KIND_INTEGER, get_record_integer, METRIC_UNMAPPED_PROCESSES, 0,
      "Processes in a scheduler's cgroup of an unknown form"},
+    {"gpufailures", KIND_INTEGER, get_record_integer, METRIC_GPU_FAILURES, 0,
+     "Times that a GPU driver failed, hung or crashed"},
+    {"gpufailure", KIND_TEXT, get_record_text, METRIC_GPU_FAILURE, 0, "What happened the last time"},
     {0},
 };
 
 static const struct field_alias agent_aliases[] = {
-    {"default", "host,start,time,events,lost,dropped,unanswered,unmapped"},
+    {"default", "host,start,time,events,lost,dropped,unanswered,unmapped,gpufailures"},
     {0},
 };
 
@@ -47,8 +50,9 @@ const struct verb verb_agents = {
     .name = "agents",
     .summary = "List the agents, with what each has missed",
     .options = (const struct option_spec *const[]){window_options, answer_options, common_options, NULL},
-    .fields = &(
-        const struct field_set){.fields = agent_fields, .aliases = agent_aliases, .json_default = "default"},
+    .fields = &(const struct field_set){.fields = agent_fields,
+                                        .aliases = agent_aliases,
+                                        .json_default = "default,gpufailure"},
     .privacy = PRIVACY_MACHINE,
     .run = run_agents,
 };

@@ -16,6 +16,7 @@ enum field_trait {
     FIELD_OF_SCHEDULER = 128, /* sonalyze prints "?" for a job that has no record */
     FIELD_SHORT_TEXT = 256,   /* a table shows its first 30 bytes */
     FIELD_TIME_SPAN = 512,    /* seconds that a person's table shows as a duration */
+    FIELD_OF_WHOLE_NODE = 1024,
 };
 
 /* A getter may cache what it works out in the row. */

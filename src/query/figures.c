@@ -21,3 +21,14 @@ double level_relative(enum level level, double value, const struct capacity *cap
         return NAN;
     return whole[level] > 0 ? value / whole[level] : 0;
 }
+
+struct value value_of_count(double count)
+{
+    return value_of_integer(isnan(count) ? UNKNOWN : llround(fmin(fmax(count, 0), 1e18)));
+}
+
+struct value rate_in_field_unit(enum amount amount, double per_second)
+{
+    return amount == AMOUNT_CPU_MJ || amount == AMOUNT_GPU_MJ ? value_of_number(per_second / 1000)
+                                                              : value_of_count(per_second);
+}

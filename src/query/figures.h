@@ -3,9 +3,30 @@
 
 #include "analysis/nodes.h"
 #include "analysis/point.h"
+#include "base/value.h"
 
 /* Memory in GiB, and the rest as they are. */
 double level_in_field_unit(enum level level, double value);
 
 /* Percent of the capacity. NaN if that is unknown, and 0 if it is zero. */
 double level_relative(enum level level, double value, const struct capacity *capacity);
+
+/* A whole number, or unknown for NaN. */
+struct value value_of_count(double count);
+
+/* Bytes a second, or watts. */
+struct value rate_in_field_unit(enum amount amount, double per_second);
+
+/* For a verb whose rows are stretches of time. The getter's argument is the amount. */
+#define RATE_FIELDS(get)                                                                                       \
+    {"read", KIND_COUNT_OF(BYTES), get, AMOUNT_READ_BYTES, 0, "Bytes a second read from storage"},             \
+        {"written", KIND_COUNT_OF(BYTES), get, AMOUNT_WRITTEN_BYTES, 0, "Bytes a second written to storage"},  \
+        {"sent", KIND_COUNT_OF(BYTES), get, AMOUNT_SENT_BYTES, 0, "Bytes a second sent over TCP"},             \
+        {"received", KIND_COUNT_OF(BYTES), get, AMOUNT_RECEIVED_BYTES, 0, "Bytes a second received over TCP"}, \
+        {"cpupower", KIND_NUMBER(NONE, NEAREST),                                                               \
+         get,        AMOUNT_CPU_MJ,                                                                            \
+         0,          "A share of the CPUs' and memory's watts"},                                               \
+    {                                                                                                          \
+        "gpupower", KIND_NUMBER(NONE, NEAREST), get, AMOUNT_GPU_MJ, 0, "A share of the cards' watts"           \
+    }
+#define RATE_NAMES "read,written,sent,received,cpupower,gpupower"

@@ -59,15 +59,13 @@ static struct value get_figure(void *data, int argument)
     return value_of_number(level_relative(level, figure, &capacity));
 }
 
-static struct value duration_of(double duration_ms)
-{
-    return value_of_integer(isnan(duration_ms) ? UNKNOWN : (int64_t)fmin(round(duration_ms), 1e18));
-}
-
 static struct value get_amount(void *data, int amount)
 {
     double total = totals_amount(&((struct job_row *)data)->job->totals, (enum amount)amount);
-    return amount == AMOUNT_CPU_MS ? duration_of(total) : value_of_number(total / unit_scale(UNIT_GIB));
+    if (amount == AMOUNT_CPU_MS)
+        return value_of_count(total);
+    return value_of_number(
+        total / (amount == AMOUNT_CPU_MJ || amount == AMOUNT_GPU_MJ ? 1000 : unit_scale(UNIT_GIB)));
 }
 
 enum text {
@@ -130,6 +128,7 @@ enum fact {
     SOME_GPU,
     NO_GPU,
     GPU_FAILING,
+    VERBS,
     FACT_COUNT,
 };
 
@@ -156,6 +155,7 @@ static struct value get_fact(void *data, int fact)
         [SOME_GPU] = totals->gpu_set != 0,
         [NO_GPU] = totals->gpu_set == 0,
         [GPU_FAILING] = knows_gpus ? totals->gpu_failing : UNKNOWN,
+        [VERBS] = totals->known & KNOWN_VERBS ? totals->uses_verbs : UNKNOWN,
     };
     return value_of_integer(facts[fact]);
 }
@@ -165,7 +165,7 @@ static struct value get_gpu_time(void *data, int unused)
     (void)unused;
     const struct totals *totals = &((struct job_row *)data)->job->totals;
     double duration_s = (double)(totals->end_ms - totals->start_ms) / SECOND_MS;
-    return duration_of(round(totals_average(totals, LEVEL_GPU_PCT) * duration_s / 100) * SECOND_MS);
+    return value_of_count(round(totals_average(totals, LEVEL_GPU_PCT) * duration_s / 100) * SECOND_MS);
 }
 
 static struct value get_scheduled(void *data, int argument)
@@ -214,6 +214,8 @@ static const struct field_spec fields[] = {
     AVERAGE_AND_PEAK("gpu", "Gpu", "Pct", PERCENT, LEVEL_GPU_PCT, FIELD_OF_GPUS,
                      "GPU use, where 100 is one card"),
     AVERAGE_AND_PEAK("gpumem", "GpuMem", "GB", GIB, LEVEL_GPU_KIB, FIELD_OF_GPUS, "GPU memory in GiB"),
+    AVERAGE_AND_PEAK("sm", "Sm", "Pct", PERCENT, LEVEL_GPU_SM_PCT, FIELD_OF_GPUS,
+                     "SM activity, where 100 is all of one card"),
     AVERAGE_AND_PEAK("thread", "Thread", "", NONE, LEVEL_THREADS, 0, "Threads"),
     RELATIVE_FIGURES("rcpu", "RelativeCpu", LEVEL_CPU_PCT | RELATIVE, "Percent of its nodes' cores"),
     RELATIVE_FIGURES("rmem", "RelativeMem", LEVEL_VIRTUAL_KIB | RELATIVE,
@@ -232,6 +234,15 @@ static const struct field_spec fields[] = {
     {"read ReadGB", KIND_NUMBER(GIB, NEAREST), get_amount, AMOUNT_READ_BYTES, 0, "GiB read from storage"},
     {"written WrittenGB", KIND_NUMBER(GIB, NEAREST), get_amount, AMOUNT_WRITTEN_BYTES, 0,
      "GiB written to storage"},
+    {"sent SentGB", KIND_NUMBER(GIB, NEAREST), get_amount, AMOUNT_SENT_BYTES, 0,
+     "GiB sent to other nodes over TCP"},
+    {"received ReceivedGB", KIND_NUMBER(GIB, NEAREST), get_amount, AMOUNT_RECEIVED_BYTES, 0,
+     "GiB received from them"},
+    {"verbs Verbs", KIND_BOOLEAN, get_fact, VERBS, 0, "It opened an RDMA adapter"},
+    {"cpuenergy CpuEnergy", KIND_NUMBER(NONE, NEAREST), get_amount, AMOUNT_CPU_MJ, 0,
+     "Its share of the CPUs' and memory's energy, in joules"},
+    {"gpuenergy GpuEnergy", KIND_NUMBER(NONE, NEAREST), get_amount, AMOUNT_GPU_MJ, 0,
+     "Its share of the cards' energy, in joules"},
     {"gpus Gpus", KIND_GPUS, get_fact, GPUS, 0, "The cards that it used"},
     {"gpufail GpuFail", KIND_INTEGER, get_fact, GPU_FAILING, 0, "1 if a card failed while it ran"},
     {"SomeGpu", KIND_BOOLEAN, get_fact, SOME_GPU, 0, "It was seen on a card, even an idle one"},
@@ -305,6 +316,8 @@ static const struct field_alias aliases[] = {
     BOTH_FIGURES("gpumem", "GpuMem", "GB"),
     BOTH_FIGURES("rgpumem", "RelativeGpuMem", "Pct"),
     BOTH_FIGURES("sgpumem", "OccupiedRelativeGpuMem", "Pct"),
+    BOTH_FIGURES("sm", "Sm", "Pct"),
+    {"devices", "sm,read,written,sent,received,verbs,cpuenergy,gpuenergy"},
     {"threads", "thread-avg,thread-peak"},
     {"Threads", "ThreadAvg,ThreadPeak"},
     {"std", "jobm,user,duration,host"},
@@ -327,6 +340,6 @@ const struct field_set job_fields = {
     .fields = fields,
     .aliases = aliases,
     .own_default = "jobm,user,start,duration,host,cpu,res,gpu,gpumem,cmd",
-    .json_default =
-        "job,user,cluster,host,hosts,start,end,duration,cputime,cpu,mem,res,gpu,gpumem,gpus,cmd,Running",
+    .json_default = "job,user,cluster,host,hosts,start,end,duration,cputime,cpu,mem,res,gpu,gpumem,gpus,"
+                    "devices,cmd,Running",
 };

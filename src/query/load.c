@@ -42,6 +42,7 @@ struct shown_load {
     const struct load_table *table;
     int64_t time_ms;
     const struct totals *totals;
+    const struct whole_means *whole; /* may be NULL */
 };
 
 enum {
@@ -55,6 +56,18 @@ static struct value get_figure(void *data, int argument)
     double mean = totals_average(row->totals, level);
     return value_of_number(argument & RELATIVE ? level_relative(level, mean, &row->table->capacity)
                                                : level_in_field_unit(level, mean));
+}
+
+static struct value get_rate(void *row, int amount)
+{
+    return rate_in_field_unit((enum amount)amount, totals_per_second(((const struct shown_load *)row)->totals,
+                                                                     (enum amount)amount));
+}
+
+static struct value get_whole(void *row, int figure)
+{
+    const struct whole_means *whole = ((const struct shown_load *)row)->whole;
+    return value_of_count(whole && whole->known >> figure & 1 ? whole->mean[figure] : NAN);
 }
 
 enum fact {
@@ -79,6 +92,11 @@ static struct value get_fact(void *data, int fact)
         names, KIND_NUMBER(PERCENT, NEAREST), get_figure, (level) | RELATIVE, FIELD_NEEDS_CAPACITY, help     \
     }
 
+#define WHOLE_FIELD(name, unit, figure, help)                                                                \
+    {                                                                                                        \
+        "node-" name, KIND_COUNT_OF(unit), get_whole, figure, FIELD_OF_WHOLE_NODE, help                      \
+    }
+
 static const struct field_spec fields[] = {
     {"host Hostname", KIND_HOSTS, get_fact, HOSTS, 0, "The node, or nodes"},
     {"datetime DateTime", KIND_TIME, get_fact, TIME, 0, "The start of the bucket, or the sample's time"},
@@ -97,6 +115,22 @@ static const struct field_spec fields[] = {
                    "Resident memory as percent of the memory"),
     RELATIVE_FIELD("rgpu RelativeGpu", LEVEL_GPU_PCT, "Percent of the cards"),
     RELATIVE_FIELD("rgpumem RelativeGpuMem", LEVEL_GPU_KIB, "Percent of the GPU memory"),
+    {"sm Sm", KIND_NUMBER(PERCENT, DOWN), get_figure, LEVEL_GPU_SM_PCT, FIELD_OF_GPUS,
+     "SM activity, where 100 is all of one card"},
+    RATE_FIELDS(get_rate),
+    WHOLE_FIELD("eth-in", BYTES, WHOLE_ETHERNET_IN, "Bytes a second into its Ethernet ports"),
+    WHOLE_FIELD("eth-out", BYTES, WHOLE_ETHERNET_OUT, "And out of them"),
+    WHOLE_FIELD("rdma-in", BYTES, WHOLE_RDMA_IN, "Bytes a second into its InfiniBand and RDMA ports"),
+    WHOLE_FIELD("rdma-out", BYTES, WHOLE_RDMA_OUT, "And out of them"),
+    WHOLE_FIELD("disk-read", BYTES, WHOLE_DISK_IN, "Bytes a second read from its disks"),
+    WHOLE_FIELD("disk-written", BYTES, WHOLE_DISK_OUT, "And written to them"),
+    WHOLE_FIELD("nfs-read", BYTES, WHOLE_NFS_IN, "Bytes a second that it read from NFS servers"),
+    WHOLE_FIELD("nfs-written", BYTES, WHOLE_NFS_OUT, "And wrote to them"),
+    WHOLE_FIELD("lustre-read", BYTES, WHOLE_LUSTRE_IN, "Bytes a second that it read from Lustre"),
+    WHOLE_FIELD("lustre-written", BYTES, WHOLE_LUSTRE_OUT, "And wrote to it"),
+    WHOLE_FIELD("cpupower", NONE, WHOLE_CPU_WATTS, "Watts of all its CPUs and memory"),
+    WHOLE_FIELD("gpupower", NONE, WHOLE_GPU_WATTS, "Watts of all its cards"),
+    WHOLE_FIELD("scratch", KIB, WHOLE_SCRATCH_KIB, "KiB of its scratch space in use"),
     {"gpus Gpus", KIND_GPUS, get_fact, GPUS, 0, "The cards in use"},
     {"now Now", KIND_TIME, get_fact, NOW, 0, "The present time"},
     {0},
@@ -104,6 +138,11 @@ static const struct field_spec fields[] = {
 
 static const struct field_alias aliases[] = {
     {"default", "date,time,cpu,mem,gpu,gpumem"},
+    {"devices", "sm," RATE_NAMES},
+    {"network", "node-eth-in,node-eth-out,node-rdma-in,node-rdma-out"},
+    {"storage", "node-disk-read,node-disk-written,node-nfs-read,node-nfs-written,node-lustre-read,node-"
+                "lustre-written,node-scratch"},
+    {"power", "node-cpupower,node-gpupower"},
     {"Default", "Date,Time,Cpu,ResidentGB,Gpu,GpuGB,Gpus"},
     {0},
 };
@@ -112,7 +151,7 @@ static const struct field_set load_fields = {
     .fields = fields,
     .aliases = aliases,
     .own_default = "date,time,cpu,res,gpu,gpumem",
-    .json_default = "host,datetime,cpu,mem,res,gpu,gpumem",
+    .json_default = "host,datetime,cpu,mem,res,gpu,gpumem,devices",
 };
 
 static bool parse_bucket(const struct request *request, int64_t *bucket_ms, GError **error)
@@ -205,9 +244,10 @@ static GArray *table_rows(const struct load_table *table, const struct selection
     for (guint i = only_last ? found->len - 1 : 0; i <= found->len; i++) {
         const struct load_row *row = i < found->len ? &g_array_index(found, struct load_row, i) : NULL;
         for (; pads && (row ? next_ms < row->time_ms : next_ms <= padded.to_ms); next_ms += bucket_ms)
-            g_array_append_vals(rows, &(struct shown_load){table, next_ms, &nothing}, 1);
+            g_array_append_vals(rows, &(struct shown_load){table, next_ms, &nothing, NULL}, 1);
         if (row) {
-            g_array_append_vals(rows, &(struct shown_load){table, row->time_ms, &row->totals}, 1);
+            g_array_append_vals(rows, &(struct shown_load){table, row->time_ms, &row->totals, &row->whole},
+                                1);
             next_ms = row->time_ms + bucket_ms;
         }
     }
@@ -341,8 +381,11 @@ static bool show_load(struct load_output *output, GError **error)
         output->nodes += batch->len;
         output->nodes_with_capacity +=
             needs_capacity ? drop_unknown_nodes(output->answer, analysis, batch) : batch->len;
-        for (guint i = 0; i < batch->len; i++)
+        for (guint i = 0; i < batch->len; i++) {
+            if (output->answer->traits & FIELD_OF_WHOLE_NODE)
+                load_add_whole_node(analysis, batch->pdata[i], output->bucket_ms);
             g_ptr_array_add(output->waiting, batch->pdata[i]);
+        }
         g_ptr_array_set_free_func(batch, NULL);
         if (is_grouped)
             load_group(output->waiting);

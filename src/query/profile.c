@@ -17,6 +17,12 @@ static struct value get_figure(void *row, int level)
         level_in_field_unit((enum level)level, ((struct profile_row *)row)->cell->level[level]));
 }
 
+static struct value get_rate(void *row, int amount)
+{
+    double rate = ((struct profile_row *)row)->cell->level[PROFILE_RATE(amount)];
+    return rate_in_field_unit((enum amount)amount, rate);
+}
+
 enum fact {
     TIME,
     HOST,
@@ -60,12 +66,16 @@ static const struct field_spec fields[] = {
      "GPU use (100 is one card)"},
     {"gpumem GpuMemGB", KIND_NUMBER(GIB, NEAREST), get_figure, LEVEL_GPU_KIB, FIELD_OF_GPUS,
      "GPU memory (GiB)"},
+    {"sm Sm", KIND_NUMBER(PERCENT, NEAREST), get_figure, LEVEL_GPU_SM_PCT, FIELD_OF_GPUS,
+     "SM activity (100 is all of one card)"},
+    RATE_FIELDS(get_rate),
     {"threads Threads", KIND_NUMBER(NONE, NEAREST), get_figure, LEVEL_THREADS, 0, "Threads"},
     {0},
 };
 
 static const struct field_alias aliases[] = {
     {"default", "time,cpu,mem,gpu,gpumem,cmd"},
+    {"devices", "sm," RATE_NAMES},
     {"Default", "Timestamp,CpuUtilPct,VirtualMemGB,Gpu,GpuMemGB,Command"},
     {0},
 };
@@ -73,7 +83,7 @@ static const struct field_alias aliases[] = {
 static const struct field_set profile_fields = {
     .fields = fields,
     .aliases = aliases,
-    .json_default = "time,host,pid,cmd,nproc,cpu,mem,res,gpu,gpumem,threads",
+    .json_default = "time,host,pid,cmd,nproc,cpu,mem,res,gpu,gpumem,threads,devices",
 };
 
 static void fit_layout(struct answer *answer, const struct profile *profile)

@@ -22,10 +22,9 @@ bool profile_show_matrix(struct answer *answer, const struct profile *profile, c
 {
     struct layout *layout = &answer->layout;
     const struct field_spec *figure = g_array_index(layout->fields, struct shown_field, 0).spec;
-    if (layout->fields->len != 1 || figure->kind.type != TYPE_NUMBER)
-        return fail_usage(error,
-                          "this format has a column for each process, so name one of cpu, mem, res, gpu "
-                          "and gpumem, as in --fmt csv,cpu");
+    if (layout->fields->len != 1 || (figure->kind.type != TYPE_NUMBER && figure->kind.unit != UNIT_BYTES))
+        return fail_usage(
+            error, "this format has a column for each process, so name one figure, as in --fmt csv,cpu");
     g_array_set_size(layout->fields, 0);
     layout_add_field(layout, field_find(answer->request->verb->fields, "time", NULL), g_strdup("time"),
                      MODIFIER_NONE);

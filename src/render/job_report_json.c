@@ -2,6 +2,7 @@
 
 #include "base/json_write.h"
 #include "base/text.h"
+#include "render/job_devices.h"
 
 #include <math.h>
 #include <sys/wait.h>
@@ -33,8 +34,7 @@ static void put_use(struct json_writer *json, const struct totals *totals)
         {"memory_peak_bytes", round(totals_peak(totals, LEVEL_RESIDENT_KIB) * 1024)},
         {"virtual_peak_bytes", round(totals_peak(totals, LEVEL_VIRTUAL_KIB) * 1024)},
         {"threads_peak", totals_peak(totals, LEVEL_THREADS)},
-        {"disk_read_bytes", round(totals_amount(totals, AMOUNT_READ_BYTES))},
-        {"disk_written_bytes", round(totals_amount(totals, AMOUNT_WRITTEN_BYTES))},
+
     };
     for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
         json_put_number(json_key(json, figures[i].key), figures[i].value);
@@ -103,6 +103,7 @@ void job_report_append_json(GString *out, const struct job_report *report)
     json_put_time(json_key(json, "end"), job->totals.end_ms);
     put_outcome(json, job);
     put_use(json, &job->totals);
+    job_devices_put_json(json, report);
     json_put_number(json_key(json, "unattributed_cpu_seconds"),
                     report->evidence.is_known ? round(report->unattributed_cpu_ms) / SECOND_MS : NAN);
     put_cgroup(json_key(json, "cgroup"), &report->cgroup);

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "base/value.h"
 #include "render/chart.h"
+#include "render/job_devices.h"
+#include "render/phrases.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>
@@ -16,8 +18,6 @@ enum {
     NOTICEABLE_PCT = 5,
     NOTICEABLE_CPU_MS = 100,
 };
-
-#define LABEL "%-9s"
 
 static void append_kib(GString *out, double kib)
 {
@@ -65,14 +65,14 @@ static void append_heading(GString *out, const struct job_report *report)
 
     g_autoptr(GPtrArray) hosts = job_hosts(job);
     g_autofree char *pattern = hostlist_compress(hosts, true);
-    g_string_append_printf(out, "\n" LABEL, "Where");
+    g_string_append_printf(out, "\n" REPORT_LABEL, "Where");
     text_append_printable(out, pattern);
     if (hosts->len > 1)
         g_string_append_printf(out, " (%u nodes)", hosts->len);
     if (*job->key.cluster)
         text_append_printable(g_string_append(out, " in "), job->key.cluster);
 
-    g_string_append_printf(out, "\n" LABEL, "Time");
+    g_string_append_printf(out, "\n" REPORT_LABEL, "Time");
     duration_append(out, totals->end_ms - totals->start_ms);
     time_append(out, ", from %Y-%m-%d %H:%M:%S", totals->start_ms);
     bool same_day = totals->start_ms / DAY_MS == totals->end_ms / DAY_MS;
@@ -82,7 +82,7 @@ static void append_heading(GString *out, const struct job_report *report)
 static void append_cpu(GString *out, const struct job_report *report)
 {
     const struct totals *totals = &report->job->totals;
-    g_string_append_printf(out, LABEL, "CPU");
+    g_string_append_printf(out, REPORT_LABEL, "CPU");
     duration_append(out, (int64_t)fmin(totals->amount[AMOUNT_CPU_MS], 1e18));
     g_string_append(out, " in all");
     if (!isnan(totals_average(totals, LEVEL_CPU_PCT))) {
@@ -101,7 +101,7 @@ static void append_memory(GString *out, const struct job_report *report)
     /* The oldest versions of Sonar have only virtual memory. */
     bool has_resident = !isnan(totals_peak(totals, LEVEL_RESIDENT_KIB));
     enum level level = has_resident ? LEVEL_RESIDENT_KIB : LEVEL_VIRTUAL_KIB;
-    g_string_append_printf(out, LABEL, "Memory");
+    g_string_append_printf(out, REPORT_LABEL, "Memory");
     if (isnan(totals_peak(totals, level))) {
         g_string_append(out, "unknown\n");
         return;
@@ -133,7 +133,7 @@ static void append_cgroup(GString *out, const struct job_cgroup_totals *cgroup)
     append_known_kib(use, cgroup->cache_peak_kib, " of cache");
     append_known_kib(use, cgroup->kernel_peak_kib, " of both together");
     if (use->len)
-        g_string_append_printf(out, LABEL "at most %s\n", "Cgroup", use->str);
+        g_string_append_printf(out, REPORT_LABEL "at most %s\n", "Cgroup", use->str);
     g_autoptr(GString) limits = g_string_new(NULL);
     if (!isnan(cgroup->cpu_limit_cores))
         g_string_printf(limits, "%g CPU%s", cgroup->cpu_limit_cores, cgroup->cpu_limit_cores == 1 ? "" : "s");
@@ -142,33 +142,7 @@ static void append_cgroup(GString *out, const struct job_cgroup_totals *cgroup)
         g_string_append_printf(limits, "%s%.0f process%s killed for want of memory", limits->len ? "; " : "",
                                cgroup->oom_kills, cgroup->oom_kills == 1 ? " was" : "es were");
     if (limits->len)
-        g_string_append_printf(out, LABEL "%s\n", "Limits", limits->str);
-}
-
-static void append_gpus(GString *out, const struct job *job)
-{
-    const struct totals *totals = &job->totals;
-    if (!totals_use_gpus(totals))
-        return;
-    g_string_append_printf(out, LABEL, "GPU");
-    if (job_card_count(job) > 0)
-        g_string_append_printf(out, "%u card%s; ", job_card_count(job), text_plural(job_card_count(job)));
-    g_string_append_printf(out, "%.0f%% on average, %.0f%% at peak; ", totals_average(totals, LEVEL_GPU_PCT),
-                           totals_peak(totals, LEVEL_GPU_PCT));
-    append_kib(out, totals->peak[LEVEL_GPU_KIB]);
-    g_string_append(out, " of memory at peak\n");
-}
-
-static void append_io(GString *out, const struct totals *totals)
-{
-    g_string_append_printf(out, LABEL, "I/O");
-    if (isnan(totals_amount(totals, AMOUNT_READ_BYTES))) {
-        g_string_append(out, "unknown\n");
-        return;
-    }
-    text_append_size(out, totals->amount[AMOUNT_READ_BYTES]);
-    text_append_size(g_string_append(out, " read from storage, "), totals->amount[AMOUNT_WRITTEN_BYTES]);
-    g_string_append(out, " written\n");
+        g_string_append_printf(out, REPORT_LABEL "%s\n", "Limits", limits->str);
 }
 
 static void append_chart(GString *out, const struct job_report *report, const char *label, enum level level)
@@ -185,7 +159,7 @@ static void append_chart(GString *out, const struct job_report *report, const ch
     if (level != LEVEL_RESIDENT_KIB)
         highest = fmax(highest, 100);
     for (int line = 0; line < CHART_LINES; line++) {
-        g_string_append_printf(out, LABEL, line == 0 ? label : "");
+        g_string_append_printf(out, REPORT_LABEL, line == 0 ? label : "");
         chart_append_line(out, means, CHART_WIDTH, highest, line, CHART_LINES);
         g_string_append_c(out, ' ');
         if (line > 0)
@@ -206,11 +180,13 @@ static void append_charts(GString *out, const struct job_report *report)
     g_string_append_c(out, '\n');
     append_chart(out, report, "CPU", LEVEL_CPU_PCT);
     append_chart(out, report, "Memory", LEVEL_RESIDENT_KIB);
-    if (totals_use_gpus(totals))
+    if (totals_use_gpus(totals)) {
         append_chart(out, report, "GPU", LEVEL_GPU_PCT);
+        append_chart(out, report, "GPU SM", LEVEL_GPU_SM_PCT);
+    }
     g_autoptr(GString) length = g_string_new(NULL);
     duration_append(length, totals->end_ms - totals->start_ms);
-    g_string_append_printf(out, LABEL "0%*s\n", "", CHART_WIDTH - 1, length->str);
+    g_string_append_printf(out, REPORT_LABEL "0%*s\n", "", CHART_WIDTH - 1, length->str);
 }
 
 static void append_command(GString *out, const struct command_use *use, double all_cpu_ms)
@@ -274,8 +250,7 @@ void job_report_append_text(GString *out, const struct job_report *report)
     append_cpu(out, report);
     append_memory(out, report);
     append_cgroup(out, &report->cgroup);
-    append_gpus(out, report->job);
-    append_io(out, &report->job->totals);
+    job_devices_append_text(out, report);
     append_charts(out, report);
     append_commands(out, report);
     append_evidence(out, report);

@@ -49,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(GBytes) saved = g_bytes_new(rest.at, cursor_left(rest));
     process_table_restore(sampler_processes(sampler), saved);
     for (int i = 0; i < 2; i++)
-        g_ptr_array_unref(sampler_sample(sampler, SECOND_MS, 0));
+        g_ptr_array_unref(sampler_sample(sampler, &(struct sample_request){SECOND_MS, 0, 0, false}));
     g_bytes_unref(process_table_save(sampler_processes(sampler)));
 
     int64_t time_ms = 0;

@@ -86,14 +86,33 @@ static void tell_front(struct recorder *recorder, const siginfo_t *event)
     wake_front(recorder);
 }
 
+/* Our own helpers are no part of the job. */
+static bool job_has_processes(void)
+{
+    g_autofree char *path = g_strdup_printf("/proc/self/task/%d/children", (int)getpid());
+    g_autofree char *list = NULL;
+    int64_t child = 0;
+    if (!g_file_get_contents(path, &list, NULL, NULL))
+        return false;
+    for (struct cursor text = cursor_of(list); cursor_natural(&text, &child); cursor_skip_blanks(&text))
+        if (!child_is_ours((pid_t)child))
+            return true;
+    return false;
+}
+
 static void handle_children(struct recorder *recorder)
 {
     for (;;) {
         siginfo_t event = {0};
         recorder->has_children =
             waitid(P_ALL, 0, &event, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT) == 0;
+        if (recorder->has_children && event.si_pid == 0 && recorder->command_has_ended &&
+            children_are_started())
+            recorder->has_children = job_has_processes();
         if (!recorder->has_children || event.si_pid == 0)
             return;
+        if (child_is_ours(event.si_pid) && child_reap(event.si_pid))
+            continue;
         /* The front hears first: if we die now, it adopts the zombie. */
         if (event.si_pid == recorder->command && !recorder->command_has_ended && event.si_code != CLD_TRAPPED)
             tell_front(recorder, &event);
@@ -165,11 +184,11 @@ static int start_command(struct recorder *recorder, const struct launch *launch,
 static void wait_for_trailing_work(struct recorder *recorder)
 {
     int64_t until_ms = time_monotonic() + TRAILING_WORK_MS;
-    recording_sample(recorder->recording);
+    recording_sample(recorder->recording, false);
     while (recorder->has_children && time_monotonic() < until_ms) {
         step(recorder, TRAILING_CHECK_MS);
         if (recorder->has_children && !recording_is_busy(recorder->recording)) {
-            recording_sample(recorder->recording);
+            recording_sample(recorder->recording, false);
             if (!recording_is_busy(recorder->recording))
                 return;
         }
@@ -181,7 +200,7 @@ static void report_and_stay(struct recorder *recorder)
     if (recorder->has_children)
         wait_for_trailing_work(recorder);
     handle_children(recorder);
-    recording_sample(recorder->recording);
+    recording_sample(recorder->recording, true);
     bool is_saved = recording_drain(recorder->recording, STORE_PATIENCE_MS);
     g_autofree char *report = recording_report(recorder->recording);
     link_send(recorder->link, MESSAGE_REPORT, 0, report);
@@ -189,7 +208,7 @@ static void report_and_stay(struct recorder *recorder)
         link_send(recorder->link, MESSAGE_STAYING, 0, NULL);
         while (recorder->has_children)
             step(recorder, HOUR_MS);
-        recording_sample(recorder->recording);
+        recording_sample(recorder->recording, true);
         is_saved = recording_drain(recorder->recording, HOUR_MS);
     }
     if (is_saved)

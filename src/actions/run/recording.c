@@ -120,8 +120,7 @@ struct recording *recording_new(const struct recording_plan *plan, pid_t command
 
 int64_t recording_prepare_poll(const struct recording *recording, struct pollfd fds[EVENT_FDS])
 {
-    int64_t longest_ms = process_table_prepare_poll(sampler_processes(recording->sampler), fds);
-    return CLAMP(recording->due_ms - time_monotonic(), 0, longest_ms);
+    return sampler_prepare_poll(recording->sampler, recording->due_ms - time_monotonic(), fds);
 }
 
 static void pass_on_failure(struct recording *recording)
@@ -173,11 +172,12 @@ static void write_block(struct recording *recording, struct block *block)
     keep(recording, block, bytes);
 }
 
-void recording_sample(struct recording *recording)
+void recording_sample(struct recording *recording, bool is_last)
 {
     int64_t before_us = thread_cpu_us();
-    g_autoptr(GPtrArray) blocks =
-        sampler_sample(recording->sampler, UNKNOWN, spool_status(recording->spool).unwritten_blocks);
+    g_autoptr(GPtrArray) blocks = sampler_sample(
+        recording->sampler,
+        &(struct sample_request){UNKNOWN, spool_status(recording->spool).unwritten_blocks, 0, is_last});
     for (guint i = 0; i < blocks->len; i++)
         write_block(recording, blocks->pdata[i]);
     pass_on_failure(recording);
@@ -193,7 +193,7 @@ void recording_go_on(struct recording *recording)
     if (runs)
         write_block(recording, runs);
     if (time_monotonic() >= recording->due_ms)
-        recording_sample(recording);
+        recording_sample(recording, false);
 }
 
 void recording_reap(struct recording *recording, pid_t child)

@@ -26,7 +26,7 @@ void recording_free(struct recording *recording);
 int64_t recording_prepare_poll(const struct recording *recording, struct pollfd fds[EVENT_FDS]);
 /* Takes in events, and a sample if one is due. */
 void recording_go_on(struct recording *recording);
-void recording_sample(struct recording *recording);
+void recording_sample(struct recording *recording, bool is_last);
 
 /* Waits for a child that has ended, and keeps what it used for the next sample. recording may be NULL. */
 void recording_reap(struct recording *recording, pid_t child);

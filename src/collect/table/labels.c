@@ -123,8 +123,10 @@ void table_label_pending(struct process_table *table)
         table_classify(table, process);
         if (process->is_watched && process->needs_label)
             label(table, process, parent);
-        if (process_is_recorded(process) && !process->end.is_gone)
+        if (process_is_recorded(process) && !process->end.is_gone) {
             details_read_launch(table->details, table->policy, process);
+            traffic_meet(table->traffic, process);
+        }
         process->is_pending = false;
     }
     g_ptr_array_set_size(table->pending, 0);

@@ -24,7 +24,7 @@ struct process_table *process_table_new(struct sysroot *root, const struct proce
         .scope = *scope,
         .policy = policy,
         .users = users,
-        /* A recorder can have no children but its command's. */
+        /* A recorder that hangs delays nothing but its own samples, and helpers cost a short command. */
         .details = details_new(root, root->live && !scope->run.root),
         .boot_id = sysroot_read_line(root, "proc/sys/kernel/random/boot_id"),
         .own_pid = getpid(),
@@ -42,6 +42,10 @@ struct process_table *process_table_new(struct sysroot *root, const struct proce
         .booted_at_ms = UNKNOWN,
     };
     table->surveyor = (struct surveyor){.root = root, .details = table->details};
+    table->traffic = traffic_new(table);
+    table->missing_gpu_pids = g_hash_table_new(NULL, NULL);
+    if (!scope->run.root)
+        details_start(table->details);
     table_set_clock(table, time_now());
     return table;
 }
@@ -52,6 +56,8 @@ void process_free(gpointer data)
     process_extras_free(process->extras);
     g_free(process->reaped_job);
     g_free(process->last_pipeline);
+    g_free(process->devices);
+    g_free(process->given_cards);
     g_free(process->program);
     g_free(process->arguments);
     g_free(process->environment);
@@ -76,6 +82,8 @@ void process_table_free(struct process_table *table)
     g_hash_table_unref(table->run_sums);
     g_hash_table_unref(table->threads);
     g_hash_table_unref(table->sensitive_ended);
+    traffic_free(table->traffic);
+    g_hash_table_unref(table->missing_gpu_pids);
     details_free(table->details);
     g_free(table->boot_id);
     g_free(table);
@@ -138,6 +146,7 @@ struct process *table_add(struct process_table *table, int64_t pid, int64_t born
     process->history =
         (struct process_history){.owner.uid = UNKNOWN, .born_us = born_us, .recorded_us = born_us};
     process->end.wait_status = process->end.peak_kib = process->share.shared_out_kib = UNKNOWN;
+    charges_forget(&process->charges, 0, CHARGE_COUNT);
     process->needs_label = true;
     g_queue_push_tail_link(&table->processes, &process->link);
     g_hash_table_insert(table->by_pid, GSIZE_TO_POINTER(pid), process);
@@ -147,6 +156,7 @@ struct process *table_add(struct process_table *table, int64_t pid, int64_t born
 void table_read_placement(struct process_table *table, struct process *process)
 {
     struct cursor text;
+    process->net_namespace = 0;
     if (table_is_of_run(table) || process->now.is_kernel_thread || process->now.state == 'Z' ||
         !process_read_file(table->root, process->now.pid, "cgroup", &text))
         return;
@@ -230,6 +240,7 @@ void table_refresh(struct process_table *table, struct process *process, bool is
 void table_book(struct process_table *table, struct process *process, int64_t fresh[INHERITED_COUNT])
 {
     ledger_book(process, fresh);
+    process->fresh_cpu_us = fresh[INHERITED_CPU_US];
     struct job_cgroup *cgroup = job_cgroups_find(table->cgroups, &process->history.owner.job);
     if (!cgroup)
         return;
@@ -238,6 +249,33 @@ void table_book(struct process_table *table, struct process *process, int64_t fr
     account->explained_us = MIN(account->explained_us + fresh[INHERITED_CPU_US], INT64_MAX / 4);
     account->alive_us = MAX(
         account->alive_us, process->end.is_gone ? MIN(process->end.at_us, table->now_us - 1) : table->now_us);
+}
+
+struct process *table_find_with_retired(const struct process_table *table, int64_t pid)
+{
+    struct process *process = table_find(table, pid);
+    for (guint i = table->retired->len; !process && i-- > 0;)
+        process =
+            ((struct process *)table->retired->pdata[i])->now.pid == pid ? table->retired->pdata[i] : NULL;
+    return process;
+}
+
+/* The sum must not make the job seem to have lasted longer, so it has the moment when the process was last
+ * seen. */
+static struct charges *charges_of_ended(struct process_table *table, const struct owner *owner,
+                                        const char *command, int64_t seen_us)
+{
+    seen_us = CLAMP(seen_us, table->sampled_us, table->now_us - 2000);
+    return &sums_reach(table->sums, owner, command, seen_us, seen_us + 1000)->charges;
+}
+
+struct charges *table_charges_of(struct process_table *table, const struct owner *owner, int64_t pid,
+                                 const char *command, int64_t seen_us)
+{
+    struct process *process = pid > 0 ? table_find_with_retired(table, pid) : NULL;
+    if (process && owner_equal(&process->history.owner, owner))
+        return process_is_recorded(process) ? &process->charges : NULL;
+    return charges_of_ended(table, owner, command, seen_us);
 }
 
 /* Returns whether it gets a last row of its own. */
@@ -254,6 +292,7 @@ static bool book_end(struct process_table *table, struct process *process)
                                  process->end.at_us);
     sum->joined += !history->is_sampled;
     sum->failed += process->end.wait_status > 0;
+    charges_add_all(&sum->charges, &process->charges);
     sum_add_usage(sum, fresh, process->end.peak_kib);
     return false;
 }
@@ -270,7 +309,13 @@ static void retire(struct process_table *table, struct process *process)
     else if (is_counted)
         ledger_finish(process);
     table_record_end(table, process);
+    charges_forget(&process->charges, 0, CHARGE_FIRST_AMOUNT);
     bool has_last_row = is_counted && book_end(table, process);
+    if (!is_counted && process_is_recorded(process) &&
+        MAX(process->charges.of[CHARGE_SENT_BYTES], process->charges.of[CHARGE_RECEIVED_BYTES]) > 0)
+        charges_add_all(
+            charges_of_ended(table, &process->history.owner, process->now.command, process->read_us),
+            &process->charges);
     struct process *reaper =
         end->is_waited_for ? NULL : table_find_parent(table, process, process->now.parent_pid);
     if (reaper)

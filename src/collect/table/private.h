@@ -52,6 +52,12 @@ struct process_table {
     int64_t lost_events;
     bool needs_search;
 
+    struct traffic *traffic;
+    GHashTable *missing_gpu_pids; /* that a card's driver listed at the sample before */
+    bool has_rdma;
+    double cpu_mj_per_us;
+
+    int64_t sampled_us; /* at the sample before */
     int64_t now_us;
     int64_t booted_at_ms; /* may be UNKNOWN */
 
@@ -89,6 +95,33 @@ guint table_retire(struct process_table *table, retirement_test *passes, guint f
 /* Books what it has used since the last time, and tells its job's cgroup. */
 void table_book(struct process_table *table, struct process *process, int64_t fresh[INHERITED_COUNT]);
 void process_free(gpointer data);
+
+struct process *table_find_with_retired(const struct process_table *table, int64_t pid);
+/* Where to add what a process has used of a device, though it may have ended since. NULL if it is not
+ * recorded. */
+struct charges *table_charges_of(struct process_table *table, const struct owner *owner, int64_t pid,
+                                 const char *command, int64_t seen_us);
+
+/* open_devices.c */
+/* Looks at most once in a sample. */
+const struct open_devices *table_open_devices(struct process_table *table, struct process *process);
+/* Notes who uses verbs, and returns the descriptors of cards (struct card_descriptor) if they are wanted. */
+GArray *table_survey_devices(struct process_table *table, const GPtrArray *living, bool wants_descriptors);
+
+/* given_cards.c */
+bool table_was_given(struct process_table *table, struct process *process, const struct placed_card *placed);
+
+/* card_use.c */
+void table_share_cards(struct process_table *table, const struct gpu_view *view, const GPtrArray *living,
+                       int64_t now_ms, struct builder *builder);
+
+/* traffic.c */
+struct traffic *traffic_new(struct process_table *table);
+void traffic_free(struct traffic *traffic);
+void traffic_meet(struct traffic *traffic, struct process *process);
+void traffic_note_verbs(struct traffic *traffic, const struct owner *owner, const char *adapter);
+void traffic_sample(struct traffic *traffic, const GPtrArray *living);
+void traffic_record(struct traffic *traffic, int64_t now_ms, struct builder *builder);
 
 /* labels.c */
 void table_queue(struct process_table *table, struct process *process);

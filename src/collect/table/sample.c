@@ -171,6 +171,7 @@ static void sample_process(struct process_table *table, struct process *process,
         table_date_start(table, process);
         table_record_process(table, process, now_ms, builder);
     }
+    charges_forget(&process->charges, CHARGE_FIRST_AMOUNT, CHARGE_COUNT);
     history->is_sampled = true;
     history->recorded_us = table->now_us;
 }
@@ -214,7 +215,23 @@ static gboolean is_reaped(gpointer pid, gpointer value, gpointer unused)
     return process_cpu_clock_ns((int64_t)GPOINTER_TO_SIZE(pid)) == UNKNOWN;
 }
 
-void process_table_sample(struct process_table *table, int64_t now_ms, struct builder *builder)
+static void share_devices(struct process_table *table, const struct node_devices *devices,
+                          const GPtrArray *living, int64_t now_ms, struct builder *builder)
+{
+    table->cpu_mj_per_us = devices->cpu_mj_per_us;
+    gpus_set_descriptors(devices->gpus,
+                         table_survey_devices(table, living, gpus_read_processes(devices->gpus)));
+    if (devices->cards->is_fresh)
+        table_share_cards(table, devices->cards, living, now_ms, builder);
+    for (guint i = 0, count = devices->cards->is_fresh || gpus_are_resting(devices->gpus) ? 0 : living->len;
+         i < count; i++)
+        charges_forget(&((struct process *)living->pdata[i])->charges, 0, CHARGE_USES_VERBS);
+    traffic_sample(table->traffic, living);
+    traffic_record(table->traffic, now_ms, builder);
+}
+
+void process_table_sample(struct process_table *table, int64_t now_ms, const struct node_devices *devices,
+                          struct builder *builder)
 {
     table_set_clock(table, now_ms);
     if (table->sample_count == 0 && table->band && !table_is_of_run(table))
@@ -230,6 +247,7 @@ void process_table_sample(struct process_table *table, int64_t now_ms, struct bu
     g_autoptr(GPtrArray) living = list_living(table);
     survey_memory(table, living);
     roll_up(table, living);
+    share_devices(table, devices, living, now_ms, builder);
     for (guint i = 0; i < living->len; i++)
         sample_process(table, living->pdata[i], now_ms, builder);
     for (guint i = 0; i < table->retired->len; i++) {
@@ -246,6 +264,7 @@ void process_table_sample(struct process_table *table, int64_t now_ms, struct bu
     g_hash_table_foreach_remove(table->threads, announce_thread, table);
     g_hash_table_foreach_remove(table->sensitive_ended, is_reaped, NULL);
     table_record_run_sums(table);
+    table->sampled_us = table->now_us;
     table->sample_count++;
 }
 

@@ -4,6 +4,8 @@
 #include "collect/job_rule.h"
 #include "collect/process_extras.h"
 
+#include <math.h>
+
 static int64_t to_ms(int64_t us)
 {
     return us == UNKNOWN ? UNKNOWN : (us + 500) / 1000;
@@ -42,6 +44,18 @@ void table_date_start(const struct process_table *table, struct process *process
         history->started_at_ms = process->now.pid == table->scope.run.root
                                      ? table->scope.started_at_ms
                                      : MAX(history->started_at_ms, table->scope.started_at_ms);
+}
+
+/* Of CPU time from before the last sample, the energy is not known. */
+static void add_charges(const struct process_table *table, struct charges charges, int64_t cpu_us,
+                        int64_t since_us, struct record *record)
+{
+    double share = since_us < table->sampled_us ? (double)(table->now_us - table->sampled_us) /
+                                                      (double)MAX(1, table->now_us - since_us)
+                                                : 1;
+    if (!isnan(table->cpu_mj_per_us) && cpu_us != UNKNOWN)
+        charges.of[CHARGE_CPU_ENERGY_MJ] = llround(fmin((double)cpu_us * share * table->cpu_mj_per_us, 1e18));
+    charges_record(&charges, record);
 }
 
 static void add_counters(const struct process *process, struct record *record)
@@ -98,6 +112,8 @@ void table_record_process(const struct process_table *table, const struct proces
                MAX(process->now.peak_resident_kib, end->is_gone ? end->peak_kib : UNKNOWN));
     if (!history->is_remnant)
         add_counters(process, &record);
+    add_charges(table, process->charges, history->is_remnant ? UNKNOWN : process->fresh_cpu_us,
+                history->recorded_us, &record);
     if (!end->is_gone)
         add_levels(table, process, &record);
     if (end->is_waited_for || (end->is_gone && history->heads_job))
@@ -118,6 +134,7 @@ void table_record_sum(const struct process_table *table, const struct sum *sum, 
     record_set(&record, METRIC_ELAPSED_MS, MAX(1, to_ms(table->now_us - sum->from_us)));
     if (sum->until_us < table->now_us || (sum->living == 0 && sum->joined > 0))
         record_set(&record, METRIC_ENDED_AT_MS, now_ms - MAX(0, table->now_us - sum->until_us) / 1000);
+    add_charges(table, sum->charges, sum->used[INHERITED_CPU_US], sum->from_us, &record);
     record_set(&record, METRIC_JOINED, sum->joined);
     record_set(&record, METRIC_FAILED, sum->failed);
     record_set(&record, METRIC_CPU_MS, to_ms(sum->used[INHERITED_CPU_US]));

@@ -2,6 +2,7 @@
 #include "collect/table/private.h"
 
 #include "base/order.h"
+#include "collect/children.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -57,7 +58,8 @@ static void admit_new(struct process_table *table, GArray *pids)
         int64_t pid = g_array_index(pids, int64_t, i);
         struct process_reading reading;
         if ((i == 0 || pid != g_array_index(pids, int64_t, i - 1)) && !is_known(table, pid) &&
-            may_be_watched(table, pid) && process_read(table->root, pid, NULL, &reading) == PROCESS_READ)
+            !(table->root->live && child_is_ours((pid_t)pid)) && may_be_watched(table, pid) &&
+            process_read(table->root, pid, NULL, &reading) == PROCESS_READ)
             g_array_append_val(readings, reading);
     }
     g_array_sort(readings, compare_births);

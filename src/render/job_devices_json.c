@@ -1,0 +1,90 @@
+#include "render/job_devices.h"
+
+static void put_card(struct json_writer *json, const struct job_card *card)
+{
+    const double *mean = card->mean;
+    const struct {
+        const char *key;
+        double value;
+    } figures[] = {
+        {"util_pct", mean[MEAN_BUSY_PCT]},
+        {"sm_active_pct", mean[MEAN_SM_PCT]},
+        {"tensor_active_pct", mean[MEAN_TENSOR_PCT]},
+        {"double_active_pct", mean[MEAN_DOUBLE_PCT]},
+        {"memory_peak_bytes", round(card->peak_kib * 1024)},
+        {"memory_total_bytes", card->total_kib * 1024},
+        {"energy_joules", card->energy_mj / 1000},
+        {"card_util_pct", mean[MEAN_CARD_BUSY_PCT]},
+        {"card_sm_active_pct", mean[MEAN_CARD_SM_PCT]},
+        {"card_power_watts", mean[MEAN_CARD_WATTS]},
+        {"card_temperature_peak_celsius", card->hottest_c},
+        {"card_pcie_sent_bytes_per_second", round(mean[MEAN_CARD_SENT_BYTES_S])},
+        {"card_pcie_received_bytes_per_second", round(mean[MEAN_CARD_RECEIVED_BYTES_S])},
+    };
+    json_open_object(json);
+    json_put_string(json_key(json, "host"), card->node->name);
+    json_put_integer(json_key(json, "index"), card->index);
+    json_put_string(json_key(json, "uuid"), card->uuid);
+    json_put_string(json_key(json, "slice_of"), card->whole_uuid);
+    json_put_string(json_key(json, "model"), card->model);
+    json_put_boolean(json_key(json, "opened"), card->is_opened);
+    json_put_boolean(json_key(json, "given"), card->is_given);
+    json_put_boolean(json_key(json, "shared"), card->is_shared);
+    json_put_boolean(json_key(json, "failed"), card->has_failed);
+    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
+        json_put_number(json_key(json, figures[i].key), figures[i].value);
+    json_close_object(json);
+}
+
+static void put_link(struct json_writer *json, const struct job_link *link)
+{
+    json_open_object(json);
+    json_put_string(json_key(json, "interface"), *link->interface ? link->interface : NULL);
+    json_put_string(json_key(json, "network"), link->network);
+    json_put_string(json_key(json, "peer"), link->peer);
+    json_put_string(json_key(json, "peer_host"), link->peer_node ? link->peer_node->name : NULL);
+    json_put_number(json_key(json, "sent_bytes"), link->sent_bytes);
+    json_put_number(json_key(json, "received_bytes"), link->received_bytes);
+    json_close_object(json);
+}
+
+static void put_flow(struct json_writer *json, const struct job_flow *flow)
+{
+    json_open_object(json);
+    json_put_string(json_key(json, "class"), flow->class);
+    json_put_string(json_key(json, "device"), flow->device);
+    json_put_number(json_key(json, "in_bytes"), round(flow->of[FLOW_RECEIVED_BYTES]));
+    json_put_number(json_key(json, "out_bytes"), round(flow->of[FLOW_SENT_BYTES]));
+    json_put_number(json_key(json, "energy_joules"), round(flow->of[FLOW_ENERGY_MJ]) / 1000);
+    json_put_number(json_key(json, "used_peak_bytes"), flow->of[FLOW_USED_KIB] * 1024);
+    json_put_number(json_key(json, "size_bytes"), flow->of[FLOW_SIZE_KIB] * 1024);
+    json_close_object(json);
+}
+
+void job_devices_put_json(struct json_writer *json, const struct job_report *report)
+{
+    const struct totals *totals = &report->job->totals;
+    json_put_number(json_key(json, "disk_read_bytes"), round(totals_amount(totals, AMOUNT_READ_BYTES)));
+    json_put_number(json_key(json, "disk_written_bytes"), round(totals_amount(totals, AMOUNT_WRITTEN_BYTES)));
+    json_put_number(json_key(json, "tcp_sent_bytes"), round(totals_amount(totals, AMOUNT_SENT_BYTES)));
+    json_put_number(json_key(json, "tcp_received_bytes"),
+                    round(totals_amount(totals, AMOUNT_RECEIVED_BYTES)));
+    json_put_number(json_key(json, "cpu_energy_joules"), round(totals_amount(totals, AMOUNT_CPU_MJ)) / 1000);
+    json_put_number(json_key(json, "gpu_energy_joules"), round(totals_amount(totals, AMOUNT_GPU_MJ)) / 1000);
+    if (totals->known & KNOWN_VERBS)
+        json_put_boolean(json_key(json, "uses_verbs"), totals->uses_verbs);
+    else
+        json_put_string(json_key(json, "uses_verbs"), NULL);
+    json_open_array(json_key(json, "gpus"));
+    for (guint i = 0; i < report->cards->len; i++)
+        put_card(json, &g_array_index(report->cards, struct job_card, i));
+    json_close_array(json);
+    json_open_array(json_key(json, "tcp"));
+    for (guint i = 0; i < report->links->len; i++)
+        put_link(json, &g_array_index(report->links, struct job_link, i));
+    json_close_array(json);
+    json_open_array(json_key(json, "whole_nodes"));
+    for (guint i = 0; i < report->flows->len; i++)
+        put_flow(json, &g_array_index(report->flows, struct job_flow, i));
+    json_close_array(json);
+}
