@@ -18,6 +18,7 @@ run:
 tests-built:
 	@scripts/install-dependencies build test
 	@scripts/build build -DJOBSIGHT_TESTS=ON
+	@scripts/fetch-nvml-header
 
 sanitized-built: tests-built
 	@scripts/build build-sanitized -DJOBSIGHT_TESTS=ON -DJOBSIGHT_SANITIZE=ON

@@ -24,7 +24,7 @@ def programs():
         directory = Path(name)
         directory.chmod(0o755)
         for program in ("jobsight", "jobsight-agent", "tests/workload", "tests/dump-store", "tests/libfaults.so",
-                        "tests/libpretend.so"):
+                        "tests/libpretend.so", "tests/libstand-in-nvml.so"):
             Path(shutil.copy(BUILD / program, directory)).chmod(0o755)
         (directory / "sonalyze").symlink_to("jobsight")
         yield directory

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("JOBSIGHT_BUILD", ROOT / "build"))
 
 NODE_INFO, CARD_INFO, NODE_SAMPLE, CORE_SAMPLE, PROCESS_SAMPLE, CARD_SAMPLE, DISK_SAMPLE = range(1, 8)
-RUN, JOB_SAMPLE, FILE, SITE_METRIC, WATCH = range(13, 18)
+RUN, JOB_SAMPLE, FILE, SITE_METRIC, WATCH, CARD_USE, TRAFFIC, FLOW, ADDRESS = range(13, 22)
 
 
 def wait_until(condition, seconds=60):
@@ -123,7 +123,7 @@ class Agent:
     """A running agent that watches one test user or, with other options, one cgroup."""
 
     def __init__(self, account, interval="100ms", options=None, wrapper=(), env=None):
-        assert account.uid is not None or "--cgroup" in options
+        assert account.uid is not None or {"--cgroup", "--sysroot"} & set(options)
         self.account = account
         # Counted beforehand: the first sample can be in the store before `start` returns.
         earlier = len(account.records(NODE_SAMPLE))

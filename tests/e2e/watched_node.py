@@ -73,7 +73,7 @@ class WatchedNode:
             pytest.skip("needs the privilege to hear process events")
         return Agent(self.root, interval, ("--cgroup", self.cgroup, *options), **how)
 
-    def entry(self, below="", uid=None, also=(), then=None):
+    def entry(self, below="", uid=None, also=(), then=None, network=None):
         """The options with which Account.start() puts a process into the cgroup, or one below it."""
         directories = [self.cgroup / below, *also]
         uid = self.guest.uid if uid is None else uid
@@ -83,6 +83,8 @@ class WatchedNode:
         def enter():
             for directory in directories:
                 (directory / "cgroup.procs").write_text("0")
+            if network:
+                network.enter()
             os.setgroups([])
             os.setgid(uid)
             os.setuid(uid)

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
+#include <netpacket/packet.h>
 #include <string.h>
 
 static const uint8_t version_4_prefix[12] = {[10] = 0xff, [11] = 0xff};
@@ -33,6 +34,15 @@ bool address_is_loopback(const struct address *address)
                                  : memcmp(address->bytes, &in6addr_loopback, sizeof address->bytes) == 0;
 }
 
+static int link_type_of(const struct ifaddrs *entry, const char *interface)
+{
+    for (; entry; entry = entry->ifa_next)
+        if (entry->ifa_addr && entry->ifa_addr->sa_family == AF_PACKET &&
+            strcmp(entry->ifa_name, interface) == 0)
+            return ((const struct sockaddr_ll *)(const void *)entry->ifa_addr)->sll_hatype;
+    return 0;
+}
+
 GArray *addresses_list(void)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(struct own_address));
@@ -54,6 +64,7 @@ GArray *addresses_list(void)
         /* An alias has its interface's name, a colon and more. */
         g_strlcpy(own.interface, entry->ifa_name,
                   MIN(sizeof own.interface, strcspn(entry->ifa_name, ":") + 1));
+        own.link_type = link_type_of(first, own.interface);
         g_array_append_val(all, own);
     }
     freeifaddrs(first);

@@ -19,6 +19,7 @@ bool address_is_loopback(const struct address *address);
 struct own_address {
     struct address address;
     char interface[16];
+    int link_type;     /* such as ARPHRD_ETHER; 0 if it is not known */
     bool is_reachable; /* from beyond its link */
 };
 

@@ -71,6 +71,11 @@ static bool has_entry(const struct sysroot *root, const char *directory, const c
     return sysroot_has(root, path);
 }
 
+static const char *class_of_link(int64_t type)
+{
+    return type == ARPHRD_ETHER ? FLOW_ETHERNET : type == ARPHRD_INFINIBAND ? FLOW_IPOIB : NULL;
+}
+
 /* Bonds, bridges, VLANs and tunnels repeat the traffic of real ports. A container has only such ones. */
 static void survey_interfaces(struct flows *flows)
 {
@@ -81,9 +86,9 @@ static void survey_interfaces(struct flows *flows)
             int64_t type = takes_any || has_entry(flows->root, all->pdata[i], "device")
                                ? sysroot_number_in(flows->root, all->pdata[i], "type")
                                : UNKNOWN;
-            if (type == ARPHRD_ETHER || type == ARPHRD_INFINIBAND)
+            if (class_of_link(type))
                 g_hash_table_insert(flows->interfaces, g_path_get_basename(all->pdata[i]),
-                                    type == ARPHRD_ETHER ? FLOW_ETHERNET : FLOW_IPOIB);
+                                    (gpointer)class_of_link(type));
         }
     }
 }
@@ -347,15 +352,11 @@ void flows_describe(struct flows *flows, int64_t now_ms, struct builder *builder
         if (!own->is_reachable)
             continue;
         g_autofree char *directory = g_build_filename("sys/class/net", own->interface, NULL);
-        int64_t type = sysroot_number_in(flows->root, directory, "type");
         struct record record;
         record_begin(&record, KIND_ADDRESS, now_ms);
         record_set_text(&record, METRIC_DEVICE, own->interface);
         record_set_text(&record, METRIC_PEER, address_text(&own->address, text));
-        record_set_text(&record, METRIC_DEVICE_CLASS,
-                        type == ARPHRD_ETHER        ? FLOW_ETHERNET
-                        : type == ARPHRD_INFINIBAND ? FLOW_IPOIB
-                                                    : NULL);
+        record_set_text(&record, METRIC_DEVICE_CLASS, class_of_link(own->link_type));
         record_set(&record, METRIC_SPEED_MBIT_S, sysroot_number_in(flows->root, directory, "speed"));
         builder_add(builder, &record);
     }

@@ -350,12 +350,15 @@ static const char *or_null(const char *text)
 
 void gpus_describe(const struct gpu_view *view, int64_t now_ms, struct builder *builder)
 {
+    g_autoptr(GString) time = g_string_new(NULL);
+    time_append_iso(time, time_floor(now_ms, SECOND_MS));
     for (guint i = 0; i < view->cards->len; i++) {
         const struct placed_card *placed = &g_array_index(view->cards, struct placed_card, i);
         const struct card *card = &placed->card;
         struct record record;
         record_begin(&record, KIND_CARD_INFO, now_ms);
         gpus_name_card(view, i, &record);
+        record_set_text(&record, METRIC_TIME_AS_WRITTEN, time->str);
         record_set_text(&record, METRIC_MANUFACTURER, placed->vendor->manufacturer);
         record_set_text(&record, METRIC_MODEL, or_null(card->model));
         record_set_text(&record, METRIC_ARCHITECTURE, or_null(card->architecture));

@@ -165,8 +165,7 @@ static void drain_work(struct board *board)
 
 static void poll_board(struct board *board)
 {
-    if (!board->gpm_ms)
-        drain_readings(board);
+    drain_readings(board);
     drain_work(board);
 }
 
@@ -204,9 +203,9 @@ static void read_gpm(struct board *board, int64_t *figures)
     request.later = board->gpm[1];
     for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++)
         request.metrics[i] = (nv_gpm_metric){.id = wanted[i].id};
-    /* It fails while a profiler has the counters, and then the driver's readings serve. */
+    /* It fails while a profiler has the counters. */
     board->gpm_ms = CALL(GpmSampleGet, board->device, request.later) == NV_SUCCESS ? now_ms : 0;
-    board->busy_seen_us = board->gpm_ms ? 0 : board->busy_seen_us;
+
     board->gpm[0] = request.later;
     board->gpm[1] = request.earlier;
     if (!earlier_ms || !board->gpm_ms || CALL(GpmMetricsGet, &request) != NV_SUCCESS)
@@ -225,7 +224,8 @@ static void read_memory(nv_device device, struct card *card)
     nv_memory memory = {.version = NV_MEMORY_VERSION};
     nv_old_memory old = {0};
     unsigned result = CALL(DeviceGetMemoryInfo_v2, device, &memory);
-    if (result != NV_SUCCESS && (result = CALL(DeviceGetMemoryInfo, device, &old)) == NV_SUCCESS)
+    if (result != NV_SUCCESS && result != NV_GPU_IS_LOST &&
+        (result = CALL(DeviceGetMemoryInfo, device, &old)) == NV_SUCCESS)
         memory = (nv_memory){.total = old.total, .used = old.used};
     card->is_failing |= result == NV_GPU_IS_LOST || result == NV_RESET_REQUIRED || result == NV_UNKNOWN_ERROR;
     if (result == NV_SUCCESS && memory.total > 0) {
@@ -302,10 +302,10 @@ static void report_use(struct board *board, struct card *card, struct gpu_report
     guint first_client = report->clients->len;
     poll_board(board);
     int64_t by_readings = mean_take(&board->busy_pct, 100);
-    by_readings = by_readings == UNKNOWN ? UNKNOWN : by_readings * (MICRO / 100);
     read_gpm(board, figures);
-    figures[CARD_BUSY_PCT_MICRO] =
-        figures[CARD_BUSY_PCT_MICRO] == UNKNOWN ? by_readings : figures[CARD_BUSY_PCT_MICRO];
+    /* The readings are the figure that people know. Unlike GPM's, it counts copying as work. */
+    if (by_readings != UNKNOWN)
+        figures[CARD_BUSY_PCT_MICRO] = by_readings * (MICRO / 100);
     nv_utilization moment = {0};
     if (figures[CARD_BUSY_PCT_MICRO] == UNKNOWN &&
         CALL(DeviceGetUtilizationRates, board->device, &moment) == NV_SUCCESS)
