@@ -82,6 +82,17 @@ def test_a_server_is_charged_for_connections_too_short_to_be_seen(watched, nodes
     assert tcp_of(watched.job(2)) == approx((20 * MB, 2 * MB), rel=0.02)
 
 
+def test_a_client_is_charged_for_short_connections_to_a_server_that_only_it_uses(watched, nodes):
+    left, right = nodes
+    agent = watched.agent("1h", wrapper=left.wrapper)
+    server = serve(watched, right, right.address, 7001, 100, connections=202, pause=0, below=job(2))
+    script = 'code=$1; shift; python3 -c "$code" "$@" 1 5000000 0.3 && python3 -c "$code" "$@" 201 500000 0'
+    finish(watched.start("sh", "-c", script, "sh", *talker("send", right.address, 7001, 0)[2:6], network=left,
+                         below=job(1)), server)
+    agent.stop()
+    assert watched.job(1)["tcp_sent_bytes"] == approx(105.5 * MB, rel=0.02)
+
+
 def test_run_counts_its_own_traffic_without_privilege(watched, guest, nodes):
     left, right = nodes
     servers = [serve(watched, right, right.address, port, 10 * MB) for port in (7001, 7002)]

@@ -104,6 +104,7 @@ static void take_message(const struct nlmsghdr *message, tcp_handler *handler, v
                          .uid = head->idiag_uid,
                          .is_listening = head->idiag_state == STATE_LISTENING,
                          .port = ntohs(head->id.idiag_sport),
+                         .peer_port = ntohs(head->id.idiag_dport),
                          .local = address_of(head->idiag_family, head->id.idiag_src),
                          .peer = address_of(head->idiag_family, head->id.idiag_dst),
                          .sent = (int64_t)(info.tcpi_bytes_acked & INT64_MAX),

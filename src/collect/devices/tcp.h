@@ -8,7 +8,7 @@ struct tcp_socket {
     int64_t inode; /* these two are 0 once it is closed */
     int64_t uid;
     bool is_listening;
-    uint16_t port;
+    uint16_t port, peer_port;
     struct address local, peer;
     int64_t sent, received;
 };
@@ -27,6 +27,6 @@ int64_t tcp_interface_bytes(const struct tcp *tcp);
 typedef void tcp_handler(void *context, const struct tcp_socket *socket);
 
 bool tcp_list(struct tcp *tcp, tcp_handler *handler, void *context);
-/* From now on, with CAP_NET_ADMIN, the kernel tells the last counts of each socket that it destroys. */
+/* From now on, the kernel tells the last counts of each socket that it destroys. */
 void tcp_hear_of_ends(struct tcp *tcp);
 void tcp_drain_ends(struct tcp *tcp, tcp_handler *handler, void *context);

@@ -13,10 +13,11 @@
 
 enum {
     /* Sockets are also listed between samples while this much flows, to catch those that do not last. */
-    NOTICEABLE_BYTES = 4 << 20,
-    LOOK_MS = 250,
-    /* That takes at most one part in this many of a core. */
+    NOTICEABLE_BYTES = 256 << 10,
+    BUSY_LOOK_MS = 250,
+    /* That takes one part in this many of a core, and what is left over can be saved up to a limit. */
     LISTING_BUDGET = 500,
+    MOST_SAVED_US = 200000,
     MOST_LINKS_PER_LISTING = 50000,
     MOST_SEARCHES = 3,
     MOST_PEERS = 256,
@@ -31,7 +32,7 @@ struct connection {
     char command[COMMAND_BYTES];
     int64_t seen_us;
     int searches;
-    unsigned listing; /* the last that had it */
+    unsigned listing; /* the last that had it; of a destination, the last sample */
 };
 
 struct network {
@@ -39,7 +40,8 @@ struct network {
     int64_t inode;
     struct tcp *tcp; /* NULL if it cannot be entered */
     GHashTable *connections;
-    GHashTable *listeners; /* some of those, by port */
+    GHashTable *listeners;    /* some of those, by port */
+    GHashTable *destinations; /* a copy of one to each peer and port; its pid is 0 if others went there too */
     unsigned listing;
     unsigned used_at_sample;
     int64_t listed_bytes;
@@ -60,7 +62,10 @@ struct traffic {
     int64_t own_inode;
     GHashTable *networks;
     GHashTable *links;
-    int64_t next_look_ms;
+    int64_t met_ms; /* its newest process; these two are on the monotonic clock */
+    int64_t looked_ms;
+    int64_t saved_us;
+    bool is_busy;
 };
 
 static guint link_hash(gconstpointer key)
@@ -76,11 +81,26 @@ static gboolean link_equal(gconstpointer a, gconstpointer b)
            strcmp(left->peer, right->peer) == 0;
 }
 
+static guint destination_hash(gconstpointer key)
+{
+    const struct tcp_socket *socket = key;
+    uint64_t low = 0;
+    memcpy(&low, socket->peer.bytes + sizeof low, sizeof low);
+    return (guint)hash_step(low, socket->peer_port);
+}
+
+static gboolean destination_equal(gconstpointer a, gconstpointer b)
+{
+    const struct tcp_socket *left = a, *right = b;
+    return left->peer_port == right->peer_port && memcmp(&left->peer, &right->peer, sizeof left->peer) == 0;
+}
+
 static void network_free(gpointer data)
 {
     struct network *network = data;
     tcp_close(network->tcp);
     g_hash_table_unref(network->listeners);
+    g_hash_table_unref(network->destinations);
     g_hash_table_unref(network->connections);
     g_free(network);
 }
@@ -96,9 +116,9 @@ static int64_t namespace_of(const struct process_table *table, int64_t pid, int6
 struct traffic *traffic_new(struct process_table *table)
 {
     struct traffic *traffic = g_new(struct traffic, 1);
-    *traffic = (struct traffic){table, namespace_of(table, table->own_pid, 1),
-                                g_hash_table_new_full(NULL, NULL, NULL, network_free),
-                                g_hash_table_new_full(link_hash, link_equal, g_free, NULL), 0};
+    *traffic = (struct traffic){
+        table, namespace_of(table, table->own_pid, 1), g_hash_table_new_full(NULL, NULL, NULL, network_free),
+        g_hash_table_new_full(link_hash, link_equal, g_free, NULL), .saved_us = MOST_SAVED_US};
     return traffic;
 }
 
@@ -197,22 +217,51 @@ static void forget(struct network *network, struct connection *connection)
         g_hash_table_remove(network->listeners, GUINT_TO_POINTER(connection->socket.port));
 }
 
+static void note_destination(struct network *network, const struct connection *connection)
+{
+    /* One that was closed before we saw it tells nothing. */
+    if (connection->socket.is_listening || (!connection->pid && !connection->socket.inode) ||
+        g_hash_table_contains(network->listeners, GUINT_TO_POINTER(connection->socket.port)))
+        return;
+    struct connection *known = g_hash_table_lookup(network->destinations, connection);
+    if (!known)
+        g_hash_table_add(network->destinations,
+                         known = memcpy(g_new(struct connection, 1), connection, sizeof *known));
+    if (known->pid && connection->pid && owner_equal(&known->owner, &connection->owner))
+        take_owner(known, connection);
+    else
+        known->pid = 0;
+    known->listing = network->traffic->table->sample_count;
+}
+
+static gboolean is_forgotten(gpointer destination, gpointer unused, gpointer table)
+{
+    (void)unused;
+    return ((const struct process_table *)table)->sample_count -
+               ((const struct connection *)destination)->listing >
+           1;
+}
+
+/* Of one that has ended, the kernel no longer says whose it was. */
+static const struct connection *likely_owner(const struct network *network, const struct tcp_socket *socket)
+{
+    const struct connection *listener =
+                                g_hash_table_lookup(network->listeners, GUINT_TO_POINTER(socket->port)),
+                            *alike = g_hash_table_lookup(network->destinations, socket);
+    return listener ? listener : network->tenant.pid ? &network->tenant : alike && alike->pid ? alike : NULL;
+}
+
 static void take_ended(void *context, const struct tcp_socket *socket)
 {
     struct network *network = context;
-    struct connection unseen = {0}, *connection = g_hash_table_lookup(network->connections, &socket->cookie);
-    const struct connection *listener =
-        g_hash_table_lookup(network->listeners, GUINT_TO_POINTER(socket->port));
-    listener = listener ? listener : network->tenant.pid ? &network->tenant : NULL;
-    if (socket->is_listening || (connection && connection->socket.is_listening))
+    struct connection unseen = {.socket = *socket},
+                      *connection = g_hash_table_lookup(network->connections, &socket->cookie);
+    if (socket->is_listening ||
+        (connection ? connection->socket.is_listening : stays_on_node(network, socket)))
         return;
-    if (!connection && (!listener || stays_on_node(network, socket)))
-        return;
-    if (!connection)
-        (connection = &unseen)->socket = *socket;
-    /* The kernel no longer says whose it was, but one that a server accepted has the server's port. */
-    if (!connection->pid && listener)
-        take_owner(connection, listener);
+    connection = connection ? connection : &unseen;
+    if (!connection->pid && likely_owner(network, socket))
+        take_owner(connection, likely_owner(network, socket));
     connection->socket.sent = socket->sent;
     connection->socket.received = socket->received;
     charge(network, connection);
@@ -318,6 +367,8 @@ static void list_network(struct network *network, bool is_sample)
             tcp_hear_of_ends(network->tcp);
         if (connection->pid && connection->socket.is_listening)
             g_hash_table_insert(network->listeners, GUINT_TO_POINTER(connection->socket.port), connection);
+        if (connection->listing == network->listing)
+            note_destination(network, connection);
         charge(network, connection);
     }
     tcp_drain_ends(network->tcp, take_ended, network);
@@ -343,6 +394,7 @@ static struct network *network_of(struct traffic *traffic, struct process *proce
                                 tcp_open(fd),
                                 g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
                                 g_hash_table_new(NULL, NULL),
+                                g_hash_table_new_full(destination_hash, destination_equal, g_free, NULL),
                                 .used_at_sample = table->sample_count};
     network->listed_bytes = network->tcp && is_own ? tcp_interface_bytes(network->tcp) : 0;
     /* An agent that is kept to a cgroup hears of the node's other sockets only once it has one of its own
@@ -365,6 +417,8 @@ void traffic_meet(struct traffic *traffic, struct process *process)
     if (!network)
         return;
     network->used_at_sample = traffic->table->sample_count;
+    if (!process->history.is_sampled)
+        traffic->met_ms = time_monotonic();
     if (network->inode == traffic->own_inode)
         return;
     bool is_alone = process_is_recorded(process) &&
@@ -375,33 +429,46 @@ void traffic_meet(struct traffic *traffic, struct process *process)
     network->tenant.pid = is_alone ? network->tenant.pid : 0;
 }
 
+/* A program tends to connect soon after it starts, so the looks grow further apart from then on. */
+static int64_t next_look_ms(const struct traffic *traffic)
+{
+    int64_t soonest_ms = table_is_of_run(traffic->table) ? 10 : 100;
+    int64_t wait_ms = CLAMP((traffic->looked_ms - traffic->met_ms) / 20, soonest_ms,
+                            traffic->is_busy ? BUSY_LOOK_MS : SECOND_MS);
+    return traffic->looked_ms + CLAMP(-traffic->saved_us * LISTING_BUDGET / 1000, wait_ms, MINUTE_MS);
+}
+
+static void look(struct traffic *traffic)
+{
+    int64_t began_us = g_get_monotonic_time();
+    traffic->is_busy = false;
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, traffic->networks);
+    for (gpointer value; g_hash_table_iter_next(&all, NULL, &value);) {
+        struct network *network = value;
+        bool is_busy = network->tcp &&
+                       ABS(tcp_interface_bytes(network->tcp) - network->listed_bytes) >= NOTICEABLE_BYTES;
+        if (is_busy)
+            list_network(network, false);
+        else if (network->tcp)
+            tcp_drain_ends(network->tcp, take_ended, network);
+        traffic->is_busy |= is_busy;
+    }
+    traffic->saved_us =
+        MIN(traffic->saved_us + (began_us - traffic->looked_ms * 1000) / LISTING_BUDGET, MOST_SAVED_US) -
+        (g_get_monotonic_time() - began_us);
+    traffic->looked_ms = began_us / 1000;
+}
+
 int64_t process_table_follow_traffic(struct process_table *table)
 {
     struct traffic *traffic = table->traffic;
     if (!is_on(traffic) || g_hash_table_size(traffic->networks) == 0 ||
         (table->sample_count == 0 && !table_is_of_run(table)))
         return HOUR_MS;
-    int64_t began_us = g_get_monotonic_time();
-    if (began_us / 1000 < traffic->next_look_ms)
-        return traffic->next_look_ms - began_us / 1000;
-    bool is_busy = false;
-    GHashTableIter all;
-    g_hash_table_iter_init(&all, traffic->networks);
-    for (gpointer value; g_hash_table_iter_next(&all, NULL, &value);) {
-        struct network *network = value;
-        if (!network->tcp)
-            continue;
-        if (ABS(tcp_interface_bytes(network->tcp) - network->listed_bytes) >= NOTICEABLE_BYTES) {
-            list_network(network, false);
-            is_busy = true;
-        } else {
-            tcp_drain_ends(network->tcp, take_ended, network);
-        }
-    }
-    int64_t wait_ms = CLAMP((g_get_monotonic_time() - began_us) * LISTING_BUDGET / 1000,
-                            is_busy ? LOOK_MS : SECOND_MS, MINUTE_MS);
-    traffic->next_look_ms = time_monotonic() + wait_ms;
-    return wait_ms;
+    if (time_monotonic() >= next_look_ms(traffic))
+        look(traffic);
+    return MAX(1, next_look_ms(traffic) - time_monotonic());
 }
 
 static void note_as_known(struct traffic *traffic, struct process *process)
@@ -432,6 +499,7 @@ void traffic_sample(struct traffic *traffic, const GPtrArray *living)
             tcp_drain_ends(network->tcp, take_ended, network);
         else if (network->tcp)
             list_network(network, true);
+        g_hash_table_foreach_remove(network->destinations, is_forgotten, table);
         /* Our sockets would keep a container's namespace alive. */
         if (table->sample_count - network->used_at_sample > 1)
             g_hash_table_iter_remove(&all);
