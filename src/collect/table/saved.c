@@ -174,7 +174,9 @@ void process_table_restore(struct process_table *table, GBytes *saved)
 {
     size_t size = 0;
     const uint8_t *data = g_bytes_get_data(saved, &size);
-    struct transfer transfer = {.in = {data, size ? data + size : data, false}};
+    if (size == 0)
+        return;
+    struct transfer transfer = {.in = {data, data + size, false}};
     if (!transfer_head(&transfer, table))
         return;
     for (int64_t left = small(&transfer, 0, INT32_MAX); left > 0 && !transfer.in.failed; left--) {
