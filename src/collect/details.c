@@ -140,6 +140,9 @@ static bool names_sensitive_program(const struct details *details, const struct 
     return path_matches(path, policy->sensitive_programs);
 }
 
+/* A process can also blank its arguments for good. */
+#define MOST_SCRIPT_WAITS 20
+
 bool details_show_sensitive_script(struct details *details, const struct policy *policy,
                                    struct process *process)
 {
@@ -147,11 +150,16 @@ bool details_show_sensitive_script(struct details *details, const struct policy 
                                          "tcsh", "python*", "perl*",  "ruby*", "Rscript", "julia",
                                          "node", "lua*",    "tclsh*", NULL};
     struct cursor words;
-    if (!*policy->sensitive_programs || process->has_read_script || !process->program ||
-        process->end.is_gone || !path_matches(process->program, (char **)interpreters) ||
+    uint8_t waits = process->script_waits;
+    process->script_waits = 0;
+    if (!*policy->sensitive_programs || process->has_read_script || process->end.is_gone ||
+        (process->program && !path_matches(process->program, (char **)interpreters)) ||
         !details_read(details, process->now.pid, "cmdline", &words))
         return false;
-    process->has_read_script = true;
+    /* In the middle of an exec it has its new name, and no arguments yet. */
+    bool is_early = cursor_done(words) && process->now.state != 'Z';
+    process->script_waits = is_early ? waits + 1 : 0;
+    process->has_read_script = !is_early || process->script_waits > MOST_SCRIPT_WAITS;
     struct cursor word = cursor_until(&words, '\0');
     do
         word = cursor_until(&words, '\0');

@@ -103,7 +103,8 @@ struct process {
     bool had_parent;    /* in the table, at the sample before */
 
     bool has_read_script;
-    bool is_restored; /* and not yet read by this agent */
+    uint8_t script_waits; /* how often it had no arguments to tell its script by */
+    bool is_restored;     /* and not yet read by this agent */
     bool saw_fork;
     bool awaits_program; /* the next file that it maps */
     bool is_pending;
@@ -121,6 +122,13 @@ static inline bool process_is_recorded(const struct process *process)
 static inline void process_forget_launch(struct process *process)
 {
     process->has_read_script = false;
+    process->script_waits = 0;
     g_clear_pointer(&process->arguments, g_free);
     g_clear_pointer(&process->environment, g_free);
+}
+
+/* Then it is not yet known whether it is sensitive. */
+static inline bool process_awaits_script(const struct process *process)
+{
+    return process->script_waits > 0 && !process->has_read_script;
 }

@@ -86,6 +86,18 @@ def test_sensitive_scripts_zombies_and_wrappers_leave_no_name(clinic):
     assert {run["args"] for run in clinic.runs()} >= {"timeout 100 ***", "python3 parent.py", "sh -c ***"}
 
 
+def test_a_sensitive_script_that_is_met_in_the_middle_of_its_exec(me, node):
+    me.configure("[processes]\nsensitive-programs = /clinic/")
+    node.process(300, "hidden.sh")
+    node.write({"proc/300/cmdline": ""})
+    (node.root / "proc/300/exe").symlink_to("/bin/sh")
+    node.process(400, "plain")
+    assert list(node.sample()) == [400]
+    node.write({"proc/300/cmdline": "/bin/sh\0/clinic/hidden.sh\0"})
+    node.process(301, "hidden-child", parent=300)
+    assert list(node.sample()) == [400] and "hidden" not in all_text(me)
+
+
 def test_a_sensitive_programs_orphan_stays_hidden_after_a_restart(clinic):
     agent = clinic.agent()
     clinic.run("clinic/hidden-tool", "shell", "workload name hidden-orphan pulse 0 >/dev/null 2>&1 &")

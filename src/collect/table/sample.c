@@ -39,6 +39,8 @@ static void reread(struct process_table *table, struct process *process)
     if (!process->end.is_gone && (is_due || is_young))
         table_read_placement(table, process);
     process->needs_full_reading &= !is_due && !is_young;
+    if (process_awaits_script(process))
+        table_queue(table, process);
 }
 
 static void read_cgroup(gpointer cgroup, gpointer unused, gpointer root)
@@ -85,7 +87,7 @@ static GPtrArray *list_living(struct process_table *table)
         process->age_samples += process->age_samples < YOUNG_SAMPLES;
 
         if (process->end.is_gone || !process->is_watched || !process->read_us ||
-            !process->history.is_labelled)
+            !process->history.is_labelled || process_awaits_script(process))
             continue;
         process->parent = table_find_parent(table, process, process->now.parent_pid);
         process->had_parent = process->parent != NULL;
