@@ -82,13 +82,17 @@ static void check_events(const struct check *check, const char *cgroup)
         return;
     }
     g_autoptr(GError) band_error = NULL, exits_error = NULL;
-    struct event_sources sources = event_sources_open(cgroup, &band_error, &exits_error);
+    struct event_sources sources = event_sources_open(check->setup, cgroup, &band_error, &exits_error);
     check_source(check, "Starts", "Each fork and exec, from perf", band_error,
                  "Give it CAP_PERFMON, or before Linux 5.8 CAP_SYS_ADMIN");
     check_source(check, "Ends", "Each status and use, from taskstats", exits_error,
                  has_capability(check->root, CAP_NET_ADMIN)
                      ? "Run it in the node's own PID and network namespaces"
                      : "Give it CAP_NET_ADMIN");
+    say(check, "Short TCP", side_band_has_tcp(sources.band), "Whose each connection is, however short",
+        !check->setup->settings.tcp ? NULL
+        : sources.band              ? "Mount tracefs, and let it read that"
+                                    : "Give it what Starts needs");
     side_band_close(sources.band);
     exit_records_close(sources.exits);
 }
@@ -130,9 +134,8 @@ static void check_devices(const struct check *check)
 {
     struct sysroot *root = check->root;
     check_gpus(check);
-    say(check, "TCP", check->setup->settings.tcp && has_capability(root, CAP_NET_ADMIN),
-        "Each job's bytes, up to the end of each connection",
-        check->setup->settings.tcp ? "Give it CAP_NET_ADMIN" : "Set tcp = yes in [devices]");
+    say(check, "TCP", check->setup->settings.tcp, "Each job's bytes, by interface and peer",
+        "Set tcp = yes in [devices]");
     say(check, "Container TCP", has_capability(root, CAP_SYS_ADMIN), "The same in other network namespaces",
         "Give it CAP_SYS_ADMIN");
     const char *rapl = "sys/class/powercap/intel-rapl:0";

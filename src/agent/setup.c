@@ -59,10 +59,13 @@ char *setup_state_path(const struct setup *setup, const char *mark, const char *
     return g_strdup_printf("%s/state/%s-%08x", setup->store, mark, g_string_hash(watched));
 }
 
-struct event_sources event_sources_open(const char *cgroup, GError **band_error, GError **exits_error)
+struct event_sources event_sources_open(const struct setup *setup, const char *cgroup, GError **band_error,
+                                        GError **exits_error)
 {
-    struct event_sources sources = {side_band_open((struct side_band_target){.cgroup = cgroup}, band_error),
-                                    exit_records_open(exits_error)};
+    struct event_sources sources = {
+        side_band_open((struct side_band_target){.cgroup = cgroup, .wants_tcp = setup->settings.tcp},
+                       band_error),
+        exit_records_open(exits_error)};
     if (sources.exits && !sources.band && !exit_records_name_processes(sources.exits)) {
         (void)fail(exits_error,
                    "before Linux 5.19, its records cannot be told to their processes without perf's");

@@ -29,4 +29,5 @@ struct event_sources {
 };
 
 /* Opens those that can be used. cgroup may be NULL. */
-struct event_sources event_sources_open(const char *cgroup, GError **band_error, GError **exits_error);
+struct event_sources event_sources_open(const struct setup *setup, const char *cgroup, GError **band_error,
+                                        GError **exits_error);

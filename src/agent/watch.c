@@ -121,7 +121,7 @@ static void listen_for_events(struct watch *watch)
 {
     struct event_sources sources = {0};
     if (watch->setup->settings.events && watch->root->live)
-        sources = event_sources_open(options_text(watch->options, "cgroup"), NULL, NULL);
+        sources = event_sources_open(watch->setup, options_text(watch->options, "cgroup"), NULL, NULL);
     process_table_listen(sampler_processes(watch->sampler), sources.band, sources.exits);
 }
 
@@ -137,7 +137,7 @@ static void reload(struct watch *watch)
     watch->setup = setup;
     sampler_set_policy(watch->sampler, &setup->policy);
     spool_set_cap(watch->spool, setup->settings.inbox_bytes);
-    if (setup->settings.events != old->settings.events)
+    if (setup->settings.events != old->settings.events || setup->settings.tcp != old->settings.tcp)
         listen_for_events(watch);
     if (setup->interval_ms != old->interval_ms)
         schedule(watch);

@@ -148,8 +148,8 @@ static void step(struct recorder *recorder, int64_t longest_ms)
 }
 
 /* Returns 0, or the errno of fork or exec. */
-static int start_command(struct recorder *recorder, const struct launch *launch, bool wants_events,
-                         int64_t *started_at_ms)
+static int start_command(struct recorder *recorder, const struct launch *launch,
+                         const struct settings *settings, int64_t *started_at_ms)
 {
     int gate[2];
     if (!link_open(gate) || (recorder->command = fork()) < 0)
@@ -168,8 +168,9 @@ static int start_command(struct recorder *recorder, const struct launch *launch,
     g_autofree char *name = g_strdup_printf(RECORDER_NAME_PREFIX "%d", (int)recorder->command);
     prctl(PR_SET_NAME, name);
     descriptors_keep_only((int[]){recorder->link, recorder->signals, gate[0]}, 3);
-    if (wants_events)
-        recorder->band = side_band_open((struct side_band_target){.ancestor = recorder->command}, NULL);
+    if (settings->events)
+        recorder->band = side_band_open(
+            (struct side_band_target){.ancestor = recorder->command, .wants_tcp = settings->tcp}, NULL);
     /* A signal that came before the fork did not reach the command. */
     read_signals(recorder);
     memset(recorder->signal_seen_ms, 0, sizeof recorder->signal_seen_ms);
@@ -222,9 +223,8 @@ void recorder_run(int link, const struct launch *launch, const struct recording_
     const struct warner warner = {warn_front, &recorder};
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     int64_t started_at_ms = 0;
-    int errnum = recorder.signals < 0
-                     ? errno
-                     : start_command(&recorder, launch, plan->settings->events, &started_at_ms);
+    int errnum =
+        recorder.signals < 0 ? errno : start_command(&recorder, launch, plan->settings, &started_at_ms);
     /* Until it hears that the command has started, the front can still run it unrecorded. */
     if (recorder.command <= 0)
         return;

@@ -16,6 +16,11 @@ struct address address_of(int family, const void *bytes);
 const char *address_text(const struct address *address, char text[ADDRESS_TEXT_BYTES]);
 bool address_is_loopback(const struct address *address);
 
+struct endpoints {
+    struct address local, peer;
+    uint16_t port, peer_port;
+};
+
 struct own_address {
     struct address address;
     char interface[16];

@@ -103,10 +103,9 @@ static void take_message(const struct nlmsghdr *message, tcp_handler *handler, v
                          .inode = head->idiag_inode,
                          .uid = head->idiag_uid,
                          .is_listening = head->idiag_state == STATE_LISTENING,
-                         .port = ntohs(head->id.idiag_sport),
-                         .peer_port = ntohs(head->id.idiag_dport),
-                         .local = address_of(head->idiag_family, head->id.idiag_src),
-                         .peer = address_of(head->idiag_family, head->id.idiag_dst),
+                         .at = {address_of(head->idiag_family, head->id.idiag_src),
+                                address_of(head->idiag_family, head->id.idiag_dst),
+                                ntohs(head->id.idiag_sport), ntohs(head->id.idiag_dport)},
                          .sent = (int64_t)(info.tcpi_bytes_acked & INT64_MAX),
                          .received = (int64_t)(info.tcpi_bytes_received & INT64_MAX),
                      });

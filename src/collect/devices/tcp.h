@@ -8,8 +8,7 @@ struct tcp_socket {
     int64_t inode; /* these two are 0 once it is closed */
     int64_t uid;
     bool is_listening;
-    uint16_t port, peer_port;
-    struct address local, peer;
+    struct endpoints at;
     int64_t sent, received;
 };
 

@@ -3,10 +3,12 @@
 #include "base/files.h"
 #include "base/order.h"
 #include "base/times.h"
+#include "collect/events/tcp_tracepoint.h"
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -20,6 +22,7 @@ enum {
 
 struct ring {
     int fd;
+    int tcp_fd; /* which writes to the same ring; may be -1 */
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     uint64_t read_until;
@@ -37,8 +40,38 @@ struct side_band {
     size_t page_bytes;
     int epoll_fd;
     GArray *waiting;
+    bool has_tcp;
+    struct tcp_tracepoint tcp;
     uint64_t unwrapped[(UINT16_MAX + 1) / sizeof(uint64_t)];
 };
+
+/* What follows the header of one of the tracepoint's records. */
+struct tcp_record {
+    uint32_t pid, thread;
+    int64_t time_ns;
+    uint32_t size;
+    uint8_t data[];
+};
+
+static int trace_tcp(struct side_band *band, const struct ring *ring, int pid, int cpu, unsigned long flags,
+                     bool is_inherited)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_TRACEPOINT,
+        .size = sizeof attributes,
+        .config = (uint64_t)band->tcp.id,
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW,
+        .sample_id_all = 1,
+        .inherit = is_inherited,
+        .use_clockid = 1,
+        .clockid = CLOCK_BOOTTIME,
+    };
+    int fd = (int)syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+    band->has_tcp = fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, TCP_TRACEPOINT_FILTER) == 0 &&
+                    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0;
+    return fd;
+}
 
 static bool add_ring(struct side_band *band, int pid, int cpu, unsigned long flags, bool is_inherited)
 {
@@ -73,6 +106,7 @@ static bool add_ring(struct side_band *band, int pid, int cpu, unsigned long fla
         return false;
     }
     ring.data = (const uint8_t *)ring.control + band->page_bytes;
+    ring.tcp_fd = band->has_tcp ? trace_tcp(band, &ring, pid, cpu, flags, is_inherited) : -1;
     g_array_append_val(band->rings, ring);
     /* By the edge, since a ring whose processes are gone is ready for ever. */
     return epoll_ctl(band->epoll_fd, EPOLL_CTL_ADD, ring.fd,
@@ -87,6 +121,7 @@ struct side_band *side_band_open(struct side_band_target target, GError **error)
     band->page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     band->ring_bytes = MAX(band->page_bytes, target.ancestor ? OWN_RING_BYTES : NODE_RING_BYTES);
     band->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    band->has_tcp = target.wants_tcp && tcp_tracepoint_find(&band->tcp);
     g_auto(FileDescriptor) cgroup =
         target.cgroup ? open(target.cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     bool is_open = band->epoll_fd >= 0 && (!target.cgroup || cgroup >= 0);
@@ -106,6 +141,8 @@ void side_band_close(struct side_band *band)
         return;
     for (guint i = 0; i < band->rings->len; i++) {
         const struct ring *ring = &g_array_index(band->rings, struct ring, i);
+        if (ring->tcp_fd >= 0)
+            close(ring->tcp_fd);
         munmap(ring->control, band->page_bytes + band->ring_bytes);
         close(ring->fd);
     }
@@ -114,6 +151,11 @@ void side_band_close(struct side_band *band)
     g_array_unref(band->rings);
     g_array_unref(band->waiting);
     g_free(band);
+}
+
+bool side_band_has_tcp(const struct side_band *band)
+{
+    return band && band->has_tcp;
 }
 
 int side_band_fd(const struct side_band *band)
@@ -133,9 +175,11 @@ static void list_records(struct side_band *band, uint32_t index, int64_t until_n
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
     while (ring->read_until < head) {
         const struct perf_event_header *header = word_at(band, ring, ring->read_until);
-        struct waiting_record record = {
-            *(const int64_t *)word_at(band, ring, ring->read_until + header->size - sizeof(int64_t)), index,
-            (uint32_t)(ring->read_until & (band->ring_bytes - 1))};
+        size_t time_at = header->type == PERF_RECORD_SAMPLE
+                             ? sizeof *header + offsetof(struct tcp_record, time_ns)
+                             : header->size - sizeof(int64_t);
+        struct waiting_record record = {*(const int64_t *)word_at(band, ring, ring->read_until + time_at),
+                                        index, (uint32_t)(ring->read_until & (band->ring_bytes - 1))};
         if (record.time_ns > until_ns)
             return;
         g_array_append_val(band->waiting, record);
@@ -157,9 +201,11 @@ static const struct perf_event_header *whole_record(struct side_band *band,
 }
 
 /* The layouts are in linux/perf_event.h. False for a record of another type. */
-static bool decode(const struct perf_event_header *header, struct side_band_event *event)
+static bool decode(const struct side_band *band, const struct perf_event_header *header,
+                   struct side_band_event *event)
 {
     const uint32_t *ids = (const uint32_t *)(header + 1);
+    const struct tcp_record *tcp = (const void *)(header + 1);
     event->pid = ids[0];
     event->thread = ids[1];
     switch (header->type) {
@@ -177,6 +223,9 @@ static bool decode(const struct perf_event_header *header, struct side_band_even
         event->type = SIDE_BAND_MAP;
         event->text = (const char *)(ids + 2) + 3 * sizeof(uint64_t);
         return true;
+    case PERF_RECORD_SAMPLE:
+        event->type = SIDE_BAND_TCP;
+        return tcp_tracepoint_decode(&band->tcp, tcp->data, tcp->size, &event->endpoints);
     default:
         return false;
     }
@@ -199,7 +248,7 @@ int64_t side_band_drain(struct side_band *band, side_band_handler *handler, void
         if (header->type == PERF_RECORD_LOST)
             lost += ((const int64_t *)(const void *)(header + 1))[1];
         /* A process in another PID namespace has no pid here. */
-        else if (decode(header, &event) && event.pid > 0)
+        else if (decode(band, header, &event) && event.pid > 0)
             handler(context, &event);
     }
     g_array_set_size(band->waiting, 0);

@@ -115,6 +115,7 @@ static void take_mapping(struct process_table *table, const struct side_band_eve
 struct draining {
     struct process_table *table;
     GArray *ended_threads;
+    GArray *connections; /* of struct side_band_event */
 };
 
 static void take_exit_notice(struct draining *draining, const struct side_band_event *event)
@@ -136,6 +137,13 @@ static void take_exit_notice(struct draining *draining, const struct side_band_e
         table_queue(table, process);
 }
 
+/* Its process may have no job until the batch is done. */
+static void take_connection(struct draining *draining, const struct side_band_event *event)
+{
+    if (!address_is_loopback(&event->endpoints.peer))
+        g_array_append_vals(draining->connections, event, 1);
+}
+
 static void take_event(void *context, const struct side_band_event *event)
 {
     struct draining *draining = context;
@@ -143,6 +151,8 @@ static void take_event(void *context, const struct side_band_event *event)
     table->event_count++;
     if (event->type == SIDE_BAND_FORK)
         (event->thread == event->pid ? take_fork : take_thread_start)(table, event);
+    else if (event->type == SIDE_BAND_TCP)
+        take_connection(draining, event);
     else if (event->type == SIDE_BAND_MAP)
         take_mapping(table, event);
     else if (event->type == SIDE_BAND_EXIT)
@@ -238,7 +248,8 @@ static bool drain_batch(struct process_table *table)
 {
     g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(struct exit_record));
     g_autoptr(GArray) ended_threads = g_array_new(FALSE, FALSE, sizeof(struct thread));
-    struct draining draining = {table, ended_threads};
+    g_autoptr(GArray) connections = g_array_new(FALSE, FALSE, sizeof(struct side_band_event));
+    struct draining draining = {table, ended_threads, connections};
     guint gone_before = table->dying->len;
     table->drained_us = time_since_boot_us();
     bool is_all = !table->exits || exit_records_drain(table->exits, records);
@@ -262,6 +273,7 @@ static bool drain_batch(struct process_table *table)
             table_read_placement(table, process);
     }
     table_label_pending(table);
+    traffic_take_events(table->traffic, connections);
     for (guint i = 0; i < ended_threads->len; i++)
         table_record_thread(table, &g_array_index(ended_threads, struct thread, i));
     if (table_retire(table, is_finished, is_all ? gone_before : 0) > 0)

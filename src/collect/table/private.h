@@ -119,6 +119,8 @@ void table_share_cards(struct process_table *table, const struct gpu_view *view,
 struct traffic *traffic_new(struct process_table *table);
 void traffic_free(struct traffic *traffic);
 void traffic_meet(struct traffic *traffic, struct process *process);
+/* Takes all those (struct side_band_event) of one drain. */
+void traffic_take_events(struct traffic *traffic, const GArray *events);
 void traffic_note_verbs(struct traffic *traffic, const struct owner *owner, const char *adapter);
 void traffic_sample(struct traffic *traffic, const GPtrArray *living);
 void traffic_record(struct traffic *traffic, int64_t now_ms, struct builder *builder);

@@ -6,6 +6,7 @@
 #include "base/order.h"
 #include "collect/descriptors.h"
 #include "collect/devices/tcp.h"
+#include "collect/table/socket_claims.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -22,17 +23,17 @@ enum {
     MOST_SEARCHES = 3,
     MOST_PEERS = 256,
     MOST_NETWORKS = 256,
+    MOST_UNCLAIMED = 16384,
+    /* A closed connection can take a while to deliver the last of its data. */
+    CLAIM_MS = 20 * SECOND_MS,
 };
 
 struct connection {
     struct tcp_socket socket;
     int64_t charged_sent, charged_received;
-    struct owner owner;
-    int64_t pid; /* 0 until it has an owner; -1 if only its job is known */
-    char command[COMMAND_BYTES];
-    int64_t seen_us;
+    struct socket_owner by;
     int searches;
-    unsigned listing; /* the last that had it; of a destination, the last sample */
+    unsigned listing; /* the last that had it */
 };
 
 struct network {
@@ -40,13 +41,13 @@ struct network {
     int64_t inode;
     struct tcp *tcp; /* NULL if it cannot be entered */
     GHashTable *connections;
-    GHashTable *listeners;    /* some of those, by port */
-    GHashTable *destinations; /* a copy of one to each peer and port; its pid is 0 if others went there too */
+    GHashTable *listeners; /* some of those, by port */
+    GArray *unclaimed;     /* ended ones, which events that are not yet drained may claim */
     unsigned listing;
     unsigned used_at_sample;
     int64_t listed_bytes;
     bool is_listed;
-    struct connection tenant; /* of a namespace that has had only one job; otherwise its pid is 0 */
+    struct socket_owner tenant; /* of a namespace that has had only one job; otherwise its pid is 0 */
     bool has_had_tenant;
 };
 
@@ -62,7 +63,9 @@ struct traffic {
     int64_t own_inode;
     GHashTable *networks;
     GHashTable *links;
-    int64_t met_ms; /* its newest process; these two are on the monotonic clock */
+    struct socket_claims *claims;
+    int64_t met_ms; /* its newest process; these three are on the monotonic clock */
+    int64_t aged_ms;
     int64_t looked_ms;
     int64_t saved_us;
     bool is_busy;
@@ -81,26 +84,12 @@ static gboolean link_equal(gconstpointer a, gconstpointer b)
            strcmp(left->peer, right->peer) == 0;
 }
 
-static guint destination_hash(gconstpointer key)
-{
-    const struct tcp_socket *socket = key;
-    uint64_t low = 0;
-    memcpy(&low, socket->peer.bytes + sizeof low, sizeof low);
-    return (guint)hash_step(low, socket->peer_port);
-}
-
-static gboolean destination_equal(gconstpointer a, gconstpointer b)
-{
-    const struct tcp_socket *left = a, *right = b;
-    return left->peer_port == right->peer_port && memcmp(&left->peer, &right->peer, sizeof left->peer) == 0;
-}
-
 static void network_free(gpointer data)
 {
     struct network *network = data;
     tcp_close(network->tcp);
     g_hash_table_unref(network->listeners);
-    g_hash_table_unref(network->destinations);
+    g_array_unref(network->unclaimed);
     g_hash_table_unref(network->connections);
     g_free(network);
 }
@@ -116,9 +105,12 @@ static int64_t namespace_of(const struct process_table *table, int64_t pid, int6
 struct traffic *traffic_new(struct process_table *table)
 {
     struct traffic *traffic = g_new(struct traffic, 1);
-    *traffic = (struct traffic){
-        table, namespace_of(table, table->own_pid, 1), g_hash_table_new_full(NULL, NULL, NULL, network_free),
-        g_hash_table_new_full(link_hash, link_equal, g_free, NULL), .saved_us = MOST_SAVED_US};
+    *traffic = (struct traffic){table,
+                                namespace_of(table, table->own_pid, 1),
+                                g_hash_table_new_full(NULL, NULL, NULL, network_free),
+                                g_hash_table_new_full(link_hash, link_equal, g_free, NULL),
+                                socket_claims_new(),
+                                .saved_us = MOST_SAVED_US};
     return traffic;
 }
 
@@ -126,6 +118,7 @@ void traffic_free(struct traffic *traffic)
 {
     g_hash_table_unref(traffic->networks);
     g_hash_table_unref(traffic->links);
+    socket_claims_free(traffic->claims);
     g_free(traffic);
 }
 
@@ -155,20 +148,21 @@ static void charge(struct network *network, struct connection *connection)
     const struct tcp_socket *socket = &connection->socket;
     int64_t sent = socket->sent - connection->charged_sent,
             received = socket->received - connection->charged_received;
-    if (!connection->pid || sent < 0 || received < 0 || (sent == 0 && received == 0))
+    if (!connection->by.pid || sent < 0 || received < 0 || (sent == 0 && received == 0))
         return;
     connection->charged_sent = socket->sent;
     connection->charged_received = socket->received;
-    struct charges *charges = table_charges_of(network->traffic->table, &connection->owner, connection->pid,
-                                               connection->command, connection->seen_us);
+    struct charges *charges =
+        table_charges_of(network->traffic->table, &connection->by.owner, connection->by.pid,
+                         connection->by.command, connection->by.seen_us);
     if (!charges)
         return;
     charges_add(charges, CHARGE_SENT_BYTES, sent);
     charges_add(charges, CHARGE_RECEIVED_BYTES, received);
-    const struct own_address *own = addresses_find(tcp_addresses(network->tcp), &socket->local);
+    const struct own_address *own = addresses_find(tcp_addresses(network->tcp), &socket->at.local);
     char text[ADDRESS_TEXT_BYTES];
-    struct link *link = link_of(network->traffic, &connection->owner, own ? own->interface : "",
-                                address_text(&socket->peer, text));
+    struct link *link = link_of(network->traffic, &connection->by.owner, own ? own->interface : "",
+                                address_text(&socket->at.peer, text));
     link->sent += sent;
     link->received += received;
 }
@@ -176,18 +170,10 @@ static void charge(struct network *network, struct connection *connection)
 static bool stays_on_node(const struct network *network, const struct tcp_socket *socket)
 {
     if (socket->is_listening)
-        return address_is_loopback(&socket->local);
-    return address_is_loopback(&socket->peer) ||
-           memcmp(&socket->peer, &socket->local, sizeof socket->peer) == 0 ||
-           addresses_find(tcp_addresses(network->tcp), &socket->peer);
-}
-
-static void take_owner(struct connection *connection, const struct connection *other)
-{
-    connection->owner = other->owner;
-    connection->pid = other->pid;
-    connection->seen_us = other->seen_us;
-    memcpy(connection->command, other->command, sizeof connection->command);
+        return address_is_loopback(&socket->at.local);
+    return address_is_loopback(&socket->at.peer) ||
+           memcmp(&socket->at.peer, &socket->at.local, sizeof socket->at.peer) == 0 ||
+           addresses_find(tcp_addresses(network->tcp), &socket->at.peer);
 }
 
 static void take_listed(void *context, const struct tcp_socket *socket)
@@ -213,42 +199,42 @@ static void take_listed(void *context, const struct tcp_socket *socket)
 
 static void forget(struct network *network, struct connection *connection)
 {
-    if (g_hash_table_lookup(network->listeners, GUINT_TO_POINTER(connection->socket.port)) == connection)
-        g_hash_table_remove(network->listeners, GUINT_TO_POINTER(connection->socket.port));
+    if (g_hash_table_lookup(network->listeners, GUINT_TO_POINTER(connection->socket.at.port)) == connection)
+        g_hash_table_remove(network->listeners, GUINT_TO_POINTER(connection->socket.at.port));
 }
 
-static void note_destination(struct network *network, const struct connection *connection)
+static bool is_traced(const struct traffic *traffic)
 {
-    /* One that was closed before we saw it tells nothing. */
-    if (connection->socket.is_listening || (!connection->pid && !connection->socket.inode) ||
-        g_hash_table_contains(network->listeners, GUINT_TO_POINTER(connection->socket.port)))
+    return side_band_has_tcp(traffic->table->band);
+}
+
+/* Without events, the connections that are seen must vouch for the short ones to the same place. */
+static void claim(struct network *network, const struct connection *connection)
+{
+    const struct tcp_socket *socket = &connection->socket;
+    if (socket->is_listening || g_hash_table_contains(network->listeners, GUINT_TO_POINTER(socket->at.port)))
         return;
-    struct connection *known = g_hash_table_lookup(network->destinations, connection);
-    if (!known)
-        g_hash_table_add(network->destinations,
-                         known = memcpy(g_new(struct connection, 1), connection, sizeof *known));
-    if (known->pid && connection->pid && owner_equal(&known->owner, &connection->owner))
-        take_owner(known, connection);
-    else
-        known->pid = 0;
-    known->listing = network->traffic->table->sample_count;
+    if (is_traced(network->traffic) && connection->by.pid)
+        socket_claims_add(network->traffic->claims, &socket->at, &connection->by);
+    else if (!is_traced(network->traffic) && socket->inode)
+        socket_claims_add_destination(network->traffic->claims, &socket->at, &connection->by, INT32_MAX);
 }
 
-static gboolean is_forgotten(gpointer destination, gpointer unused, gpointer table)
+static void charge_ended(struct network *network, struct connection *connection, bool may_wait)
 {
-    (void)unused;
-    return ((const struct process_table *)table)->sample_count -
-               ((const struct connection *)destination)->listing >
-           1;
-}
-
-/* Of one that has ended, the kernel no longer says whose it was. */
-static const struct connection *likely_owner(const struct network *network, const struct tcp_socket *socket)
-{
-    const struct connection *listener =
-                                g_hash_table_lookup(network->listeners, GUINT_TO_POINTER(socket->port)),
-                            *alike = g_hash_table_lookup(network->destinations, socket);
-    return listener ? listener : network->tenant.pid ? &network->tenant : alike && alike->pid ? alike : NULL;
+    struct socket_claims *claims = network->traffic->claims;
+    const struct endpoints *at = &connection->socket.at;
+    const struct connection *listener = g_hash_table_lookup(network->listeners, GUINT_TO_POINTER(at->port));
+    struct socket_owner claimant = {0};
+    if (socket_claims_take(claims, at, &claimant) || connection->by.pid) {
+        connection->by = connection->by.pid ? connection->by : claimant;
+    } else if (may_wait && network->unclaimed->len < MOST_UNCLAIMED) {
+        g_array_append_vals(network->unclaimed, connection, 1);
+    } else if (listener || !socket_claims_take_destination(claims, at, &connection->by)) {
+        /* One that a server accepted has the server's port. */
+        connection->by = listener ? listener->by : network->tenant;
+    }
+    charge(network, connection);
 }
 
 static void take_ended(void *context, const struct tcp_socket *socket)
@@ -260,27 +246,46 @@ static void take_ended(void *context, const struct tcp_socket *socket)
         (connection ? connection->socket.is_listening : stays_on_node(network, socket)))
         return;
     connection = connection ? connection : &unseen;
-    if (!connection->pid && likely_owner(network, socket))
-        take_owner(connection, likely_owner(network, socket));
     connection->socket.sent = socket->sent;
     connection->socket.received = socket->received;
-    charge(network, connection);
+    charge_ended(network, connection, is_traced(network->traffic));
     g_hash_table_remove(network->connections, &socket->cookie);
+}
+
+static struct socket_owner owner_of(const struct process *process, bool is_its_own)
+{
+    struct socket_owner by = {process->history.owner, is_its_own ? process->now.pid : -1, "",
+                              MAX(process->read_us, process->history.born_us)};
+    g_strlcpy(by.command, is_its_own ? process_command(process) : UNATTRIBUTED_COMMAND, COMMAND_BYTES);
+    return process_is_recorded(process) ? by : (struct socket_owner){0};
+}
+
+void traffic_take_events(struct traffic *traffic, const GArray *events)
+{
+    for (guint i = 0; i < events->len; i++) {
+        const struct side_band_event *event = &g_array_index(events, struct side_band_event, i);
+        const struct process *process = table_find_with_retired(traffic->table, event->pid);
+        struct socket_owner by = process ? owner_of(process, true) : (struct socket_owner){0};
+        by.seen_us = event->time_us;
+        if (event->endpoints.port)
+            socket_claims_add(traffic->claims, &event->endpoints, &by);
+        else
+            socket_claims_add_destination(traffic->claims, &event->endpoints, &by, 1);
+    }
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, traffic->networks);
+    for (gpointer value; g_hash_table_iter_next(&all, NULL, &value);) {
+        struct network *network = value;
+        for (guint i = 0; i < network->unclaimed->len; i++)
+            charge_ended(network, &g_array_index(network->unclaimed, struct connection, i), false);
+        g_array_set_size(network->unclaimed, 0);
+    }
 }
 
 struct owner_search {
     GHashTable *by_inode;
     const struct process *process;
 };
-
-static void give(struct connection *connection, const struct process *process, bool is_its_own)
-{
-    connection->owner = process->history.owner;
-    connection->seen_us = process->read_us;
-    connection->pid = is_its_own ? process->now.pid : -1;
-    g_strlcpy(connection->command, is_its_own ? process_command(process) : UNATTRIBUTED_COMMAND,
-              COMMAND_BYTES);
-}
 
 static void match_descriptor(void *context, int fd, const char *target)
 {
@@ -292,7 +297,7 @@ static void match_descriptor(void *context, int fd, const char *target)
                                         ? g_hash_table_lookup(search->by_inode, GSIZE_TO_POINTER(inode))
                                         : NULL;
     if (connection && process_is_recorded(search->process))
-        give(connection, search->process, true);
+        connection->by = owner_of(search->process, true);
     else if (connection)
         connection->searches = MOST_SEARCHES;
     g_hash_table_remove(search->by_inode, GSIZE_TO_POINTER(inode));
@@ -306,8 +311,8 @@ static void give_by_user(GHashTable *by_inode, GHashTable *unseen_users)
     for (gpointer value; g_hash_table_iter_next(&all, NULL, &value);) {
         const struct process *process =
             g_hash_table_lookup(unseen_users, GSIZE_TO_POINTER(((struct connection *)value)->socket.uid));
-        if (process && process_is_recorded(process))
-            give(value, process, false);
+        if (process)
+            ((struct connection *)value)->by = owner_of(process, false);
     }
 }
 
@@ -352,7 +357,7 @@ static void list_network(struct network *network, bool is_sample)
         if (network->listing - connection->listing > 2) {
             forget(network, connection);
             g_hash_table_iter_remove(&all);
-        } else if (!connection->pid && connection->socket.inode && connection->searches < MOST_SEARCHES) {
+        } else if (!connection->by.pid && connection->socket.inode && connection->searches < MOST_SEARCHES) {
             /* Its process may not be known to us until the next sample. */
             connection->searches += is_sample;
             g_hash_table_insert(by_inode, GSIZE_TO_POINTER(connection->socket.inode), connection);
@@ -363,12 +368,12 @@ static void list_network(struct network *network, bool is_sample)
     g_hash_table_iter_init(&all, network->connections);
     for (gpointer key; g_hash_table_iter_next(&all, &key, NULL);) {
         struct connection *connection = key;
-        if (connection->pid)
+        if (connection->by.pid)
             tcp_hear_of_ends(network->tcp);
-        if (connection->pid && connection->socket.is_listening)
-            g_hash_table_insert(network->listeners, GUINT_TO_POINTER(connection->socket.port), connection);
+        if (connection->by.pid && connection->socket.is_listening)
+            g_hash_table_insert(network->listeners, GUINT_TO_POINTER(connection->socket.at.port), connection);
         if (connection->listing == network->listing)
-            note_destination(network, connection);
+            claim(network, connection);
         charge(network, connection);
     }
     tcp_drain_ends(network->tcp, take_ended, network);
@@ -394,13 +399,13 @@ static struct network *network_of(struct traffic *traffic, struct process *proce
                                 tcp_open(fd),
                                 g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
                                 g_hash_table_new(NULL, NULL),
-                                g_hash_table_new_full(destination_hash, destination_equal, g_free, NULL),
+                                g_array_new(FALSE, FALSE, sizeof(struct connection)),
                                 .used_at_sample = table->sample_count};
     network->listed_bytes = network->tcp && is_own ? tcp_interface_bytes(network->tcp) : 0;
-    /* An agent that is kept to a cgroup hears of the node's other sockets only once it has one of its own
-     * there. */
-    if (network->tcp &&
-        !(is_own && (table->scope.cgroup || table_is_of_run(table) || policy_names_users(table->policy))))
+    /* The kernel tells of all ends. One who watches only some processes asks for that once it can have a use
+     * for it. */
+    if (network->tcp && (is_traced(traffic) || !(is_own && (table->scope.cgroup || table_is_of_run(table) ||
+                                                            policy_names_users(table->policy)))))
         tcp_hear_of_ends(network->tcp);
     g_hash_table_insert(traffic->networks, GSIZE_TO_POINTER(network->inode), network);
     return network;
@@ -425,14 +430,14 @@ void traffic_meet(struct traffic *traffic, struct process *process)
                     (!network->has_had_tenant ||
                      (network->tenant.pid && owner_equal(&network->tenant.owner, &process->history.owner)));
     network->has_had_tenant = true;
-    give(&network->tenant, process, false);
+    network->tenant = owner_of(process, false);
     network->tenant.pid = is_alone ? network->tenant.pid : 0;
 }
 
 /* A program tends to connect soon after it starts, so the looks grow further apart from then on. */
 static int64_t next_look_ms(const struct traffic *traffic)
 {
-    int64_t soonest_ms = table_is_of_run(traffic->table) ? 10 : 100;
+    int64_t soonest_ms = is_traced(traffic) ? BUSY_LOOK_MS : table_is_of_run(traffic->table) ? 10 : 100;
     int64_t wait_ms = CLAMP((traffic->looked_ms - traffic->met_ms) / 20, soonest_ms,
                             traffic->is_busy ? BUSY_LOOK_MS : SECOND_MS);
     return traffic->looked_ms + CLAMP(-traffic->saved_us * LISTING_BUDGET / 1000, wait_ms, MINUTE_MS);
@@ -448,7 +453,7 @@ static void look(struct traffic *traffic)
         struct network *network = value;
         bool is_busy = network->tcp &&
                        ABS(tcp_interface_bytes(network->tcp) - network->listed_bytes) >= NOTICEABLE_BYTES;
-        if (is_busy)
+        if (is_busy && !is_traced(traffic))
             list_network(network, false);
         else if (network->tcp)
             tcp_drain_ends(network->tcp, take_ended, network);
@@ -499,10 +504,14 @@ void traffic_sample(struct traffic *traffic, const GPtrArray *living)
             tcp_drain_ends(network->tcp, take_ended, network);
         else if (network->tcp)
             list_network(network, true);
-        g_hash_table_foreach_remove(network->destinations, is_forgotten, table);
+
         /* Our sockets would keep a container's namespace alive. */
         if (table->sample_count - network->used_at_sample > 1)
             g_hash_table_iter_remove(&all);
+    }
+    if (time_monotonic() - traffic->aged_ms >= CLAIM_MS) {
+        socket_claims_age(traffic->claims);
+        traffic->aged_ms = time_monotonic();
     }
     for (guint i = 0; i < living->len + table->retired->len; i++)
         note_as_known(traffic, i < living->len ? living->pdata[i] : table->retired->pdata[i - living->len]);
