@@ -18,8 +18,8 @@ def job(number):
     return f"slurm/uid_1/job_{number}"
 
 
-def serve(watched, network, *words, below="", **more):
-    process = watched.start(*talker("serve", *words, **more), network=network, below=below)
+def serve(watched, network, *words, below="", around=(), **more):
+    process = watched.start(*around, *talker("serve", *words, **more), network=network, below=below)
     assert process.stdout.readline() == "ready\n"
     return process
 
@@ -72,25 +72,55 @@ def test_jobs_in_containers_with_networks_of_their_own(watched, nodes):
     assert watched.job(1)["tcp"][0]["peer"] == address
 
 
-def test_a_server_is_charged_for_connections_too_short_to_be_seen(watched, nodes):
-    left, right = nodes
-    agent = watched.agent("200ms", wrapper=right.wrapper)
-    server = serve(watched, right, right.address, 7001, MB // 10, connections=200, pause=0, below=job(2))
-    agent.await_samples(2)
-    finish(watched.start(*talker("send", right.address, 7001, MB // 100, 200, 0), network=left, below=job(1)), server)
-    agent.stop()
-    assert tcp_of(watched.job(2)) == approx((20 * MB, 2 * MB), rel=0.02)
+def needs_tracepoint(watched):
+    if "yes  Short TCP" not in watched.root.run("jobsight-agent", "--check", "--cgroup", watched.cgroup).stdout:
+        pytest.skip("needs the kernel's tracepoint for TCP")
 
 
-def test_a_client_is_charged_for_short_connections_to_a_server_that_only_it_uses(watched, nodes):
+def test_short_connections_of_two_jobs_to_one_server_are_told_apart(watched, nodes):
+    needs_tracepoint(watched)
     left, right = nodes
     agent = watched.agent("1h", wrapper=left.wrapper)
-    server = serve(watched, right, right.address, 7001, 100, connections=202, pause=0, below=job(2))
-    script = 'code=$1; shift; python3 -c "$code" "$@" 1 5000000 0.3 && python3 -c "$code" "$@" 201 500000 0'
-    finish(watched.start("sh", "-c", script, "sh", *talker("send", right.address, 7001, 0)[2:6], network=left,
-                         below=job(1)), server)
+    server = serve(watched, right, right.address, 7001, 1000, connections=300, pause=0, below=job(3))
+    clients = [watched.start("sh", "-c", '"$@"; touch done.$0; exec sleep 1000', number,
+                             *talker("send", right.address, 7001, count, connections, 0), network=left,
+                             below=job(number))
+               for number, count, connections in ((1, MB, 100), (2, MB // 10, 200))]
+    finish(server)
+    wait_until(lambda: len(list(watched.home.glob("done.*"))) == len(clients))
     agent.stop()
+    assert tcp_of(watched.job(1)) == approx((100 * MB, 100000), rel=0.02)
+    assert tcp_of(watched.job(2)) == approx((20 * MB, 200000), rel=0.02)
+
+
+def test_a_privileged_run_is_charged_for_a_connection_that_it_never_closes(watched, me, nodes):
+    needs_tracepoint(watched)
+    left, right = nodes
+    server = serve(watched, right, right.address, 7001, 0, pause=0)
+    me.run(*left.wrapper, "jobsight", "run", "--", "bash", "-c",
+           f"head -c {5 * MB} /dev/zero > /dev/tcp/{right.address}/7001; sleep 0.5")
+    finish(server)
+    assert me.ask("job")["tcp_sent_bytes"] == approx(5 * MB, rel=0.02)
+
+
+def test_without_events_short_connections_go_by_a_listener_or_by_one_that_was_seen(watched, me, nodes):
+    left, right = nodes
+    me.configure("[processes]\nevents = no")
+    agent = watched.agent("100ms")
+    # Neither job has a namespace to itself.
+    bystanders = [watched.start("sleep", 1000, network=node, below=job(9)) for node in nodes]
+    server = serve(watched, right, right.address, 7001, 100, connections=202, pause=0, below=job(2),
+                   around=("sh", "-c", '"$@"; touch served; exec sleep 1000', "sh"))
+    agent.await_samples(3)
+    script = 'code=$1; shift; python3 -c "$code" "$@" 1 5000000 0.3; python3 -c "$code" "$@" 201 500000 0; sleep 1000'
+    watched.start("sh", "-c", script, "sh", *talker("send", right.address, 7001, 0)[2:6], network=left, below=job(1))
+    watched.await_file("served")
+    agent.await_samples(3)
+    agent.stop()
+    assert all(process.poll() is None for process in (server, *bystanders))
     assert watched.job(1)["tcp_sent_bytes"] == approx(105.5 * MB, rel=0.02)
+    assert watched.job(2)["tcp_received_bytes"] == approx(105.5 * MB, rel=0.02)
+    assert tcp_of(watched.job(9)) == (0, 0)
 
 
 def test_run_counts_its_own_traffic_without_privilege(watched, guest, nodes):

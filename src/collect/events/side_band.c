@@ -65,7 +65,7 @@ static int trace_tcp(struct side_band *band, const struct ring *ring, int pid, i
         .sample_id_all = 1,
         .inherit = is_inherited,
         .use_clockid = 1,
-        .clockid = CLOCK_BOOTTIME,
+        .clockid = CLOCK_MONOTONIC,
     };
     int fd = (int)syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
     band->has_tcp = fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, TCP_TRACEPOINT_FILTER) == 0 &&
@@ -89,7 +89,7 @@ static bool add_ring(struct side_band *band, int pid, int cpu, unsigned long fla
         .comm_exec = 1,
         .mmap = 1,
         .use_clockid = 1,
-        .clockid = CLOCK_BOOTTIME,
+        .clockid = CLOCK_MONOTONIC,
         .watermark = 1,
         .wakeup_watermark = (uint32_t)band->ring_bytes / 2,
     };
@@ -237,14 +237,16 @@ int64_t side_band_drain(struct side_band *band, side_band_handler *handler, void
     while (epoll_wait(band->epoll_fd, ready, G_N_ELEMENTS(ready), 0) == G_N_ELEMENTS(ready))
         continue;
     /* With one limit for all rings, no event is taken without those on other CPUs that led to it. */
-    int64_t until_ns = (time_since_boot_us() + 1) * 1000, lost = 0;
+    int64_t until_ns = (g_get_monotonic_time() + 1) * 1000, lost = 0;
+    /* A tracepoint cannot use the clock that counts a suspension. */
+    int64_t since_boot_us = time_since_boot_us(), suspended_us = since_boot_us - g_get_monotonic_time();
     for (uint32_t i = 0; i < band->rings->len; i++)
         list_records(band, i, until_ns);
     g_array_sort(band->waiting, order_int64);
     for (guint i = 0; i < band->waiting->len; i++) {
         const struct waiting_record *record = &g_array_index(band->waiting, struct waiting_record, i);
         const struct perf_event_header *header = whole_record(band, record);
-        struct side_band_event event = {.time_us = record->time_ns / 1000};
+        struct side_band_event event = {.time_us = record->time_ns / 1000 + MAX(0, suspended_us)};
         if (header->type == PERF_RECORD_LOST)
             lost += ((const int64_t *)(const void *)(header + 1))[1];
         /* A process in another PID namespace has no pid here. */

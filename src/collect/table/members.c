@@ -39,6 +39,7 @@ struct process_table *process_table_new(struct sysroot *root, const struct proce
         .runs = runs,
         .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .sensitive_ended = g_hash_table_new(NULL, NULL),
+        .links = links_new(),
         .booted_at_ms = UNKNOWN,
     };
     table->surveyor = (struct surveyor){.root = root, .details = table->details};
@@ -82,6 +83,7 @@ void process_table_free(struct process_table *table)
     g_hash_table_unref(table->run_sums);
     g_hash_table_unref(table->threads);
     g_hash_table_unref(table->sensitive_ended);
+    g_hash_table_unref(table->links);
     traffic_free(table->traffic);
     g_hash_table_unref(table->missing_gpu_pids);
     details_free(table->details);

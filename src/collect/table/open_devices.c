@@ -82,7 +82,7 @@ GArray *table_survey_devices(struct process_table *table, const GPtrArray *livin
         if (table->has_rdma)
             process->charges.of[CHARGE_USES_VERBS] = devices->adapter[0] != '\0';
         if (devices->adapter[0] && process_is_recorded(process))
-            traffic_note_verbs(table->traffic, &process->history.owner, devices->adapter);
+            links_add_verbs(table->links, &process->history.owner, devices->adapter);
     }
     return descriptors;
 }

@@ -53,6 +53,7 @@ struct process_table {
     bool needs_search;
 
     struct traffic *traffic;
+    GHashTable *links;
     GHashTable *missing_gpu_pids; /* that a card's driver listed at the sample before */
     bool has_rdma;
     double cpu_mj_per_us;
@@ -121,9 +122,16 @@ void traffic_free(struct traffic *traffic);
 void traffic_meet(struct traffic *traffic, struct process *process);
 /* Takes all those (struct side_band_event) of one drain. */
 void traffic_take_events(struct traffic *traffic, const GArray *events);
-void traffic_note_verbs(struct traffic *traffic, const struct owner *owner, const char *adapter);
+
 void traffic_sample(struct traffic *traffic, const GPtrArray *living);
-void traffic_record(struct traffic *traffic, int64_t now_ms, struct builder *builder);
+
+/* links.c */
+GHashTable *links_new(void);
+void links_add_verbs(GHashTable *links, const struct owner *owner, const char *adapter);
+void links_add_tcp(GHashTable *links, const struct owner *owner, const char *interface,
+                   const struct address *peer, int64_t sent, int64_t received);
+/* Empties them. */
+void table_record_links(struct process_table *table, int64_t now_ms, struct builder *builder);
 
 /* labels.c */
 void table_queue(struct process_table *table, struct process *process);

@@ -229,7 +229,7 @@ static void share_devices(struct process_table *table, const struct node_devices
          i < count; i++)
         charges_forget(&((struct process *)living->pdata[i])->charges, 0, CHARGE_USES_VERBS);
     traffic_sample(table->traffic, living);
-    traffic_record(table->traffic, now_ms, builder);
+    table_record_links(table, now_ms, builder);
 }
 
 void process_table_sample(struct process_table *table, int64_t now_ms, const struct node_devices *devices,

@@ -1,9 +1,7 @@
-/* Charges each TCP socket's bytes to the process that has it open, and adds them up by job, interface and
- * peer. */
+/* Charges each TCP socket's bytes to the process that has it open. */
 #include "collect/table/private.h"
 
 #include "base/files.h"
-#include "base/order.h"
 #include "collect/descriptors.h"
 #include "collect/devices/tcp.h"
 #include "collect/table/socket_claims.h"
@@ -21,7 +19,7 @@ enum {
     MOST_SAVED_US = 200000,
     MOST_LINKS_PER_LISTING = 50000,
     MOST_SEARCHES = 3,
-    MOST_PEERS = 256,
+
     MOST_NETWORKS = 256,
     MOST_UNCLAIMED = 16384,
     /* A closed connection can take a while to deliver the last of its data. */
@@ -51,18 +49,11 @@ struct network {
     bool has_had_tenant;
 };
 
-struct link {
-    struct owner owner;
-    char device[32];
-    char peer[ADDRESS_TEXT_BYTES]; /* empty for verbs */
-    int64_t sent, received;
-};
-
 struct traffic {
     struct process_table *table;
     int64_t own_inode;
     GHashTable *networks;
-    GHashTable *links;
+
     struct socket_claims *claims;
     int64_t met_ms; /* its newest process; these three are on the monotonic clock */
     int64_t aged_ms;
@@ -70,19 +61,6 @@ struct traffic {
     int64_t saved_us;
     bool is_busy;
 };
-
-static guint link_hash(gconstpointer key)
-{
-    return (guint)hash_step(g_str_hash(((const struct link *)key)->peer),
-                            (uint64_t)((const struct link *)key)->owner.job.id);
-}
-
-static gboolean link_equal(gconstpointer a, gconstpointer b)
-{
-    const struct link *left = a, *right = b;
-    return owner_equal(&left->owner, &right->owner) && strcmp(left->device, right->device) == 0 &&
-           strcmp(left->peer, right->peer) == 0;
-}
 
 static void network_free(gpointer data)
 {
@@ -108,8 +86,9 @@ struct traffic *traffic_new(struct process_table *table)
     *traffic = (struct traffic){table,
                                 namespace_of(table, table->own_pid, 1),
                                 g_hash_table_new_full(NULL, NULL, NULL, network_free),
-                                g_hash_table_new_full(link_hash, link_equal, g_free, NULL),
+
                                 socket_claims_new(),
+                                .met_ms = time_monotonic(),
                                 .saved_us = MOST_SAVED_US};
     return traffic;
 }
@@ -117,30 +96,9 @@ struct traffic *traffic_new(struct process_table *table)
 void traffic_free(struct traffic *traffic)
 {
     g_hash_table_unref(traffic->networks);
-    g_hash_table_unref(traffic->links);
+
     socket_claims_free(traffic->claims);
     g_free(traffic);
-}
-
-static struct link *link_of(struct traffic *traffic, const struct owner *owner, const char *device,
-                            const char *peer)
-{
-    struct link wanted = {.owner = *owner};
-    g_strlcpy(wanted.device, device, sizeof wanted.device);
-    g_strlcpy(wanted.peer, peer, sizeof wanted.peer);
-    struct link *link = g_hash_table_lookup(traffic->links, &wanted);
-    if (!link && *peer && g_hash_table_size(traffic->links) >= MOST_PEERS) {
-        g_strlcpy(wanted.peer, OTHER_PEERS, sizeof wanted.peer);
-        link = g_hash_table_lookup(traffic->links, &wanted);
-    }
-    if (!link)
-        g_hash_table_add(traffic->links, link = memcpy(g_new(struct link, 1), &wanted, sizeof wanted));
-    return link;
-}
-
-void traffic_note_verbs(struct traffic *traffic, const struct owner *owner, const char *adapter)
-{
-    link_of(traffic, owner, adapter, "");
 }
 
 static void charge(struct network *network, struct connection *connection)
@@ -160,11 +118,8 @@ static void charge(struct network *network, struct connection *connection)
     charges_add(charges, CHARGE_SENT_BYTES, sent);
     charges_add(charges, CHARGE_RECEIVED_BYTES, received);
     const struct own_address *own = addresses_find(tcp_addresses(network->tcp), &socket->at.local);
-    char text[ADDRESS_TEXT_BYTES];
-    struct link *link = link_of(network->traffic, &connection->by.owner, own ? own->interface : "",
-                                address_text(&socket->at.peer, text));
-    link->sent += sent;
-    link->received += received;
+    links_add_tcp(network->traffic->table->links, &connection->by.owner, own ? own->interface : "",
+                  &socket->at.peer, sent, received);
 }
 
 static bool stays_on_node(const struct network *network, const struct tcp_socket *socket)
@@ -208,6 +163,14 @@ static bool is_traced(const struct traffic *traffic)
     return side_band_has_tcp(traffic->table->band);
 }
 
+/* Of one that has no owner. A watched user's may be of a process that we have yet to meet. */
+static bool is_foreign(const struct process_table *table, const struct connection *connection)
+{
+    int64_t uid = connection->socket.uid;
+    bool is_watched = table_is_of_run(table) ? uid == getuid() : policy_watches(table->policy, uid, false);
+    return connection->socket.inode && (!is_watched || connection->searches >= MOST_SEARCHES);
+}
+
 /* Without events, the connections that are seen must vouch for the short ones to the same place. */
 static void claim(struct network *network, const struct connection *connection)
 {
@@ -216,7 +179,8 @@ static void claim(struct network *network, const struct connection *connection)
         return;
     if (is_traced(network->traffic) && connection->by.pid)
         socket_claims_add(network->traffic->claims, &socket->at, &connection->by);
-    else if (!is_traced(network->traffic) && socket->inode)
+    else if (!is_traced(network->traffic) &&
+             (connection->by.pid || is_foreign(network->traffic->table, connection)))
         socket_claims_add_destination(network->traffic->claims, &socket->at, &connection->by, INT32_MAX);
 }
 
@@ -235,6 +199,13 @@ static void charge_ended(struct network *network, struct connection *connection,
         connection->by = listener ? listener->by : network->tenant;
     }
     charge(network, connection);
+}
+
+static void charge_unclaimed(struct network *network)
+{
+    for (guint i = 0; i < network->unclaimed->len; i++)
+        charge_ended(network, &g_array_index(network->unclaimed, struct connection, i), false);
+    g_array_set_size(network->unclaimed, 0);
 }
 
 static void take_ended(void *context, const struct tcp_socket *socket)
@@ -274,12 +245,8 @@ void traffic_take_events(struct traffic *traffic, const GArray *events)
     }
     GHashTableIter all;
     g_hash_table_iter_init(&all, traffic->networks);
-    for (gpointer value; g_hash_table_iter_next(&all, NULL, &value);) {
-        struct network *network = value;
-        for (guint i = 0; i < network->unclaimed->len; i++)
-            charge_ended(network, &g_array_index(network->unclaimed, struct connection, i), false);
-        g_array_set_size(network->unclaimed, 0);
-    }
+    for (gpointer network; g_hash_table_iter_next(&all, NULL, &network);)
+        charge_unclaimed(network);
 }
 
 struct owner_search {
@@ -379,23 +346,22 @@ static void list_network(struct network *network, bool is_sample)
     tcp_drain_ends(network->tcp, take_ended, network);
 }
 
-static struct network *network_of(struct traffic *traffic, struct process *process)
+static struct network *network_of(struct traffic *traffic, int64_t inode, int64_t pid)
 {
     struct process_table *table = traffic->table;
-    if (!process->net_namespace)
-        process->net_namespace = namespace_of(table, process->now.pid, traffic->own_inode);
-    struct network *network =
-        g_hash_table_lookup(traffic->networks, GSIZE_TO_POINTER(process->net_namespace));
+    struct network *network = g_hash_table_lookup(traffic->networks, GSIZE_TO_POINTER(inode));
+    if (network)
+        network->used_at_sample = table->sample_count;
     if (network || g_hash_table_size(traffic->networks) >= MOST_NETWORKS)
         return network;
-    g_autofree char *path = g_strdup_printf("%" PRId64 "/ns/net", process->now.pid);
-    bool is_own = process->net_namespace == traffic->own_inode;
+    g_autofree char *path = g_strdup_printf("%" PRId64 "/ns/net", pid);
+    bool is_own = inode == traffic->own_inode;
     g_auto(FileDescriptor) fd = is_own ? -1 : openat(table->root->proc_fd, path, O_RDONLY | O_CLOEXEC);
     if (!is_own && fd < 0)
         return NULL;
     network = g_new(struct network, 1);
     *network = (struct network){traffic,
-                                process->net_namespace,
+                                inode,
                                 tcp_open(fd),
                                 g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
                                 g_hash_table_new(NULL, NULL),
@@ -416,12 +382,21 @@ static bool is_on(const struct traffic *traffic)
     return traffic->table->root->live && traffic->table->policy->settings->tcp;
 }
 
+/* A connection may have ended by the time that we hear of its process. */
+static void be_ready(struct traffic *traffic)
+{
+    if (is_on(traffic) && (is_traced(traffic) || table_is_of_run(traffic->table)))
+        network_of(traffic, traffic->own_inode, traffic->table->own_pid);
+}
+
 void traffic_meet(struct traffic *traffic, struct process *process)
 {
-    struct network *network = is_on(traffic) ? network_of(traffic, process) : NULL;
+    if (is_on(traffic) && !process->net_namespace)
+        process->net_namespace = namespace_of(traffic->table, process->now.pid, traffic->own_inode);
+    struct network *network =
+        is_on(traffic) ? network_of(traffic, process->net_namespace, process->now.pid) : NULL;
     if (!network)
         return;
-    network->used_at_sample = traffic->table->sample_count;
     if (!process->history.is_sampled)
         traffic->met_ms = time_monotonic();
     if (network->inode == traffic->own_inode)
@@ -468,6 +443,7 @@ static void look(struct traffic *traffic)
 int64_t process_table_follow_traffic(struct process_table *table)
 {
     struct traffic *traffic = table->traffic;
+    be_ready(traffic);
     if (!is_on(traffic) || g_hash_table_size(traffic->networks) == 0 ||
         (table->sample_count == 0 && !table_is_of_run(table)))
         return HOUR_MS;
@@ -490,6 +466,7 @@ static void note_as_known(struct traffic *traffic, struct process *process)
 void traffic_sample(struct traffic *traffic, const GPtrArray *living)
 {
     struct process_table *table = traffic->table;
+    be_ready(traffic);
     for (guint i = 0; i < living->len; i++)
         traffic_meet(traffic, living->pdata[i]);
     GHashTableIter all;
@@ -504,6 +481,7 @@ void traffic_sample(struct traffic *traffic, const GPtrArray *living)
             tcp_drain_ends(network->tcp, take_ended, network);
         else if (network->tcp)
             list_network(network, true);
+        charge_unclaimed(network);
 
         /* Our sockets would keep a container's namespace alive. */
         if (table->sample_count - network->used_at_sample > 1)
@@ -515,22 +493,4 @@ void traffic_sample(struct traffic *traffic, const GPtrArray *living)
     }
     for (guint i = 0; i < living->len + table->retired->len; i++)
         note_as_known(traffic, i < living->len ? living->pdata[i] : table->retired->pdata[i - living->len]);
-}
-
-void traffic_record(struct traffic *traffic, int64_t now_ms, struct builder *builder)
-{
-    GHashTableIter all;
-    g_hash_table_iter_init(&all, traffic->links);
-    for (gpointer key; g_hash_table_iter_next(&all, &key, NULL); g_hash_table_iter_remove(&all)) {
-        const struct link *link = key;
-        struct record record;
-        record_begin(&record, KIND_TRAFFIC, now_ms);
-        table_describe_owner(traffic->table, &link->owner, &record);
-        record_set_text(&record, METRIC_DEVICE, *link->device ? link->device : NULL);
-        record_set_text(&record, METRIC_PEER, *link->peer ? link->peer : NULL);
-        record_set(&record, METRIC_USES_VERBS, *link->peer ? UNKNOWN : 1);
-        record_set(&record, METRIC_SENT_BYTES, *link->peer ? link->sent : UNKNOWN);
-        record_set(&record, METRIC_RECEIVED_BYTES, *link->peer ? link->received : UNKNOWN);
-        builder_add(builder, &record);
-    }
 }
