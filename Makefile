@@ -5,7 +5,7 @@ MAKEFLAGS += --no-print-directory
 unexport CMD
 run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
 
-.PHONY: all run test fuzz bench bench-agent bench-queries lint format clean tests-built sanitized-built
+.PHONY: all run test fuzz bench bench-agent bench-gpu bench-queries lint format clean tests-built sanitized-built
 
 all:
 	@scripts/build build
@@ -35,6 +35,10 @@ test: tests-built sanitized-built fuzz
 bench:
 	@$(MAKE) bench-queries
 	@$(MAKE) bench-agent
+	@$(MAKE) bench-gpu
+
+bench-gpu: all
+	@python3 -B bench/gpu.py
 
 bench-agent: tests-built
 	@scripts/install-dependencies bench

@@ -54,9 +54,14 @@ TARGETS = {
         STAT.format(7, 1), STATUS, "bash\0-i\0", "0::/system.slice/slurmstepd.scope/job_5/step_0\n", "read_bytes: 5\n",
         STAT.format(8, 7), STATUS, "10.00 1.00\n", "cpu0 1 2 3 4 5 6 7\n", "processor\t: 0\nphysical id\t: 0\n",
         "MemTotal: 8 kB\nMemAvailable: 6 kB\n", "1.50 0.25 0.10 2/300 9\n", "alice:x:1000:1::/:\n", "n1\n",
-        "A=1\0B=two words\0", "7 0x1\n", "1 0 0:1 /system.slice/slurmstepd.scope /slurm rw - cgroup2 none rw\n",
+        "A=1\0B=two words\0", "7 0x1\n", "1 0 0:1 /system.slice/slurmstepd.scope /slurm rw - cgroup2 none rw\n"
+        "2 0 0:2 / /h rw - nfs s:/h rw\n",
         "usage_usec 9000000\n", "anon 4096\nfile 8192\nshmem 4096\n", "50000 100000\n", "boot\n", "fan 1.5\nt=2\n",
-        SAVED_STATE])]),
+        "e0: 1 2 3 4 5 6 7 8 9\n", "1\n", "8 0 d0 1 2 3 4 5 6 7 8\n", "",
+        "device s:/h mounted on /h with fstype nfs\n\tbytes:\t1 2 3 4 5 6\n", "t\nread_bytes 1 samples [b] 1 2 3\n", "5\n",
+        "package-0\n", "5\n", "9\n",  "50\n",
+        "drm-pdev:\t0\ndrm-client-id:\t1\ndrm-engine-gfx:\t5 ns\ndrm-cycles-c:\t1\ndrm-total-cycles-c:\t2\n"
+        "drm-resident-vram:\t1 MiB\n", SAVED_STATE])]),
 }
 
 

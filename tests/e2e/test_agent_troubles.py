@@ -23,7 +23,7 @@ def test_a_name_lookup_that_hangs_is_tried_again(watched):
         watched.start("workload", "pulse", 0, uid=watched.guest.uid + 70000 + uid)
     agent = watched.agent(env=watched.root.pretend(names=hang))
     agent.await_samples(10)
-    assert len({row["USER"] for row in watched.root.records(PROCESS_SAMPLE)}) == 5 and len(children_of(agent)) == 2
+    assert len({row["USER"] for row in watched.root.records(PROCESS_SAMPLE)}) == 5 and len(children_of(agent)) == 3
     hang.unlink()
     wait_until(lambda: len({row["UID"] for row in watched.root.records(PROCESS_SAMPLE) if row["USER"] == "found"}) == 5)
     agent.stop()
