@@ -48,7 +48,8 @@ def main() -> None:
         return
     cards = len(subprocess.check_output(QUERY).splitlines())
     with tempfile.TemporaryDirectory(prefix="jobsight-bench-") as name:
-        agents = [start_agent(Path(name, "with"), f"nvml = {options.nvml}"), start_agent(Path(name, "bare"), "gpus = no")]
+        agents = [start_agent(Path(name, "with"), f"nvml = {options.nvml}"),
+                  start_agent(Path(name, "bare"), "gpus = no")]
         try:
             # Past the library's start, and between two samples.
             time.sleep(INTERVAL_SECONDS + 5 - time.time() % INTERVAL_SECONDS)

@@ -58,8 +58,8 @@ TARGETS = {
         "2 0 0:2 / /h rw - nfs s:/h rw\n",
         "usage_usec 9000000\n", "anon 4096\nfile 8192\nshmem 4096\n", "50000 100000\n", "boot\n", "fan 1.5\nt=2\n",
         "e0: 1 2 3 4 5 6 7 8 9\n", "1\n", "8 0 d0 1 2 3 4 5 6 7 8\n", "",
-        "device s:/h mounted on /h with fstype nfs\n\tbytes:\t1 2 3 4 5 6\n", "t\nread_bytes 1 samples [b] 1 2 3\n", "5\n",
-        "package-0\n", "5\n", "9\n",  "50\n",
+        "device s:/h mounted on /h with fstype nfs\n\tbytes:\t1 2 3 4 5 6\n", "t\nread_bytes 1 samples [b] 1 2 3\n",
+        "5\n", "package-0\n", "5\n", "9\n",  "50\n",
         "drm-pdev:\t0\ndrm-client-id:\t1\ndrm-engine-gfx:\t5 ns\ndrm-cycles-c:\t1\ndrm-total-cycles-c:\t2\n"
         "drm-resident-vram:\t1 MiB\n", SAVED_STATE])]),
 }

@@ -9,9 +9,11 @@ import pytest
 
 from harness import wait_until
 
+
 def talker(role, address, port, count, connections=1, pause=0.15):
     """A command that sends so many bytes on each connection, in ten parts. A server first hears the client out."""
-    return "python3", "-c", Path(__file__).with_name("talker.py").read_text(), role, address, port, connections, count, pause
+    code = Path(__file__).with_name("talker.py").read_text()
+    return "python3", "-c", code, role, address, port, connections, count, pause
 
 
 class Network:

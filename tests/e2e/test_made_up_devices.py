@@ -175,7 +175,8 @@ def test_amd_cards_with_rocm_and_graphics_processes(me, node):
         node.process(pid, "train", cgroup=SLURM_JOB.format(pid))
     drm_client(node, 300, 1, 5, {"drm-memory-vram": "1048576 KiB"}, fds=(4, 5))
     drm_client(node, 400, 2, 6, {"drm-memory-vram": "0 KiB"})
-    node.write({"sys/class/kfd/kfd/topology/nodes/0/gpu_id": "0\n", "sys/class/kfd/kfd/topology/nodes/1/gpu_id": "777\n",
+    node.write({"sys/class/kfd/kfd/topology/nodes/0/gpu_id": "0\n",
+                "sys/class/kfd/kfd/topology/nodes/1/gpu_id": "777\n",
                 "sys/class/kfd/kfd/topology/nodes/1/properties": "location_id 512\ndomain 0\n",
                 "sys/class/kfd/kfd/proc/400/vram_777": f"{2 << 30}\n"})
     agent = Agent(me, "500ms", ("--sysroot", node.root))
