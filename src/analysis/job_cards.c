@@ -55,7 +55,9 @@ static bool add_use(void *context, const struct record_ref *record)
     double own_pct = ref_figure(record, METRIC_GPU_PCT_MICRO) / MICRO,
            card_pct = ref_figure(record, METRIC_CARD_PCT_MICRO) / MICRO;
     /* The finer figures are only known of the whole card, and are divided as its time is. */
-    double share = own_pct == 0 ? 0 : !is_shared ? 1 : own_pct / fmax(own_pct, card_pct);
+    double share = own_pct == 0 || isnan(own_pct) ? own_pct
+                   : !is_shared                   ? 1
+                                                  : own_pct / fmax(own_pct, card_pct);
     const double figures[CARD_MEANS] = {
         [MEAN_BUSY_PCT] = own_pct,
         [MEAN_SM_PCT] = ref_figure(record, METRIC_GPU_SM_PCT_MICRO) / MICRO * share,
@@ -83,6 +85,7 @@ static bool add_use(void *context, const struct record_ref *record)
     card->is_given |= ref_number(record, METRIC_IS_GIVEN) > 0;
     card->has_failed |= ref_number(record, METRIC_GPU_FAILING) > 0;
     card->is_shared |= is_shared;
+    card->knows_sharing |= ref_number(record, METRIC_IS_SHARED) >= 0;
     return true;
 }
 

@@ -33,6 +33,7 @@ struct job_card {
     double energy_mj;
     double hottest_c;
     bool is_opened, is_given, is_shared, has_failed;
+    bool knows_sharing;
 };
 
 /* By node and index. */

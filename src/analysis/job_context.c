@@ -60,6 +60,7 @@ struct job_cgroup_totals job_cgroup_totals(struct analysis *analysis, const stru
 }
 
 struct evidence_walk {
+    struct analysis *analysis;
     const struct job *job;
     struct job_evidence *evidence;
     GHashTable *lost_before; /* by the start of the agent or run */
@@ -83,6 +84,10 @@ static bool add_watch(void *context, const struct record_ref *record)
     const char *sources = ref_text(record, METRIC_EVENT_SOURCES);
     evidence->has_starts = (evidence->has_starts || !evidence->is_known) && words_contain(sources, "perf");
     evidence->has_ends = (evidence->has_ends || !evidence->is_known) && words_contain(sources, "taskstats");
+    evidence->has_all_tcp =
+        (evidence->has_all_tcp || !evidence->is_known) && ref_number(record, METRIC_TRACES_TCP) > 0;
+    if (ref_number(record, METRIC_GPU_FAILING) > 0 && ref_text(record, METRIC_GPU_FAILURE))
+        evidence->gpu_failure = analysis_name(walk->analysis, ref_text(record, METRIC_GPU_FAILURE));
     evidence->lost_events += MAX(0, lost - lost_before);
     evidence->is_known = true;
     return true;
@@ -98,7 +103,7 @@ struct job_evidence job_evidence(struct analysis *analysis, const struct job *jo
         struct window window = job_time_on_node(job, part);
         window.from_ms -= HOUR_MS + MINUTE_MS;
         records_walk(analysis, part->node, TOPIC_SAMPLES, KIND_WATCH, window, add_watch,
-                     &(struct evidence_walk){job, &evidence, lost_before});
+                     &(struct evidence_walk){analysis, job, &evidence, lost_before});
     }
     return evidence;
 }

@@ -21,7 +21,9 @@ struct job_evidence {
     bool is_known;
     bool has_starts; /* of all processes, all the time */
     bool has_ends;
-    int64_t lost_events; /* on its nodes, of any job */
+    bool has_all_tcp;
+    const char *gpu_failure; /* the analysis's; may be NULL */
+    int64_t lost_events;     /* on its nodes, of any job */
 };
 
 struct job_cgroup_totals job_cgroup_totals(struct analysis *analysis, const struct job *job);

@@ -88,6 +88,14 @@ struct process_share {
     guint members; /* 0 if it has not been surveyed */
 };
 
+/* What is kept of a process, to charge it for a device after it has ended. */
+struct device_user {
+    struct owner owner;
+    int64_t pid; /* 0 for nobody that is recorded; -1 if only the job is known */
+    char command[COMMAND_BYTES];
+    int64_t seen_us;
+};
+
 struct open_devices {
     unsigned read_at_sample;
     bool is_known;

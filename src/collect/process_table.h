@@ -15,7 +15,8 @@ struct process_scope {
     struct run_label run;
     struct job_label job;
     int64_t started_at_ms;
-    const char *callers; /* the pids above the run, nearest first, one of which will inherit its counters */
+    const char *callers;   /* the pids above the run, nearest first, one of which will inherit its counters */
+    const GArray *sockets; /* that the command inherited, as tcp_list_own() gave them; may be NULL */
     /* Otherwise those in this cgroup's directory and below it, or with NULL the whole node: */
     const char *cgroup;
 };

@@ -268,7 +268,8 @@ enum metric_shape {
     X(232, SPEED_MBIT_S, VALUE_NUMBER)                                                                       \
     X(233, USED_KIB, VALUE_NUMBER)                                                                           \
     X(234, SIZE_KIB, VALUE_NUMBER)                                                                           \
-    X(235, UPTIME_MS, VALUE_NUMBER)
+    X(235, UPTIME_MS, VALUE_NUMBER)                                                                          \
+    X(236, TRACES_TCP, VALUE_NUMBER)
 
 /*
  * A metric is its id times four plus its shape, so that a program can merge the columns of metrics

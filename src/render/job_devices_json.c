@@ -1,5 +1,13 @@
 #include "render/job_devices.h"
 
+static void put_if_known(struct json_writer *json, bool is_known, bool value)
+{
+    if (is_known)
+        json_put_boolean(json, value);
+    else
+        json_put_null(json);
+}
+
 static void put_card(struct json_writer *json, const struct job_card *card)
 {
     const double *mean = card->mean;
@@ -29,7 +37,7 @@ static void put_card(struct json_writer *json, const struct job_card *card)
     json_put_string(json_key(json, "model"), card->model);
     json_put_boolean(json_key(json, "opened"), card->is_opened);
     json_put_boolean(json_key(json, "given"), card->is_given);
-    json_put_boolean(json_key(json, "shared"), card->is_shared);
+    put_if_known(json_key(json, "shared"), card->knows_sharing, card->is_shared);
     json_put_boolean(json_key(json, "failed"), card->has_failed);
     for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
         json_put_number(json_key(json, figures[i].key), figures[i].value);
@@ -71,10 +79,10 @@ void job_devices_put_json(struct json_writer *json, const struct job_report *rep
                     round(totals_amount(totals, AMOUNT_RECEIVED_BYTES)));
     json_put_number(json_key(json, "cpu_energy_joules"), round(totals_amount(totals, AMOUNT_CPU_MJ)) / 1000);
     json_put_number(json_key(json, "gpu_energy_joules"), round(totals_amount(totals, AMOUNT_GPU_MJ)) / 1000);
-    if (totals->known & KNOWN_VERBS)
-        json_put_boolean(json_key(json, "uses_verbs"), totals->uses_verbs);
-    else
-        json_put_string(json_key(json, "uses_verbs"), NULL);
+    put_if_known(json_key(json, "tcp_is_complete"), totals->known & KNOWN_AMOUNT(AMOUNT_SENT_BYTES),
+                 report->evidence.has_all_tcp);
+    put_if_known(json_key(json, "uses_verbs"), totals->known & KNOWN_VERBS, totals->uses_verbs);
+    json_put_string(json_key(json, "gpu_failure"), report->evidence.gpu_failure);
     json_open_array(json_key(json, "gpus"));
     for (guint i = 0; i < report->cards->len; i++)
         put_card(json, &g_array_index(report->cards, struct job_card, i));

@@ -29,6 +29,11 @@ static void append_gpu_totals(GString *out, const struct job *job)
     phrases_end(&line);
 }
 
+static void add_sm_activity(struct phrases *line, const char *joiner, double pct)
+{
+    phrases_add(line, joiner, "SM activity %.*f%%", pct > 0 && pct < 9.95, pct);
+}
+
 static void add_own_use(struct phrases *line, const struct job_card *card)
 {
     const double *mean = card->mean;
@@ -40,15 +45,15 @@ static void add_own_use(struct phrases *line, const struct job_card *card)
         phrases_add(line, "", "%s of %s at peak", size_text(card->peak_kib * 1024).text,
                     size_text(card->total_kib * 1024).text);
     if (isnan(mean[MEAN_BUSY_PCT])) {
-        phrases_add(line, ";", card->whole_uuid ? "a slice does not tell how busy it is" : "use unknown");
+        phrases_add(line, ";",
+                    card->whole_uuid ? "a slice does not tell how busy it is" : "its own use is unknown");
         return;
     }
     phrases_add(line, ";", "%.0f%% busy", mean[MEAN_BUSY_PCT]);
     if (isnan(mean[MEAN_SM_PCT]))
-        phrases_add(line, ";", "this card gives no SM figures");
+        phrases_add(line, ";", "the card gave no SM figures");
     else
-        phrases_add(line, ";", "SM activity %.*f%%", mean[MEAN_SM_PCT] > 0 && mean[MEAN_SM_PCT] < 9.95,
-                    mean[MEAN_SM_PCT]);
+        add_sm_activity(line, ";", mean[MEAN_SM_PCT]);
     if (!isnan(mean[MEAN_TENSOR_PCT]))
         phrases_add(line, ",", "tensor %.0f%%", mean[MEAN_TENSOR_PCT]);
     if (!isnan(mean[MEAN_DOUBLE_PCT]))
@@ -59,12 +64,15 @@ static void add_whole_card(struct phrases *line, const struct job_card *card)
 {
     const double *mean = card->mean;
     const char *joiner = ":";
-    if (card->is_shared)
-        phrases_add(line, "", "whole card, which it shared");
-    if (card->is_shared && !isnan(mean[MEAN_CARD_BUSY_PCT])) {
+    bool is_other_than_own = card->is_shared || isnan(mean[MEAN_BUSY_PCT]);
+    if (is_other_than_own && !card->whole_uuid)
+        phrases_add(line, "", card->is_shared ? "whole card, which it shared" : "whole card");
+    if (is_other_than_own && !isnan(mean[MEAN_CARD_BUSY_PCT])) {
         phrases_add(line, joiner, "%.0f%% busy", mean[MEAN_CARD_BUSY_PCT]);
         joiner = ",";
     }
+    if (is_other_than_own && !isnan(mean[MEAN_CARD_SM_PCT]))
+        add_sm_activity(line, joiner, mean[MEAN_CARD_SM_PCT]);
     if (!isnan(mean[MEAN_CARD_WATTS])) {
         phrases_add(line, joiner, "%.0f W", mean[MEAN_CARD_WATTS]);
         joiner = ",";
@@ -109,6 +117,12 @@ static void append_gpus(GString *out, const struct job_report *report)
         append_gpu_totals(out, report->job);
     for (guint i = 0; i < MIN(count, LISTED_CARDS); i++)
         append_card(out, report->job, &g_array_index(cards, struct job_card, i));
+    struct phrases line = {out, "GPU", 0};
+    if (report->evidence.gpu_failure) {
+        phrases_add(&line, "", count > 0 ? "partly unknown" : "unknown");
+        phrases_add(&line, ":", "%s", report->evidence.gpu_failure);
+        phrases_end(&line);
+    }
     if (count > LISTED_CARDS)
         g_string_append_printf(out, REPORT_LABEL "and %u more, which --json lists\n", "",
                                count - LISTED_CARDS);
@@ -153,7 +167,8 @@ static void append_network(GString *out, const struct job_report *report)
     const double sent = totals->amount[AMOUNT_SENT_BYTES], received = totals->amount[AMOUNT_RECEIVED_BYTES];
     struct phrases line = {out, "Network", 0};
     if (sent + received > 0)
-        phrases_add(&line, "", "%s sent and %s received over TCP", size_text(sent).text,
+        phrases_add(&line, "", "%s%s sent and %s received over TCP",
+                    report->evidence.has_all_tcp ? "" : "at least ", size_text(sent).text,
                     size_text(received).text);
     if (totals->uses_verbs)
         phrases_add(&line, ";", "it uses verbs, whose bytes only ports count");

@@ -25,7 +25,9 @@ class CopiedNode:
     def write(self, files):
         for name, text in files.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.root / name).write_text(text)
+            # An agent may be reading.
+            (self.root / "draft").write_text(text)
+            (self.root / "draft").rename(self.root / name)
 
     def process(self, pid, name, parent=1, group=None, uid=1000, tty=0, arguments=(), cgroup="0::/", flags=0,
                 ticks=0, child_ticks=0, born=None):

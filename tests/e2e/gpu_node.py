@@ -19,8 +19,11 @@ GPM = ("GRAPHICS_UTIL", "SM_UTIL", "ANY_TENSOR_UTIL", "FP64_UTIL", "DFMA_TENSOR_
 TOTAL_BYTES = 85520809984
 
 
-def card(scene, *pids, gpm=True, lost=False, total=TOTAL_BYTES, slice_of=-1, hides_memory=False):
-    """A card on which the processes of a scene have these pids, in the order of their pids in the trace."""
+def card(scene, *pids, gpm=True, lost=False, total=TOTAL_BYTES, slice_of=-1, memory=None):
+    """A card on which the processes of a scene have these pids, in the order of their pids in the trace.
+
+    A memory of -1 is unknown, and one of 0 is that of a process that has ended.
+    """
     polls = [poll for poll in TRACE if poll["scene"] == scene]
     # In its first second, steady work was still starting.
     polls = polls if scene == "bursts" else polls[1:]
@@ -33,7 +36,8 @@ def card(scene, *pids, gpm=True, lost=False, total=TOTAL_BYTES, slice_of=-1, hid
         lines.append(["row", poll["time_us"] - start, poll["utilization"]["gpu"], *(poll["gpm"][key] for key in GPM),
                       poll["power_mw"], poll["temperature_c"], poll["sm_clock_mhz"], poll["memory_v2"]["used"],
                       *(figure for pid, real in processes
-                        for figure in (pid, -1 if hides_memory else real["usedGpuMemory"], work.get(real["pid"], 0)))])
+                        for figure in (pid, real["usedGpuMemory"] if memory is None else memory,
+                                       work.get(real["pid"], 0)))])
     readings = {at - start: pct for poll in polls for at, pct in poll["utilization_samples"] if at > start}
     return lines + [["reading", *reading] for reading in sorted(readings.items())]
 

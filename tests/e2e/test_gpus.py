@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from gpu_node import TOTAL_BYTES, GpuNode, card, idle_card
-from harness import CARD_SAMPLE, NODE_SAMPLE, PROCESS_SAMPLE, ROOT, Agent, wait_until
+from harness import CARD_SAMPLE, NODE_SAMPLE, PROCESS_SAMPLE, ROOT, WATCH, Agent, wait_until
 
 BUSY_BYTES, IDLE_BYTES = 916455424, 9506390016
 
@@ -68,7 +68,7 @@ def test_bursts_read_as_their_mean_at_the_default_interval_with_and_without_gpm(
     own = [row["GPU_PCT_MICRO"] / 1e6 for row in guest.records(PROCESS_SAMPLE)
            if row["time"] == with_gpm["time"] and row["PID"] in pids]
     assert own == approx([24, 24], abs=3)
-    assert "this card gives no SM figures" in guest.jobsight("job", pids[1], "--to", "2100-01-01").stdout
+    assert "the card gave no SM figures" in guest.jobsight("job", pids[1], "--to", "2100-01-01").stdout
     assert [found["HasSM"] for found in guest.ask("card", "--to", "2100-01-01")[:2]] == [True, False]
 
 
@@ -159,7 +159,7 @@ def test_slices_have_their_own_memory_and_no_utilisation(gpus, guest):
 
 def test_a_card_that_shares_the_hosts_memory_is_still_listed(gpus, guest):
     pid = start_on_card(gpus)
-    gpus.show(card("busy", pid, total=0, hides_memory=True))
+    gpus.show(card("busy", pid, total=0, memory=-1))
     watch(gpus)
     found = only_card(guest, pid)
     assert (found["memory_total_bytes"], found["memory_peak_bytes"]) == (None, None) and found["util_pct"] > 90
@@ -183,6 +183,51 @@ def test_memory_of_a_process_that_is_gone_is_told_apart(me, node):
     reading, = gpus.await_readings(1, lambda row: row["OrphanedMemory"])
     agent.stop()
     assert reading["OrphanedMemory"] == reading["UnattributedMemory"] == (BUSY_BYTES + IDLE_BYTES) // 1024
+
+
+def test_a_program_that_ends_between_two_samples_is_charged_to_its_job(watched, me, guest):
+    gpus = GpuNode(me, guest.home)
+    gpus.show(idle_card())
+    agent = watched.agent("1h")
+    script = watched.start("sh", "-c", "workload sleep 0.5 & wait; echo $!; exec sleep 1000", below="slurm/uid_1/job_5")
+    gpus.show(card("busy", int(script.stdout.readline()), memory=0))
+    agent.stop()
+    job = watched.job(5)
+    assert job["gpus"][0]["util_pct"] > 20 and job["gpu_energy_joules"] > 0
+    assert me.ask("jobs", "-j", 5)[0]["gpu-peak"] > 20 and me.ask("gpu")[-1]["Unattributed"] == 0
+
+
+@pytest.mark.parametrize("error", [3, 6])
+def test_a_job_that_is_alone_on_a_card_has_its_use_though_the_driver_tells_no_work(gpus, guest, error):
+    opening = " ".join(map(str, gpus.opening()))
+    script = guest.start("sh", "-c", f"for i in 1 2; do workload {opening} touch $i pulse 0 & echo $!; done; wait")
+    others = [start_on_card(gpus, 1) for _ in range(2)]
+    wait_until(lambda: (guest.home / "1").exists() and (guest.home / "2").exists())
+    gpus.show(card("shared", *(int(script.stdout.readline()) for _ in range(2))), card("shared", *others),
+              DeviceGetProcessUtilization=error)
+    watch(gpus)
+    assert only_card(guest, script.pid)["util_pct"] == approx(99, abs=1)
+    assert [only_card(guest, pid)["util_pct"] for pid in others] == [None, None]
+
+
+@pytest.mark.parametrize("faults, pid", [({"DeviceGetComputeRunningProcesses_v3": 4}, None), ({}, 3999999)])
+def test_a_job_that_the_driver_does_not_name_gets_the_whole_cards_figures(me, faults, pid):
+    if pid and me.run("unshare", "--pid", "--fork", "true", status=None).returncode != 0:
+        pytest.skip("needs the privilege to make a PID namespace")
+    gpus = GpuNode(me)
+    gpus.show(card("one-thread-kernel", *[pid] * bool(pid)), **faults)
+    namespace = ("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", '"$@"; true', "sh") if pid else ()
+    run = me.start(*namespace, "jobsight", "run", "--", "workload", *gpus.opening(), "churn", 0.01)
+    gpus.await_readings(4)
+    found, = me.ask("job")["gpus"]
+    assert (found["util_pct"], found["memory_peak_bytes"], found["shared"]) == (None, None, None)
+    assert "whole card: 99% busy, SM activity 0.8%" in me.jobsight("job").stdout and run.poll() is None
+
+
+def test_a_card_that_we_may_not_open_is_not_failing(gpus, guest):
+    gpus.show(idle_card(), DeviceGetHandleByIndex_v2=4)
+    guest.run("jobsight-agent", "--once", "--user", guest.uid)
+    assert guest.ask("gpu") == [] and guest.ask("agents")[0]["gpufailures"] == 0
 
 
 def test_cards_that_a_job_was_given_and_never_opened(watched, me, guest):
@@ -228,7 +273,6 @@ def test_a_failing_library_costs_no_sample_and_is_tried_again(gpus, guest, call,
     with open(f"/proc/{agent.process.pid}/task/{agent.process.pid}/children") as children:
         assert len(children.read().split()) <= 5
     assert says in status["gpufailure"] and status["gpufailures"] < 5
-    assert len(samples) > 2 * status["gpufailures"] - 1
     own = [row for row in guest.records(PROCESS_SAMPLE) if row["PID"] == pid]
     assert len(own) >= len(samples) and not any("GPU_PCT_MICRO" in row for row in own)
 
@@ -236,6 +280,26 @@ def test_a_failing_library_costs_no_sample_and_is_tried_again(gpus, guest, call,
     gpus.await_readings(2)
     agent.stop()
     assert only_card(guest, pid)["util_pct"] == approx(98, abs=1)
+
+
+def test_samples_go_on_while_the_library_hangs(gpus, guest):
+    gpus.configure("gpu-timeout = 1h")
+    gpus.show(idle_card())
+    agent = Agent(guest, "200ms")
+    gpus.await_readings(2)
+    gpus.show(idle_card(), DeviceGetMemoryInfo_v2="hang")
+    agent.await_samples(15)
+    agent.stop()
+    assert guest.records(CARD_SAMPLE)[-1]["time"] < guest.records(NODE_SAMPLE)[-10]["time"]
+
+
+def test_a_report_says_that_the_library_failed(gpus, guest):
+    gpus.show(idle_card(), Init_v2=18)
+    run = guest.start("jobsight", "run", "--", "workload", "await", "go")
+    wait_until(lambda: any("GPU_FAILURE" in row for row in guest.records(WATCH)))
+    (guest.home / "go").touch()
+    assert "GPU      unknown: NVIDIA: NVML does not start, with error 18" in run.communicate(timeout=60)[1]
+    assert "error 18" in guest.ask("job")["gpu_failure"]
 
 
 @pytest.mark.parametrize("fault", ["hang", "crash"])

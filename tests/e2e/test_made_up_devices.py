@@ -45,8 +45,10 @@ def counters(node, step):
         "proc/diskstats": disk("nvme0n1") + disk("nvme0n1p1") + disk("dm-0"),
         "sys/block/nvme0n1/device/uevent": "", "sys/block/dm-0/size": "1\n",
         "proc/self/mountinfo": "40 1 0:50 / /home rw - nfs4 server:/home rw\n"
-                               "41 1 0:50 /alice /work rw - nfs4 server:/home rw\n",
-        "proc/self/mountstats": "device proc mounted on /proc with fstype proc\n" + nfs("/home") + nfs("/work"),
+                               "41 1 0:50 /alice /work rw - nfs4 server:/home rw\n"
+                               "42 1 0:51 / /ro ro - nfs4 server:/home ro\n",
+        "proc/self/mountstats": "device proc mounted on /proc with fstype proc\n" + nfs("/home") + nfs("/work") +
+                                nfs("/ro"),
         "sys/kernel/debug/lustre/llite/scratch-ffff8a/stats":
             f"snapshot_time 1.5 secs.nsecs\nread_bytes 4 samples [bytes] 1 9 {step * 11 * GB} 77\n"
             f"write_bytes 4 samples [bytes] 1 9 {step * 12 * GB}\n",
@@ -68,10 +70,11 @@ def test_each_port_disk_and_file_system_counts_once(me, node):
     assert rates(me) == {
         ("ethernet", "eno1"): (mb, 2 * mb), ("ipoib", "ib0"): (3 * mb, 4 * mb),
         ("infiniband", "mlx5_0:1"): (5 * mb, 6 * mb), ("disk", "nvme0n1"): (7 * mb, 8 * mb),
-        ("nfs", "server:/home"): (9 * mb, 10 * mb), ("lustre", "scratch-ffff8a"): (11 * mb, 12 * mb)}
+        ("nfs", "server:/home"): (9 * mb, 10 * mb), ("lustre", "scratch-ffff8a"): (11 * mb, 12 * mb),
+        ("nfs", "server:/home mounted on /ro"): (9 * mb, 10 * mb)}
     load = me.ask("load", "--last", "--fmt", "network,storage,power")[0]
     assert [load[f"node-{name}"] for name in ("eth-out", "rdma-in", "disk-written", "nfs-read", "lustre-written")] == [
-        2 * mb, 5 * mb, 8 * mb, 9 * mb, 12 * mb]
+        2 * mb, 5 * mb, 8 * mb, 18 * mb, 12 * mb]
     assert load["node-cpupower"] is None and load["node-gpupower"] is None
     whole = {flow["device"]: flow for flow in me.ask("job", 7)["whole_nodes"]}
     assert whole["scratch"]["class"] == "lustre" and whole["scratch"]["out_bytes"] > 0
@@ -175,14 +178,20 @@ def test_amd_cards_with_rocm_and_graphics_processes(me, node):
         node.process(pid, "train", cgroup=SLURM_JOB.format(pid))
     drm_client(node, 300, 1, 5, {"drm-memory-vram": "1048576 KiB"}, fds=(4, 5))
     drm_client(node, 400, 2, 6, {"drm-memory-vram": "0 KiB"})
+    drm_client(node, 400, 1, 7, {"drm-memory-vram": "12 KiB"}, fds=(6,))
+    node.process(500, "viewer", cgroup=SLURM_JOB.format(500))
+    drm_client(node, 500, 2, 8, {"drm-memory-vram": "64 MiB", "drm-engine-gfx": "5 ns"})
+    node.process(600, "hidden", cgroup=SLURM_JOB.format(600))
     node.write({"sys/class/kfd/kfd/topology/nodes/0/gpu_id": "0\n",
                 "sys/class/kfd/kfd/topology/nodes/1/gpu_id": "777\n",
                 "sys/class/kfd/kfd/topology/nodes/1/properties": "location_id 512\ndomain 0\n",
                 "sys/class/kfd/kfd/proc/400/vram_777": f"{2 << 30}\n"})
     agent = Agent(me, "500ms", ("--sysroot", node.root))
-    wait_until(lambda: len(me.records(CARD_SAMPLE)) >= 10)
+    seconds = iter(range(1001, 9000))
+    wait_until(lambda: at(node, next(seconds)) or len(me.records(CARD_SAMPLE)) >= 12)
     agent.stop()
-    graphics, rocm = (me.ask("job", job)["gpus"][0] for job in (300, 400))
+    (graphics,), (rocm,), (idle,) = (me.ask("job", job)["gpus"] for job in (300, 400, 500))
+    assert (idle["util_pct"], idle["shared"]) == (0, True) and me.ask("jobs", "-j", 600)[0]["gpu-avg"] is None
     assert (graphics["uuid"], graphics["memory_peak_bytes"], graphics["util_pct"]) == ("GPU-abc1", 1 << 30, approx(40))
     assert (rocm["uuid"], rocm["memory_peak_bytes"], rocm["util_pct"]) == ("GPU-abc2", 2 << 30, approx(80))
     assert (rocm["sm_active_pct"], rocm["card_power_watts"], rocm["card_temperature_peak_celsius"]) == (None, 250, 61)

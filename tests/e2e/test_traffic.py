@@ -132,6 +132,28 @@ def test_run_counts_its_own_traffic_without_privilege(watched, guest, nodes):
     assert tcp_of(guest.ask("job")) == approx((100 * MB, 10 * MB), rel=0.02)
 
 
+def test_what_an_inherited_socket_carried_before_is_not_the_runs(watched, guest, nodes):
+    left, right = nodes
+    serve(watched, right, right.address, 7001, 0, pause=0)
+    finish(watched.start("bash", "-c", f"exec 3<>/dev/tcp/{right.address}/7001; head -c {100 * MB} /dev/zero >&3; "
+                         f"sleep 1; jobsight run -- sh -c 'head -c {20 * MB} /dev/zero >&3; sleep 2'", network=left))
+    assert guest.ask("job")["tcp_sent_bytes"] == approx(20 * MB, rel=0.02)
+    assert guest.ask("job")["tcp_is_complete"] is False and "at least 19.1M sent" in guest.jobsight("job").stdout
+
+
+def test_an_address_that_comes_up_later_is_known(watched, nodes):
+    left, right = nodes
+    watched.start("sleep", 1000, network=left, below=job(9))
+    agent = watched.agent("200ms", wrapper=left.wrapper)
+    agent.await_samples(2)
+    for number, node in enumerate(nodes, 1):
+        node.ip("address", "add", f"10.88.0.{number}/24", "dev", "cable")
+    server = serve(watched, right, "10.88.0.2", 7001, 0, below=job(2))
+    finish(watched.start(*talker("send", "10.88.0.2", 7001, 20 * MB), network=left, below=job(1)), server)
+    agent.stop()
+    assert [link["interface"] for link in watched.job(1)["tcp"]] == ["cable"]
+
+
 def test_traffic_is_unknown_when_it_is_not_watched(guest):
     guest.configure("[devices]\ntcp = no")
     guest.jobsight("run", "--", "sleep", 0.2)

@@ -150,10 +150,10 @@ static const double *row_now(nv_device device)
 /* Of a column over time, from the start. */
 static double integral(nv_device device, int column, double until_us)
 {
-    double sum = 0, from_us = 0, rounds = (double)rounds_by(device, until_us);
+    double sum = 0, rounds = (double)rounds_by(device, until_us);
     until_us -= rounds * period_us(device);
-    for (int row = 0; row < device->row_count; from_us = device->rows[row++][END_US]) {
-        double to_us = device->rows[row][END_US];
+    for (int row = 0; row < device->row_count; row++) {
+        double from_us = row > 0 ? device->rows[row - 1][END_US] : 0, to_us = device->rows[row][END_US];
         double last_part_us = until_us < from_us ? 0 : (until_us < to_us ? until_us : to_us) - from_us;
         sum += device->rows[row][column] * (rounds * (to_us - from_us) + last_part_us);
     }
@@ -296,11 +296,14 @@ unsigned nvmlDeviceGetComputeRunningProcesses_v3(nv_device device, unsigned *cou
 {
     ENTER(device, true);
     *count = 0;
-    for (const double *process = row_now(device) + PROCESSES; *count < MOST_PROCESSES && process[PID] > 0;
+    const double *first = row_now(device) + PROCESSES;
+    /* One with no bytes has ended, and only its work is remembered. */
+    for (const double *process = first; process < first + MOST_PROCESSES * PROCESS_COLUMNS;
          process += PROCESS_COLUMNS)
-        processes[(*count)++] =
-            (nv_process){(unsigned)process[PID],
-                         process[BYTES] < 0 ? ~0ULL : (unsigned long long)process[BYTES], ~0U, ~0U};
+        if (process[PID] > 0 && process[BYTES] != 0)
+            processes[(*count)++] =
+                (nv_process){(unsigned)process[PID],
+                             process[BYTES] < 0 ? ~0ULL : (unsigned long long)process[BYTES], ~0U, ~0U};
     return NV_SUCCESS;
 }
 

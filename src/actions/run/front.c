@@ -1,6 +1,7 @@
 /* jobsight run: the process that the user started, which stands in for the command. */
 #include "actions/actions.h"
 #include "actions/run/recorder.h"
+#include "collect/devices/tcp.h"
 #include "collect/sampler.h"
 
 #include <poll.h>
@@ -147,7 +148,9 @@ static bool run_command(const struct request *request, GError **error)
     const GPtrArray *operands = options_operands(request->options);
     if (operands->len == 0)
         return fail_usage(error, "name the command to run, as in: jobsight run -- make -j8");
+    g_autoptr(GArray) sockets = tcp_list_own();
     struct recording_plan plan = {
+        .sockets = sockets,
         .store = request_store(request),
         .settings = request->settings,
         .interval_ms = options_number(request->options, "interval", 0),

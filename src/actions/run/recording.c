@@ -103,7 +103,8 @@ struct recording *recording_new(const struct recording_plan *plan, pid_t command
     recording->root = sysroot_open(NULL, error);
     recording->callers =
         recording->root ? process_list_ancestors(recording->root, plan->caller, MAX_RUN_CALLERS) : NULL;
-    struct process_scope scope = {.started_at_ms = started_at_ms, .callers = recording->callers};
+    struct process_scope scope = {
+        .started_at_ms = started_at_ms, .callers = recording->callers, .sockets = plan->sockets};
     recording->users = users_new(recording->root, false);
     if (!recording->root || !find_scope(recording->root, command, &scope, error) ||
         !policy_init(&recording->policy, plan->settings, NULL, recording->users, false, NULL, error) ||

@@ -11,6 +11,7 @@ struct recording_plan {
     const struct settings *settings;
     int64_t interval_ms; /* 0 to begin fast and back off */
     pid_t caller;
+    const GArray *sockets; /* as in struct process_scope */
 };
 
 struct recording;

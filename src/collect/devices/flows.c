@@ -274,20 +274,24 @@ static void sample_nfs(const struct sampling *sampling)
     struct cursor text = g_hash_table_size(first_mounts) > 0
                              ? sysroot_text_in(sampling->flows->root, "proc", "self/mountstats")
                              : cursor_of(""),
-                  export = {0};
+                  export = {0}, point = {0};
+    g_autoptr(GHashTable) exports = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     while (!cursor_done(text)) {
         struct cursor line = cursor_until(&text, '\n');
         int64_t numbers[TO_SERVER + 1];
         if (cursor_literal(&line, "device ")) {
             export = cursor_until(&line, ' ');
-            struct cursor point = cursor_literal(&line, "mounted on ") ? cursor_until(&line, ' ') : line;
+            point = cursor_literal(&line, "mounted on ") ? cursor_until(&line, ' ') : line;
             g_autofree char *key = g_strndup(point.at, cursor_left(point));
             export.at = cursor_literal(&line, "with fstype nfs") && g_hash_table_remove(first_mounts, key)
                             ? export.at
                             : NULL;
         } else if (export.at && cursor_literal(&line, "\tbytes:")) {
             read_numbers(line, numbers, G_N_ELEMENTS(numbers));
-            add_flow(sampling, FLOW_NFS, export, numbers[FROM_SERVER], numbers[TO_SERVER]);
+            /* With other options, an export is mounted anew and has counters of its own. */
+            bool is_first = g_hash_table_add(exports, g_strndup(export.at, cursor_left(export)));
+            add_flow(sampling, FLOW_NFS, is_first ? export : (struct cursor){export.at, point.end},
+                     numbers[FROM_SERVER], numbers[TO_SERVER]);
         }
     }
 }

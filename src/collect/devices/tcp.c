@@ -2,6 +2,8 @@
 
 #include "base/cursor.h"
 #include "base/files.h"
+#include "base/times.h"
+#include "collect/descriptors.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -19,29 +21,52 @@ enum {
     ALL_STATES = (1 << 12) - 2,
     ENDS_BYTES = 4 << 20,
     MOST_ENDS_PER_DRAIN = 8192,
+    ADDRESS_AGE_MS = 5 * SECOND_MS,
 };
 
 struct tcp {
     int list_fd, ends_fd, counters_fd;
     bool hears_of_ends;
     GArray *addresses;
+    int namespace_fd;
+    int64_t addressed_ms; /* on the monotonic clock */
 };
 
 static uint32_t buffer[32 << 8];
 
-struct tcp *tcp_open(int namespace_fd)
+/* What is opened in a namespace stays there. */
+static void do_in_namespace(struct tcp *tcp, void (*work)(struct tcp *tcp))
 {
     g_auto(FileDescriptor) own_fd =
-        namespace_fd < 0 ? -1 : open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
-    if (namespace_fd >= 0 && (own_fd < 0 || setns(namespace_fd, CLONE_NEWNET) != 0))
-        return NULL;
-    /* What is opened here stays in the namespace. */
-    struct tcp *tcp = g_new(struct tcp, 1);
-    *tcp = (struct tcp){socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG),
-                        socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG),
-                        open("/proc/thread-self/net/dev", O_RDONLY | O_CLOEXEC), false, addresses_list()};
-    if (namespace_fd >= 0 && setns(own_fd, CLONE_NEWNET) != 0)
+        tcp->namespace_fd < 0 ? -1 : open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
+    if (tcp->namespace_fd >= 0 && (own_fd < 0 || setns(tcp->namespace_fd, CLONE_NEWNET) != 0))
+        return;
+    work(tcp);
+    if (tcp->namespace_fd >= 0 && setns(own_fd, CLONE_NEWNET) != 0)
         g_error("cannot return to our own network namespace");
+}
+
+static void list_addresses(struct tcp *tcp)
+{
+    g_clear_pointer(&tcp->addresses, g_array_unref);
+    tcp->addresses = addresses_list();
+}
+
+static void open_sockets(struct tcp *tcp)
+{
+    tcp->list_fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    tcp->ends_fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
+    tcp->counters_fd = open("/proc/thread-self/net/dev", O_RDONLY | O_CLOEXEC);
+    list_addresses(tcp);
+}
+
+struct tcp *tcp_open(int namespace_fd)
+{
+    struct tcp *tcp = g_new(struct tcp, 1);
+    *tcp = (struct tcp){-1, -1, -1,
+                        .namespace_fd = namespace_fd < 0 ? -1 : fcntl(namespace_fd, F_DUPFD_CLOEXEC, 0)};
+    if (namespace_fd < 0 || tcp->namespace_fd >= 0)
+        do_in_namespace(tcp, open_sockets);
     if (tcp->list_fd < 0)
         g_clear_pointer(&tcp, tcp_close);
     return tcp;
@@ -51,16 +76,26 @@ void tcp_close(struct tcp *tcp)
 {
     if (!tcp)
         return;
-    for (int i = 0, *fds = (int[]){tcp->list_fd, tcp->ends_fd, tcp->counters_fd}; i < 3; i++)
+    for (int i = 0, *fds = (int[]){tcp->list_fd, tcp->ends_fd, tcp->counters_fd, tcp->namespace_fd}; i < 4;
+         i++)
         if (fds[i] >= 0)
             close(fds[i]);
-    g_array_unref(tcp->addresses);
+    g_clear_pointer(&tcp->addresses, g_array_unref);
     g_free(tcp);
 }
 
 const GArray *tcp_addresses(const struct tcp *tcp)
 {
     return tcp->addresses;
+}
+
+const struct own_address *tcp_find_local(struct tcp *tcp, const struct address *address)
+{
+    if (!addresses_find(tcp->addresses, address) && time_monotonic() - tcp->addressed_ms >= ADDRESS_AGE_MS) {
+        tcp->addressed_ms = time_monotonic();
+        do_in_namespace(tcp, list_addresses);
+    }
+    return addresses_find(tcp->addresses, address);
 }
 
 int64_t tcp_interface_bytes(const struct tcp *tcp)
@@ -175,4 +210,24 @@ void tcp_drain_ends(struct tcp *tcp, tcp_handler *handler, void *context)
          tcp->hears_of_ends && count < MOST_ENDS_PER_DRAIN && receive(tcp->ends_fd, handler, context) != 0;
          count++)
         continue;
+}
+
+static void add_own(void *sockets, int fd, const char *target)
+{
+    struct tcp_info info = {0};
+    struct tcp_socket own = {0};
+    if (!g_str_has_prefix(target, "socket:") ||
+        getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) != 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_COOKIE, &own.cookie, &(socklen_t){sizeof own.cookie}) != 0)
+        return;
+    own.sent = (int64_t)(info.tcpi_bytes_acked & INT64_MAX);
+    own.received = (int64_t)(info.tcpi_bytes_received & INT64_MAX);
+    g_array_append_val((GArray *)sockets, own);
+}
+
+GArray *tcp_list_own(void)
+{
+    GArray *sockets = g_array_new(FALSE, FALSE, sizeof(struct tcp_socket));
+    descriptors_walk_path(AT_FDCWD, "/proc/self/fd", add_own, sockets);
+    return sockets;
 }

@@ -20,6 +20,8 @@ void tcp_close(struct tcp *tcp);
 
 /* Of struct own_address. */
 const GArray *tcp_addresses(const struct tcp *tcp);
+/* Lists them anew now and then, if it is none of them. May be NULL. */
+const struct own_address *tcp_find_local(struct tcp *tcp, const struct address *address);
 /* All that its interfaces have carried, loopback apart. */
 int64_t tcp_interface_bytes(const struct tcp *tcp);
 
@@ -29,3 +31,6 @@ bool tcp_list(struct tcp *tcp, tcp_handler *handler, void *context);
 /* From now on, the kernel tells the last counts of each socket that it destroys. */
 void tcp_hear_of_ends(struct tcp *tcp);
 void tcp_drain_ends(struct tcp *tcp, tcp_handler *handler, void *context);
+
+/* Those that this process has open (struct tcp_socket), with only their cookies and bytes. */
+GArray *tcp_list_own(void);

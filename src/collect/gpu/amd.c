@@ -6,6 +6,8 @@
 #include <inttypes.h>
 
 #define KFD "sys/class/kfd/kfd"
+/* A runtime may open every card, and take a few pages on each. */
+#define LEAST_CLIENT_KIB 4096
 
 static bool is_present(struct sysroot *root, const char *unused)
 {
@@ -87,6 +89,11 @@ static void report_cards(void *state, struct card_descriptors descriptors, struc
     poll_cards(drm);
     drm_report(drm, descriptors, report);
     report_rocm_clients(drm, report);
+    for (guint i = report->clients->len; i-- > 0;) {
+        const struct card_client *client = &g_array_index(report->clients, struct card_client, i);
+        if (client->work <= 0 && client->kib < LEAST_CLIENT_KIB)
+            g_array_remove_index(report->clients, i);
+    }
     for (guint i = 0; i < drm->cards->len; i++) {
         const struct drm_card *card = &g_array_index(drm->cards, struct drm_card, i);
         int64_t *figures = g_array_index(report->cards, struct card, i).figures;

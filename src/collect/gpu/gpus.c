@@ -41,6 +41,7 @@ struct maker {
     struct gpu_report report;
     bool has_news;
     bool is_settled;
+    bool is_down; /* since its last report */
 };
 
 struct gpus {
@@ -165,7 +166,7 @@ static void note_failure(struct maker *maker, struct cursor how)
     maker->retry_at_ms = now_ms + maker->backoff_ms;
     maker->outstanding = NO_TASK;
     maker->started_ms = maker->report_asked_ms = 0;
-    maker->is_settled = true;
+    maker->is_settled = maker->is_down = true;
     maker->gpus->failures++;
     g_free(maker->gpus->last_failure);
     maker->gpus->last_failure =
@@ -182,7 +183,7 @@ static bool take_report(struct gpu_report *report, struct answer_head head, stru
     g_array_append_vals(g_array_set_size(report->cards, 0), rest.at, (guint)head.card_count);
     g_array_append_vals(g_array_set_size(report->clients, 0),
                         rest.at + (size_t)head.card_count * sizeof(struct card), (guint)head.client_count);
-    for (guint i = 0; i < report->cards->len; i++) {
+    for (guint i = 0; report->cards->data && i < report->cards->len; i++) {
         struct card *card = &g_array_index(report->cards, struct card, i);
         for (char *const *text = (char *const[]){card->uuid, card->model, card->architecture,
                                                  card->bus_address, card->driver, card->firmware, NULL};
@@ -224,6 +225,7 @@ static void listen_to(struct maker *maker, int wait_ms)
         note_failure(maker, cursor_of("the helper's answer is garbled"));
     } else if (maker->outstanding == REPORT) {
         maker->has_news = maker->is_settled = true;
+        maker->is_down = false;
         maker->lead_ms = MAX(LEAST_LEAD_MS + 2 * CLAMP(head.took_ms, 0, MINUTE_MS), maker->lead_ms * 3 / 4);
     }
     maker->outstanding = NO_TASK;
@@ -388,6 +390,10 @@ void gpus_describe_failures(const struct gpus *gpus, struct record *record)
 {
     record_set(record, METRIC_GPU_FAILURES, gpus_exist(gpus) ? gpus->failures : UNKNOWN);
     record_set_text(record, METRIC_GPU_FAILURE, gpus->last_failure);
+    bool is_down = false;
+    FOR_EACH_MAKER (maker, gpus)
+        is_down |= maker->is_down;
+    record_set(record, METRIC_GPU_FAILING, is_down ? 1 : UNKNOWN);
 }
 
 const char *gpus_last_failure(const struct gpus *gpus)

@@ -91,11 +91,13 @@ static void describe(nv_device device, struct card *card)
         if_known(CALL(DeviceGetMaxClockInfo, device, NV_CLOCK_MEMORY, &number), &number);
 }
 
-static void reach(struct board *board, unsigned index)
+/* False for a card that is not ours to see, as in a job that was given others. */
+static bool reach(struct board *board, unsigned index)
 {
-    if (CALL(DeviceGetHandleByIndex_v2, index, &board->device) != NV_SUCCESS) {
+    unsigned result = CALL(DeviceGetHandleByIndex_v2, index, &board->device);
+    if (result != NV_SUCCESS) {
         board->device = NULL;
-        return;
+        return result != NV_NO_PERMISSION;
     }
     describe(board->device, &board->fixed);
     nv_gpm_support support = {NV_GPM_VERSION, 0};
@@ -103,27 +105,31 @@ static void reach(struct board *board, unsigned index)
                                   support.is_supported &&
                                   CALL(GpmSampleAlloc, &board->gpm[0]) == NV_SUCCESS &&
                                   CALL(GpmSampleAlloc, &board->gpm[1]) == NV_SUCCESS;
+    return true;
+}
+
+static unsigned count_boards(GArray *boards)
+{
+    unsigned count = 0, result = CALL(DeviceGetCount_v2, &count);
+    while (result == NV_SUCCESS && boards->len < MIN(count, MOST_CARDS))
+        g_array_append_vals(boards,
+                            &(struct board){.fixed = card_blank(),
+                                            .workers = g_array_new(FALSE, FALSE, sizeof(struct card_client)),
+                                            .energy_mj = UNKNOWN},
+                            1);
+    return result;
 }
 
 static void *open_boards(struct sysroot *root, const char *library, GError **error)
 {
     (void)root;
-    unsigned count = 0, result = 0;
     if (!load(library, error))
         return NULL;
-    if ((result = CALL(DeviceGetCount_v2, &count)) != NV_SUCCESS) {
-        (void)fail(error, "NVML cannot count the cards, with error %u", result);
-        return NULL;
-    }
-    GArray *boards = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct board)), MIN(count, MOST_CARDS));
-    for (guint i = 0; i < boards->len; i++) {
-        struct board *board = &g_array_index(boards, struct board, i);
-        *board = (struct board){.fixed = card_blank(),
-                                .workers = g_array_new(FALSE, FALSE, sizeof(struct card_client)),
-                                .energy_mj = UNKNOWN};
-        reach(board, i);
-    }
-    return boards;
+    g_autoptr(GArray) boards = g_array_new(FALSE, FALSE, sizeof(struct board));
+    unsigned result = count_boards(boards);
+    return result == NV_SUCCESS || fail(error, "NVML cannot count the cards, with error %u", result)
+               ? g_steal_pointer(&boards)
+               : NULL;
 }
 
 /* The driver keeps a reading for each fifth of the last 14 seconds. */
@@ -257,7 +263,7 @@ static void read_power(struct board *board, int64_t *figures)
     }
 }
 
-static void list_clients(nv_device device, struct gpu_report *report)
+static void list_clients(nv_device device, struct card *card, struct gpu_report *report)
 {
     static nv_process rows[MOST_ROWS];
     /* The third versions also list the clients of MPS. */
@@ -269,6 +275,7 @@ static void list_clients(nv_device device, struct gpu_report *report)
     for (size_t list = 0; list < G_N_ELEMENTS(lists); list++) {
         unsigned count = MOST_ROWS,
                  result = lists[list] ? lists[list](device, &count, rows) : NV_NOT_SUPPORTED;
+        card->hides_clients |= list == 0 && result != NV_SUCCESS;
         for (unsigned i = 0; result == NV_SUCCESS && i < MIN(count, MOST_ROWS); i++) {
             struct card_client *client = card_client_of(report->clients, report->cards->len, rows[i].pid);
             client->is_present = true;
@@ -291,7 +298,7 @@ static void report_slices(const struct board *board, struct gpu_report *report)
         slice.whole = whole;
         name_device(device, &slice);
         read_memory(device, &slice);
-        list_clients(device, report);
+        list_clients(device, &slice, report);
         g_array_append_val(report->cards, slice);
     }
 }
@@ -311,7 +318,7 @@ static void report_use(struct board *board, struct card *card, struct gpu_report
         CALL(DeviceGetUtilizationRates, board->device, &moment) == NV_SUCCESS)
         figures[CARD_BUSY_PCT_MICRO] = (int64_t)MIN(moment.gpu, 100) * MICRO;
 
-    list_clients(board->device, report);
+    list_clients(board->device, card, report);
     for (guint i = first_client; board->knows_work && i < report->clients->len; i++)
         g_array_index(report->clients, struct card_client, i).work = 0;
     for (guint i = 0; i < board->workers->len; i++) {
@@ -321,7 +328,7 @@ static void report_use(struct board *board, struct card *card, struct gpu_report
     g_array_set_size(board->workers, 0);
     /* These two each take 20 ms, and tell only of those. */
     unsigned kib_s = 0;
-    if (!board->fixed.has_sm_figures && report->clients->len > first_client) {
+    if (figures[CARD_PCIE_SENT_KIB_S] == UNKNOWN && report->clients->len > first_client) {
         figures[CARD_PCIE_SENT_KIB_S] =
             if_known(CALL(DeviceGetPcieThroughput, board->device, NV_PCIE_SENT, &kib_s), &kib_s);
         figures[CARD_PCIE_RECEIVED_KIB_S] =
@@ -361,11 +368,11 @@ static void report_board(struct board *board, struct gpu_report *report)
 static void report_boards(void *boards, struct card_descriptors unused, struct gpu_report *report)
 {
     (void)unused;
+    count_boards(boards);
     for (guint i = 0; i < ((GArray *)boards)->len; i++) {
         struct board *board = &g_array_index((GArray *)boards, struct board, i);
-        if (!board->device)
-            reach(board, i);
-        report_board(board, report);
+        if (board->device || reach(board, i))
+            report_board(board, report);
     }
 }
 

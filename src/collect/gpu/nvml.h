@@ -5,6 +5,7 @@
 enum {
     NV_SUCCESS = 0,
     NV_NOT_SUPPORTED = 3,
+    NV_NO_PERMISSION = 4,
     NV_NOT_FOUND = 6,
 
     NV_GPU_IS_LOST = 15,

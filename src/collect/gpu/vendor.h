@@ -39,6 +39,7 @@ struct card {
     int64_t minor; /* of its device file; may be UNKNOWN */
     int64_t has_sm_figures;
     int64_t is_failing;
+    int64_t hides_clients;
     int64_t figures[CARD_FIGURES];
 };
 
@@ -47,7 +48,7 @@ struct card_client {
     int64_t card; /* its place in the report */
     int64_t pid;  /* as the driver knows it */
     int64_t kib;  /* may be UNKNOWN */
-    int64_t work; /* in any unit that all of a card's clients share; UNKNOWN if the driver does not say */
+    int64_t work; /* UNKNOWN if the driver does not say */
     int64_t is_present;
 };
 
@@ -69,7 +70,12 @@ struct card_descriptors {
 struct gpu_vendor {
     const char *manufacturer;
 
-    bool reads_processes; /* it is told their descriptors, and keeps our privilege to look at them */
+    /*
+     * It is told their descriptors, and keeps our privilege to look at them. It then knows only some clients,
+     * and their work is in millionths of a percent. Otherwise work is in any unit that a card's clients
+     * share.
+     */
+    bool reads_processes;
     int64_t poll_ms;
     /* Must be quick and safe. library is that of the settings, or "". */
     bool (*is_present)(struct sysroot *root, const char *library);

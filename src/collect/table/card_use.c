@@ -15,14 +15,23 @@ struct tenancy {
     struct charges own;
     struct process *head; /* to which it was given, or NULL */
     bool is_opened;
-    bool is_blind; /* it has the card open, but the driver's pids are not ours */
+    bool is_blind; /* it has the card open, but the driver does not tell us its processes */
 };
+
+/* Below this, a card is as good as idle, and how its use is divided does not matter. */
+#define IDLE_PCT_MICRO (2 * MICRO)
 
 /* One card's clients together. */
 struct crowd {
     double work, kib;
-    guint count, without_work;
+    guint count;
     guint strangers; /* that are no process of ours */
+    /* Those whose work the driver does not tell get what the others do not explain, if they are of one job.
+     */
+    guint untold;
+    const struct device_user *first_untold;
+    bool untold_are_mixed;
+    double charged_share; /* to our processes; may be NaN */
     struct charges unattributed;
     int64_t orphaned_kib;
 };
@@ -34,6 +43,8 @@ struct sharing {
     GArray *tenancies;
     GHashTable *missing; /* the driver's pids that no process has */
     bool has_node_pids;
+    bool needs_descriptors;
+    bool may_have_missed; /* a process of ours that came and went unseen */
 };
 
 static const struct placed_card *card_at(const struct sharing *sharing, int64_t place)
@@ -80,46 +91,64 @@ static int64_t part_of_pct(int64_t pct_micro, double share)
     return part == UNKNOWN ? UNKNOWN : part * 10000;
 }
 
-/* The driver remembers each process's work for less than an interval, so that only says how to divide the
- * card's. */
+static bool is_untold(const struct sharing *sharing, const struct card_client *client)
+{
+    return client->work < 0 || (!card_at(sharing, client->card)->vendor->reads_processes &&
+                                sharing->crowds[client->card].work == 0);
+}
+
+/* NVIDIA's driver remembers work for less than an interval, so that only says how to divide the card's. */
+static double share_of_work(const struct sharing *sharing, const struct card_client *client)
+{
+    const struct placed_card *placed = card_at(sharing, client->card);
+    const struct crowd *crowd = &sharing->crowds[client->card];
+    int64_t busy = placed->card.figures[CARD_BUSY_PCT_MICRO];
+    double all_work = fmax(crowd->work, placed->vendor->reads_processes ? (double)busy : 0);
+    double told = all_work > 0 ? crowd->work / all_work : 0;
+    if (!is_untold(sharing, client))
+        return all_work > 0 ? (double)client->work / all_work : 0;
+    return crowd->untold_are_mixed && (busy == UNKNOWN || busy >= IDLE_PCT_MICRO)
+               ? NAN
+               : (1 - told) / crowd->untold;
+}
+
 static struct charges charges_of_client(const struct sharing *sharing, const struct card_client *client)
 {
     const struct placed_card *placed = card_at(sharing, client->card);
     const int64_t *figures = placed->card.figures;
     const struct crowd *crowd = &sharing->crowds[client->card];
     double by_memory = crowd->kib > 0 ? (double)MAX(0, client->kib) / crowd->kib : 1.0 / crowd->count,
-           by_work = NAN;
-    if (crowd->count == 1 || figures[CARD_BUSY_PCT_MICRO] == 0)
-        by_work = 1.0 / crowd->count;
-    else if (crowd->without_work == 0)
-        by_work = crowd->work > 0 ? (double)client->work / crowd->work : 0;
-    else if (crowd->without_work == 1 && crowd->work == 0)
-        by_work = client->work == UNKNOWN;
+           by_work = share_of_work(sharing, client);
     struct charges charges;
     charges_forget(&charges, 0, CHARGE_COUNT);
     charges.of[CHARGE_GPU_PCT_MICRO] = part_of_pct(figures[CARD_BUSY_PCT_MICRO], by_work);
     charges.of[CHARGE_GPU_SM_PCT_MICRO] = part_of_pct(figures[CARD_SM_PCT_MICRO], by_work);
-    charges.of[CHARGE_GPU_KIB] = client->is_present ? client->kib : 0;
+    charges.of[CHARGE_GPU_KIB] = client->is_present || placed->card.hides_clients ? client->kib : 0;
     charges.of[CHARGE_GPU_SET] = placed->index < GPU_SET_SIZE ? INT64_C(1) << placed->index : GPU_SET_UNNAMED;
     charges.of[CHARGE_GPU_FAILING] = placed->card.is_failing != 0;
     charges.of[CHARGE_GPU_ENERGY_MJ] =
-        part_of(energy_of(sharing, &placed->card), crowd->work > 0 && !isnan(by_work) ? by_work : by_memory);
+        part_of(energy_of(sharing, &placed->card),
+                figures[CARD_BUSY_PCT_MICRO] >= IDLE_PCT_MICRO && !isnan(by_work) ? by_work : by_memory);
     return charges;
 }
 
 /* A pid from another namespace can be any process's here, so the process must also have such a card open. */
-static struct process *process_of_client(struct sharing *sharing, const struct card_client *client)
+static struct device_user user_of_client(struct sharing *sharing, const struct card_client *client)
 {
+    static const struct device_user nobody = {0};
     struct process *process = table_find_with_retired(sharing->table, client->pid);
+    const struct device_user *ended =
+        g_hash_table_lookup(sharing->table->lately_ended, GSIZE_TO_POINTER(client->pid));
     if (!process || !process->is_watched || !process->history.is_labelled)
-        return NULL;
+        return ended && sharing->has_node_pids && !client->is_present ? *ended : nobody;
     bool is_nvidia = card_at(sharing, client->card)->vendor == &gpu_nvidia;
     const struct open_devices *devices = process->devices;
     if (!devices || !(is_nvidia ? devices->has_nvidia : devices->drm_count > 0))
         devices = table_open_devices(sharing->table, process);
     bool has_card = is_nvidia ? devices->has_nvidia : devices->drm_count > 0;
-    return has_card || (sharing->has_node_pids && (!devices->is_known || !client->is_present)) ? process
-                                                                                               : NULL;
+    return has_card || (sharing->has_node_pids && (!devices->is_known || !client->is_present))
+               ? device_user_of(process)
+               : nobody;
 }
 
 static void take_stranger(struct sharing *sharing, const struct card_client *client,
@@ -131,6 +160,7 @@ static void take_stranger(struct sharing *sharing, const struct card_client *cli
                       (sharing->table->root->live ? process_cpu_clock_ns(client->pid) == UNKNOWN
                                                   : !sysroot_has(sharing->table->root, path));
     crowd->strangers++;
+    sharing->may_have_missed |= !sharing->table->band && !client->is_present && client->work > 0;
     charges_add_all(&crowd->unattributed, charges);
     if (is_missing)
         g_hash_table_add(sharing->missing, GSIZE_TO_POINTER(client->pid));
@@ -139,30 +169,49 @@ static void take_stranger(struct sharing *sharing, const struct card_client *cli
         crowd->orphaned_kib += MAX(0, client->kib);
 }
 
+static void note_untold(struct crowd *crowd, const struct device_user *user)
+{
+    crowd->first_untold = crowd->untold++ ? crowd->first_untold : user;
+    crowd->untold_are_mixed |=
+        crowd->untold > 1 && !(user->pid && crowd->first_untold->pid &&
+                               job_label_equal(&user->owner.job, &crowd->first_untold->owner.job));
+}
+
 static void take_clients(struct sharing *sharing)
 {
-    const GArray *clients = sharing->view->clients;
-    for (guint i = 0; i < clients->len; i++) {
-        const struct card_client *client = &g_array_index(clients, struct card_client, i);
-        struct crowd *crowd = &sharing->crowds[client->card];
+    const GArray *all = sharing->view->clients;
+    const struct card_client *clients = (const struct card_client *)(void *)all->data;
+    g_autofree struct device_user *users = g_new(struct device_user, all->len + 1);
+    for (guint i = 0; i < all->len; i++) {
+        struct crowd *crowd = &sharing->crowds[clients[i].card];
+        users[i] = user_of_client(sharing, &clients[i]);
         crowd->count++;
-        crowd->without_work += client->work < 0;
-        crowd->work += (double)MAX(0, client->work);
-        crowd->kib += (double)MAX(0, client->kib);
+        crowd->work += (double)MAX(0, clients[i].work);
+        crowd->kib += (double)MAX(0, clients[i].kib);
     }
-    for (guint i = 0; i < clients->len; i++) {
-        const struct card_client *client = &g_array_index(clients, struct card_client, i);
-        struct charges charges = charges_of_client(sharing, client);
-        struct process *process = process_of_client(sharing, client);
-        if (!process || !process_is_recorded(process)) {
-            take_stranger(sharing, client, &charges);
+    for (guint i = 0; i < all->len; i++)
+        if (is_untold(sharing, &clients[i]))
+            note_untold(&sharing->crowds[clients[i].card], &users[i]);
+    for (guint i = 0; i < all->len; i++) {
+        struct charges charges = charges_of_client(sharing, &clients[i]),
+                       *own = users[i].pid ? table_charges_of(sharing->table, &users[i]) : NULL;
+        if (!own) {
+            take_stranger(sharing, &clients[i], &charges);
             continue;
         }
-        struct tenancy *tenancy = tenancy_of(sharing, &process->history.owner, (guint)client->card);
+        struct tenancy *tenancy = tenancy_of(sharing, &users[i].owner, (guint)clients[i].card);
         tenancy->is_opened = true;
+        sharing->crowds[clients[i].card].charged_share += share_of_work(sharing, &clients[i]);
         charges_add_all(&tenancy->own, &charges);
-        charges_add_all(&process->charges, &charges);
+        charges_add_all(own, &charges);
     }
+    g_hash_table_remove_all(sharing->table->lately_ended);
+}
+
+static int64_t unattributed_pct_micro(const struct sharing *sharing, guint place)
+{
+    double rest = 1 - sharing->crowds[place].charged_share;
+    return part_of_pct(card_at(sharing, place)->card.figures[CARD_BUSY_PCT_MICRO], rest < 0 ? 0 : rest);
 }
 
 static void find_other_tenants(struct sharing *sharing, struct process *process)
@@ -174,8 +223,9 @@ static void find_other_tenants(struct sharing *sharing, struct process *process)
             continue;
         if (table_was_given(sharing->table, process, placed))
             tenancy_of(sharing, &process->history.owner, place)->head = process;
-        if (sharing->has_node_pids || sharing->crowds[place].strangers == 0 || minor < 0 || minor >= 64 ||
-            process->charges.of[CHARGE_GPU_SET] > 0)
+        bool is_opaque =
+            placed->card.hides_clients || (!sharing->has_node_pids && sharing->crowds[place].strangers > 0);
+        if (!is_opaque || minor < 0 || minor >= 64 || process->charges.of[CHARGE_GPU_SET] > 0)
             continue;
         const struct open_devices *devices = process->is_fresh || !process->devices
                                                  ? table_open_devices(sharing->table, process)
@@ -230,6 +280,10 @@ static void charge_for_idle_cards(struct sharing *sharing)
 static void note_no_use(struct sharing *sharing, struct process *process, const struct charges *node_knows)
 {
     struct charges zeros = *node_knows;
+    if (sharing->needs_descriptors && !(process->devices && process->devices->is_known))
+        return;
+    if (sharing->may_have_missed)
+        zeros.of[CHARGE_GPU_PCT_MICRO] = zeros.of[CHARGE_GPU_SM_PCT_MICRO] = UNKNOWN;
     FOR_EACH_TENANCY (tenancy, sharing) {
         for (enum charge charge = 0; tenancy->is_opened && charge < CHARGE_COUNT; charge++)
             if (charge != CHARGE_GPU_SET && tenancy->own.of[charge] == UNKNOWN &&
@@ -290,10 +344,11 @@ static void record_card(const struct sharing *sharing, guint place, int64_t now_
     record_set(&record, METRIC_FAN_PCT, figures[CARD_FAN_PCT]);
     /* A run knows no process but its own. */
     if (!table_is_of_run(sharing->table) && !card_at(sharing, place)->card.is_failing) {
-        record_set(&record, METRIC_UNATTRIBUTED_PCT_MICRO,
-                   crowd->strangers ? crowd->unattributed.of[CHARGE_GPU_PCT_MICRO] : 0);
+        record_set(&record, METRIC_UNATTRIBUTED_PCT_MICRO, unattributed_pct_micro(sharing, place));
         record_set(&record, METRIC_UNATTRIBUTED_KIB,
-                   crowd->strangers ? crowd->unattributed.of[CHARGE_GPU_KIB] : 0);
+                   card_at(sharing, place)->card.hides_clients ? UNKNOWN
+                   : crowd->strangers                          ? crowd->unattributed.of[CHARGE_GPU_KIB]
+                                                               : 0);
         record_set(&record, METRIC_ORPHANED_KIB, sharing->has_node_pids ? crowd->orphaned_kib : UNKNOWN);
     }
     builder_add(builder, &record);
@@ -303,7 +358,9 @@ static void record_tenancy(struct sharing *sharing, const struct tenancy *tenanc
                            struct builder *builder)
 {
     const struct card *card = &card_at(sharing, tenancy->card)->card;
-    bool is_shared = sharing->crowds[tenancy->card].strangers > 0;
+    bool is_shared = sharing->crowds[tenancy->card].strangers > 0 ||
+                     (card_at(sharing, tenancy->card)->vendor->reads_processes &&
+                      unattributed_pct_micro(sharing, tenancy->card) > 10 * IDLE_PCT_MICRO);
     FOR_EACH_TENANCY (other, sharing)
         is_shared |= other->card == tenancy->card && !job_label_equal(&other->owner.job, &tenancy->owner.job);
     struct record record;
@@ -318,7 +375,7 @@ static void record_tenancy(struct sharing *sharing, const struct tenancy *tenanc
     record_set(&record, METRIC_GPU_ENERGY_MJ, tenancy->own.of[CHARGE_GPU_ENERGY_MJ]);
     record_set(&record, METRIC_IS_OPENED, tenancy->is_opened);
     record_set(&record, METRIC_IS_GIVEN, tenancy->head != NULL);
-    record_set(&record, METRIC_IS_SHARED, is_shared);
+    record_set(&record, METRIC_IS_SHARED, tenancy->is_blind ? UNKNOWN : is_shared);
     builder_add(builder, &record);
 }
 
@@ -353,9 +410,12 @@ void table_share_cards(struct process_table *table, const struct gpu_view *view,
     g_autofree struct crowd *crowds = g_new0(struct crowd, view->cards->len + 1);
     g_autoptr(GArray) tenancies = g_array_new(FALSE, FALSE, sizeof(struct tenancy));
     struct sharing sharing = {
-        table, view, crowds, tenancies, g_hash_table_new(NULL, NULL), has_node_pids(table->root)};
-    for (guint i = 0; i < view->cards->len; i++)
+        table, view, crowds, tenancies, g_hash_table_new(NULL, NULL), has_node_pids(table->root),
+        false, false};
+    for (guint i = 0; i < view->cards->len; i++) {
         charges_forget(&crowds[i].unattributed, 0, CHARGE_COUNT);
+        sharing.needs_descriptors |= card_at(&sharing, i)->vendor->reads_processes;
+    }
     for (guint i = 0; i < living->len + table->retired->len; i++)
         renew(&sharing, i < living->len ? living->pdata[i] : table->retired->pdata[i - living->len]);
     take_clients(&sharing);

@@ -40,6 +40,7 @@ struct process_table *process_table_new(struct sysroot *root, const struct proce
         .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .sensitive_ended = g_hash_table_new(NULL, NULL),
         .links = links_new(),
+        .lately_ended = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .booted_at_ms = UNKNOWN,
     };
     table->surveyor = (struct surveyor){.root = root, .details = table->details};
@@ -84,6 +85,7 @@ void process_table_free(struct process_table *table)
     g_hash_table_unref(table->threads);
     g_hash_table_unref(table->sensitive_ended);
     g_hash_table_unref(table->links);
+    g_hash_table_unref(table->lately_ended);
     traffic_free(table->traffic);
     g_hash_table_unref(table->missing_gpu_pids);
     details_free(table->details);
@@ -271,13 +273,37 @@ static struct charges *charges_of_ended(struct process_table *table, const struc
     return &sums_reach(table->sums, owner, command, seen_us, seen_us + 1000)->charges;
 }
 
-struct charges *table_charges_of(struct process_table *table, const struct owner *owner, int64_t pid,
-                                 const char *command, int64_t seen_us)
+struct charges *table_charges_of(struct process_table *table, const struct device_user *user)
 {
-    struct process *process = pid > 0 ? table_find_with_retired(table, pid) : NULL;
-    if (process && owner_equal(&process->history.owner, owner))
+    struct process *process = user->pid > 0 ? table_find_with_retired(table, user->pid) : NULL;
+    if (process && owner_equal(&process->history.owner, &user->owner))
         return process_is_recorded(process) ? &process->charges : NULL;
-    return charges_of_ended(table, owner, command, seen_us);
+    return charges_of_ended(table, &user->owner, user->command, user->seen_us);
+}
+
+struct device_user device_user_of(const struct process *process)
+{
+    struct device_user user = {process->history.owner, process->now.pid, "",
+                               MAX(process->read_us, process->history.born_us)};
+    g_strlcpy(user.command, process_command(process), COMMAND_BYTES);
+    return process_is_recorded(process) ? user : (struct device_user){0};
+}
+
+/* The driver may yet tell of its work. */
+static void remember_for_cards(struct process_table *table, const struct process *process)
+{
+    enum {
+        MOST_REMEMBERED = 16384,
+        SHORTEST_GPU_PROGRAM_US = 50000
+    };
+    int64_t ended_us = process->end.at_us ? process->end.at_us : table->now_us;
+    if (!table->has_cards || !process_is_recorded(process) ||
+        ended_us - process->history.born_us < SHORTEST_GPU_PROGRAM_US ||
+        g_hash_table_size(table->lately_ended) >= MOST_REMEMBERED)
+        return;
+    struct device_user *user = g_new(struct device_user, 1);
+    *user = device_user_of(process);
+    g_hash_table_insert(table->lately_ended, GSIZE_TO_POINTER(user->pid), user);
 }
 
 /* Returns whether it gets a last row of its own. */
@@ -311,6 +337,7 @@ static void retire(struct process_table *table, struct process *process)
     else if (is_counted)
         ledger_finish(process);
     table_record_end(table, process);
+    remember_for_cards(table, process);
     charges_forget(&process->charges, 0, CHARGE_FIRST_AMOUNT);
     bool has_last_row = is_counted && book_end(table, process);
     if (!is_counted && process_is_recorded(process) &&

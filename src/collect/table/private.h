@@ -55,6 +55,8 @@ struct process_table {
     struct traffic *traffic;
     GHashTable *links;
     GHashTable *missing_gpu_pids; /* that a card's driver listed at the sample before */
+    GHashTable *lately_ended;     /* struct device_user by pid, since the cards were last read */
+    bool has_cards;
     bool has_rdma;
     double cpu_mj_per_us;
 
@@ -100,8 +102,8 @@ void process_free(gpointer data);
 struct process *table_find_with_retired(const struct process_table *table, int64_t pid);
 /* Where to add what a process has used of a device, though it may have ended since. NULL if it is not
  * recorded. */
-struct charges *table_charges_of(struct process_table *table, const struct owner *owner, int64_t pid,
-                                 const char *command, int64_t seen_us);
+struct charges *table_charges_of(struct process_table *table, const struct device_user *user);
+struct device_user device_user_of(const struct process *process);
 
 /* open_devices.c */
 /* Looks at most once in a sample. */

@@ -221,6 +221,7 @@ static void share_devices(struct process_table *table, const struct node_devices
                           const GPtrArray *living, int64_t now_ms, struct builder *builder)
 {
     table->cpu_mj_per_us = devices->cpu_mj_per_us;
+    table->has_cards = gpus_exist(devices->gpus);
     gpus_set_descriptors(devices->gpus,
                          table_survey_devices(table, living, gpus_read_processes(devices->gpus)));
     if (devices->cards->is_fresh)
@@ -277,6 +278,7 @@ void process_table_describe_gaps(const struct process_table *table, struct recor
                           : table->exits              ? "taskstats"
                                                       : "none";
     record_set_text(record, METRIC_EVENT_SOURCES, sources);
+    record_set(record, METRIC_TRACES_TCP, side_band_has_tcp(table->band) ? 1 : UNKNOWN);
     record_set(record, METRIC_LOST_EVENTS, table->lost_events);
     record_set(record, METRIC_UNANSWERED_READS, details_unanswered(table->details));
     record_set(record, METRIC_UNMAPPED_PROCESSES, table->unmapped);

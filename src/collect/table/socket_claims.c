@@ -6,7 +6,7 @@
 
 struct claim {
     struct endpoints endpoints; /* of a destination, the port is 0 */
-    struct socket_owner owner;
+    struct device_user owner;
     int count;
     bool is_old;
 };
@@ -50,7 +50,7 @@ static struct endpoints destination_of(const struct endpoints *endpoints)
 
 /* NULL if there is no room for another. */
 static struct claim *reach(struct socket_claims *claims, const struct endpoints *endpoints,
-                           const struct socket_owner *owner)
+                           const struct device_user *owner)
 {
     struct claim *claim = g_hash_table_lookup(claims->all, endpoints);
     if (!claim && g_hash_table_size(claims->all) < MOST_CLAIMS) {
@@ -64,7 +64,7 @@ static struct claim *reach(struct socket_claims *claims, const struct endpoints 
 }
 
 void socket_claims_add_destination(struct socket_claims *claims, const struct endpoints *endpoints,
-                                   const struct socket_owner *owner, int count)
+                                   const struct device_user *owner, int count)
 {
     struct endpoints destination = destination_of(endpoints);
     struct claim *claim = reach(claims, &destination, owner);
@@ -78,17 +78,17 @@ void socket_claims_add_destination(struct socket_claims *claims, const struct en
 }
 
 void socket_claims_add(struct socket_claims *claims, const struct endpoints *endpoints,
-                       const struct socket_owner *owner)
+                       const struct device_user *owner)
 {
     if (!g_hash_table_contains(claims->all, endpoints))
-        socket_claims_take_destination(claims, endpoints, &(struct socket_owner){0});
+        socket_claims_take_destination(claims, endpoints, &(struct device_user){0});
     struct claim *claim = reach(claims, endpoints, owner);
     if (claim)
         claim->owner = *owner;
 }
 
 bool socket_claims_take(struct socket_claims *claims, const struct endpoints *endpoints,
-                        struct socket_owner *owner)
+                        struct device_user *owner)
 {
     const struct claim *claim = endpoints->port ? g_hash_table_lookup(claims->all, endpoints) : NULL;
     if (claim)
@@ -97,7 +97,7 @@ bool socket_claims_take(struct socket_claims *claims, const struct endpoints *en
 }
 
 bool socket_claims_take_destination(struct socket_claims *claims, const struct endpoints *endpoints,
-                                    struct socket_owner *owner)
+                                    struct device_user *owner)
 {
     struct endpoints destination = destination_of(endpoints);
     struct claim *claim = g_hash_table_lookup(claims->all, &destination);

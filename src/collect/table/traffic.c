@@ -29,7 +29,7 @@ enum {
 struct connection {
     struct tcp_socket socket;
     int64_t charged_sent, charged_received;
-    struct socket_owner by;
+    struct device_user by;
     int searches;
     unsigned listing; /* the last that had it */
 };
@@ -45,7 +45,7 @@ struct network {
     unsigned used_at_sample;
     int64_t listed_bytes;
     bool is_listed;
-    struct socket_owner tenant; /* of a namespace that has had only one job; otherwise its pid is 0 */
+    struct device_user tenant; /* of a namespace that has had only one job; otherwise its pid is 0 */
     bool has_had_tenant;
 };
 
@@ -110,14 +110,12 @@ static void charge(struct network *network, struct connection *connection)
         return;
     connection->charged_sent = socket->sent;
     connection->charged_received = socket->received;
-    struct charges *charges =
-        table_charges_of(network->traffic->table, &connection->by.owner, connection->by.pid,
-                         connection->by.command, connection->by.seen_us);
+    struct charges *charges = table_charges_of(network->traffic->table, &connection->by);
     if (!charges)
         return;
     charges_add(charges, CHARGE_SENT_BYTES, sent);
     charges_add(charges, CHARGE_RECEIVED_BYTES, received);
-    const struct own_address *own = addresses_find(tcp_addresses(network->tcp), &socket->at.local);
+    const struct own_address *own = tcp_find_local(network->tcp, &socket->at.local);
     links_add_tcp(network->traffic->table->links, &connection->by.owner, own ? own->interface : "",
                   &socket->at.peer, sent, received);
 }
@@ -128,7 +126,20 @@ static bool stays_on_node(const struct network *network, const struct tcp_socket
         return address_is_loopback(&socket->at.local);
     return address_is_loopback(&socket->at.peer) ||
            memcmp(&socket->at.peer, &socket->at.local, sizeof socket->at.peer) == 0 ||
-           addresses_find(tcp_addresses(network->tcp), &socket->at.peer);
+           (tcp_find_local(network->tcp, &socket->at.local) &&
+            addresses_find(tcp_addresses(network->tcp), &socket->at.peer));
+}
+
+/* What an inherited socket carried before the run is not the run's. */
+static struct connection connection_of(const struct process_table *table, const struct tcp_socket *socket)
+{
+    const GArray *inherited = table->scope.sockets;
+    for (guint i = 0; inherited && i < inherited->len; i++) {
+        const struct tcp_socket *before = &g_array_index(inherited, struct tcp_socket, i);
+        if (before->cookie == socket->cookie)
+            return (struct connection){*socket, before->sent, before->received, .searches = 0};
+    }
+    return (struct connection){.socket = *socket};
 }
 
 static void take_listed(void *context, const struct tcp_socket *socket)
@@ -137,8 +148,8 @@ static void take_listed(void *context, const struct tcp_socket *socket)
     const struct process_table *table = network->traffic->table;
     struct connection *connection = g_hash_table_lookup(network->connections, &socket->cookie);
     if (!connection && !stays_on_node(network, socket)) {
-        connection = g_new0(struct connection, 1);
-        connection->socket = *socket;
+        connection = g_new(struct connection, 1);
+        *connection = connection_of(table, socket);
         /* What it carried before the agent began belongs to no interval. */
         if (table->sample_count == 0 && !table_is_of_run(table)) {
             connection->charged_sent = socket->sent;
@@ -189,7 +200,7 @@ static void charge_ended(struct network *network, struct connection *connection,
     struct socket_claims *claims = network->traffic->claims;
     const struct endpoints *at = &connection->socket.at;
     const struct connection *listener = g_hash_table_lookup(network->listeners, GUINT_TO_POINTER(at->port));
-    struct socket_owner claimant = {0};
+    struct device_user claimant = {0};
     if (socket_claims_take(claims, at, &claimant) || connection->by.pid) {
         connection->by = connection->by.pid ? connection->by : claimant;
     } else if (may_wait && network->unclaimed->len < MOST_UNCLAIMED) {
@@ -211,7 +222,7 @@ static void charge_unclaimed(struct network *network)
 static void take_ended(void *context, const struct tcp_socket *socket)
 {
     struct network *network = context;
-    struct connection unseen = {.socket = *socket},
+    struct connection unseen = connection_of(network->traffic->table, socket),
                       *connection = g_hash_table_lookup(network->connections, &socket->cookie);
     if (socket->is_listening ||
         (connection ? connection->socket.is_listening : stays_on_node(network, socket)))
@@ -223,12 +234,13 @@ static void take_ended(void *context, const struct tcp_socket *socket)
     g_hash_table_remove(network->connections, &socket->cookie);
 }
 
-static struct socket_owner owner_of(const struct process *process, bool is_its_own)
+/* For a socket of which only the job is known. */
+static struct device_user job_of(const struct process *process)
 {
-    struct socket_owner by = {process->history.owner, is_its_own ? process->now.pid : -1, "",
-                              MAX(process->read_us, process->history.born_us)};
-    g_strlcpy(by.command, is_its_own ? process_command(process) : UNATTRIBUTED_COMMAND, COMMAND_BYTES);
-    return process_is_recorded(process) ? by : (struct socket_owner){0};
+    struct device_user user = device_user_of(process);
+    user.pid = user.pid ? -1 : 0;
+    g_strlcpy(user.command, UNATTRIBUTED_COMMAND, COMMAND_BYTES);
+    return user;
 }
 
 void traffic_take_events(struct traffic *traffic, const GArray *events)
@@ -236,7 +248,7 @@ void traffic_take_events(struct traffic *traffic, const GArray *events)
     for (guint i = 0; i < events->len; i++) {
         const struct side_band_event *event = &g_array_index(events, struct side_band_event, i);
         const struct process *process = table_find_with_retired(traffic->table, event->pid);
-        struct socket_owner by = process ? owner_of(process, true) : (struct socket_owner){0};
+        struct device_user by = process ? device_user_of(process) : (struct device_user){0};
         by.seen_us = event->time_us;
         if (event->endpoints.port)
             socket_claims_add(traffic->claims, &event->endpoints, &by);
@@ -264,7 +276,7 @@ static void match_descriptor(void *context, int fd, const char *target)
                                         ? g_hash_table_lookup(search->by_inode, GSIZE_TO_POINTER(inode))
                                         : NULL;
     if (connection && process_is_recorded(search->process))
-        connection->by = owner_of(search->process, true);
+        connection->by = device_user_of(search->process);
     else if (connection)
         connection->searches = MOST_SEARCHES;
     g_hash_table_remove(search->by_inode, GSIZE_TO_POINTER(inode));
@@ -279,7 +291,7 @@ static void give_by_user(GHashTable *by_inode, GHashTable *unseen_users)
         const struct process *process =
             g_hash_table_lookup(unseen_users, GSIZE_TO_POINTER(((struct connection *)value)->socket.uid));
         if (process)
-            ((struct connection *)value)->by = owner_of(process, false);
+            ((struct connection *)value)->by = job_of(process);
     }
 }
 
@@ -405,7 +417,7 @@ void traffic_meet(struct traffic *traffic, struct process *process)
                     (!network->has_had_tenant ||
                      (network->tenant.pid && owner_equal(&network->tenant.owner, &process->history.owner)));
     network->has_had_tenant = true;
-    network->tenant = owner_of(process, false);
+    network->tenant = job_of(process);
     network->tenant.pid = is_alone ? network->tenant.pid : 0;
 }
 
