@@ -2,8 +2,11 @@
 
 #include "base/files.h"
 
+#include <pthread.h>
+
 enum {
-    MAX_WAITING_BYTES = 64 << 20
+    MAX_WAITING_BYTES = 64 << 20,
+    STUCK_AFTER_US = 200000,
 };
 
 struct spool {
@@ -14,6 +17,7 @@ struct spool {
     GCond is_idle;
     size_t waiting;
     size_t waiting_bytes;
+    int64_t moved_us; /* when the thread was last given work or finished some */
     int64_t most_bytes;
     char *file_path;
     GBytes *file_contents;
@@ -28,10 +32,8 @@ static void note_failure(struct spool *spool, const char *message)
     spool->status.is_failing = true;
 }
 
-static void write_one(gpointer data, gpointer context)
+static void write_one(struct spool *spool, GBytes *block)
 {
-    struct spool *spool = context;
-    g_autoptr(GBytes) block = data;
     g_mutex_lock(&spool->lock);
     g_autofree char *path = g_steal_pointer(&spool->file_path);
     g_autoptr(GBytes) contents = g_steal_pointer(&spool->file_contents);
@@ -55,10 +57,42 @@ static void write_one(gpointer data, gpointer context)
     spool->status.unwritten_blocks += error && is_block;
     spool->status.displaced_blocks = inbox_writer_displaced(spool->inbox);
     spool->status.is_half_full = inbox_writer_is_half_full(spool->inbox);
-    spool->waiting--;
     spool->waiting_bytes -= g_bytes_get_size(block);
+    g_mutex_unlock(&spool->lock);
+}
+
+static void work(gpointer block, gpointer context)
+{
+    struct spool *spool = context;
+    write_one(spool, block);
+    g_bytes_unref(block);
+    g_mutex_lock(&spool->lock);
+    spool->waiting--;
+    spool->moved_us = g_get_monotonic_time();
     g_cond_signal(&spool->is_idle);
     g_mutex_unlock(&spool->lock);
+}
+
+/* A program has one at a time. */
+static struct spool *running;
+
+/*
+ * A child that is forked while the thread holds one of the allocator's or GLib's locks hangs on it. A thread
+ * that is stuck is so in a system call, where it holds none.
+ */
+static void wait_before_fork(void)
+{
+    if (!running)
+        return;
+    g_mutex_lock(&running->lock);
+    while (running->waiting > 0 && g_get_monotonic_time() < running->moved_us + STUCK_AFTER_US)
+        g_cond_wait_until(&running->is_idle, &running->lock, running->moved_us + STUCK_AFTER_US);
+    g_mutex_unlock(&running->lock);
+}
+
+static void forget_in_child(void)
+{
+    running = NULL;
 }
 
 struct spool *spool_new(struct inbox_writer *inbox, GError **error)
@@ -69,9 +103,14 @@ struct spool *spool_new(struct inbox_writer *inbox, GError **error)
     spool->inbox = inbox;
     spool->seal_request = g_bytes_new(NULL, 0);
     GError *failure = NULL;
-    spool->thread = g_thread_pool_new(write_one, spool, 1, TRUE, &failure);
-    if (!failure)
+    spool->thread = g_thread_pool_new(work, spool, 1, TRUE, &failure);
+    static bool has_fork_handlers;
+    has_fork_handlers = has_fork_handlers || pthread_atfork(wait_before_fork, NULL, forget_in_child) == 0;
+    if (!failure) {
+        /* This does nothing, but the thread is not idle until it has started. */
+        spool_add(running = spool, spool->seal_request);
         return spool;
+    }
     g_propagate_error(error, failure);
     spool_free(spool);
     return NULL;
@@ -81,6 +120,7 @@ void spool_free(struct spool *spool)
 {
     if (!spool)
         return;
+    running = running == spool ? NULL : running;
     if (spool->thread)
         g_thread_pool_free(spool->thread, TRUE, TRUE);
     inbox_writer_free(spool->inbox);
@@ -97,7 +137,7 @@ void spool_add(struct spool *spool, GBytes *block)
 {
     g_mutex_lock(&spool->lock);
     if (spool->waiting_bytes < MAX_WAITING_BYTES) {
-        spool->waiting++;
+        spool->moved_us = spool->waiting++ > 0 ? spool->moved_us : g_get_monotonic_time();
         spool->waiting_bytes += g_bytes_get_size(block);
         g_thread_pool_push(spool->thread, g_bytes_ref(block), NULL);
     } else {

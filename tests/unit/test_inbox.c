@@ -1,7 +1,11 @@
 /* A file of blocks that is cut or damaged at every byte in turn. */
 #include "inbox/inbox_reader.h"
+#include "inbox/spool.h"
 #include "model/block_codec.h"
 #include "model/builder.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     BLOCKS = 4
@@ -96,11 +100,41 @@ static void test_a_missing_byte_does_not_hide_the_next_block(void)
     }
 }
 
+/* The child has the spool as it stood at the fork, and no thread to go on with it. */
+static bool is_idle_in_child(struct spool *spool, GBytes *block)
+{
+    int64_t before = spool_status(spool).unwritten_blocks;
+    for (int i = 0; i < 2000; i++)
+        spool_add(spool, block);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(2);
+        _exit(spool_status(spool).unwritten_blocks != before + 2000);
+    }
+    int status = 1;
+    g_assert_cmpint(waitpid(child, &status, 0), ==, child);
+    g_assert_true(spool_drain(spool, 60000));
+    return status == 0;
+}
+
+static void test_a_fork_waits_for_the_thread_that_writes(void)
+{
+    struct spool *spool = spool_new(inbox_writer_new("/dev/null/store", NULL), NULL);
+    g_autoptr(GBytes) block = g_bytes_new("block", 5);
+    int idle = 0;
+    /* On a busy machine the thread can seem stuck, so once is not enough to tell. */
+    for (int i = 0; i < 10; i++)
+        idle += is_idle_in_child(spool, block);
+    g_assert_cmpint(idle, >=, 5);
+    spool_free(spool);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/inbox/cut", test_a_cut_keeps_every_whole_block);
     g_test_add_func("/inbox/changed-byte", test_a_changed_byte_costs_only_its_block);
     g_test_add_func("/inbox/missing-byte", test_a_missing_byte_does_not_hide_the_next_block);
+    g_test_add_func("/inbox/fork", test_a_fork_waits_for_the_thread_that_writes);
     return g_test_run();
 }
