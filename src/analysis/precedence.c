@@ -24,7 +24,7 @@ struct cover {
 };
 
 struct bequest {
-    int64_t time_ms;
+    int64_t started_ms, time_ms;
     int64_t heirs[MAX_RUN_CALLERS]; /* pids, the nearest first, then zeros */
     double amount[COUNTER_COUNT];
 };
@@ -108,6 +108,7 @@ static void add_bequest(struct precedence *precedence, const struct piece *piece
     size_t last = series->end_row - 1;
     struct bequest *bequest = g_new0(struct bequest, 1);
     bequest->time_ms = piece_time(piece, last);
+    bequest->started_ms = CLAMP(series->started_at_ms, 0, bequest->time_ms);
     for (int i = 0; i < COUNTER_COUNT; i++)
         bequest->amount[i] = (double)MAX(0, column_value(piece->inherited[i], last));
     bequest->amount[AMOUNT_CPU_MS] += (double)MAX(0, column_value(piece->cpu_ms, last));
@@ -207,7 +208,8 @@ static bool is_nearest_heir(const struct bequest *bequest, const struct streams 
 }
 
 void precedence_deduct_runs(struct precedence *precedence, const struct streams *streams,
-                            const struct series *series, struct window stretch, double gains[COUNTER_COUNT])
+                            const struct series *series, struct window stretch,
+                            const double seen[COUNTER_COUNT], double gains[COUNTER_COUNT])
 {
     const GPtrArray *bequests = g_hash_table_lookup(precedence->by_heir, GINT_TO_POINTER(series->stream.pid));
     for (guint b = 0; bequests && gains[AMOUNT_CPU_MS] > 0 && b < bequests->len; b++) {
@@ -215,9 +217,13 @@ void precedence_deduct_runs(struct precedence *precedence, const struct streams 
         if (bequest->time_ms > stretch.to_ms || bequest->time_ms < stretch.from_ms - RUN_EXIT_DELAY_MS ||
             !is_nearest_heir(bequest, streams, series->stream.pid, stretch.to_ms))
             continue;
-        /* It all arrives at once. What is not in this gain was already known to be the run's. */
+        /* It all arrives at once, but what this source saw of the run is no gain. If it also saw other
+         * children, only the run's time tells how much that was. */
+        double unseen_share = CLAMP((double)(bequest->time_ms - stretch.from_ms + 1) /
+                                        (double)(bequest->time_ms - bequest->started_ms + 1),
+                                    0, 1);
         for (int i = 0; i < COUNTER_COUNT; i++)
-            gains[i] -= MIN(gains[i], bequest->amount[i]);
+            gains[i] -= MIN(gains[i], MAX(bequest->amount[i] - seen[i], bequest->amount[i] * unseen_share));
         bequest->time_ms = 0;
     }
 }

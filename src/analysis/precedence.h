@@ -22,10 +22,11 @@ bool precedence_hides(const struct precedence *precedence, enum source source, c
 
 /*
  * The nearest process above a run that outlives it inherits the run's counters when it ends. This takes them
- * out of what that process's ended children seem to have used in a stretch.
+ * out of what that process's ended children seem to have used in a stretch, beyond what was seen of them.
  */
 void precedence_deduct_runs(struct precedence *precedence, const struct streams *streams,
-                            const struct series *series, struct window stretch, double gains[COUNTER_COUNT]);
+                            const struct series *series, struct window stretch,
+                            const double seen[COUNTER_COUNT], double gains[COUNTER_COUNT]);
 
 /* Forgets what ended before a time. */
 void precedence_prune(struct precedence *precedence, int64_t before_ms);

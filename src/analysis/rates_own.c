@@ -131,9 +131,12 @@ static void rate_row(const struct rating *rating, struct stream *stream, const s
         return;
     spread(rating, series, row, stretch,
            stream->has_row ? stretch.from_ms : first_row_counts_from(rating, series, row, stretch.from_ms));
+    double seen[COUNTER_COUNT];
+    for (int i = 0; i < COUNTER_COUNT; i++)
+        seen[i] = (double)MAX(0, natural_at(piece->seen[i], row) - MAX(0, stream->seen[i]));
     use->known = inherited_gains(rating, stream, series, row, use->amount) | KNOWN_AMOUNT(AMOUNT_CPU_MS);
     if (use->flags & ROW_COUNTS && rating->precedence)
-        precedence_deduct_runs(rating->precedence, rating->streams, series, stretch, use->amount);
+        precedence_deduct_runs(rating->precedence, rating->streams, series, stretch, seen, use->amount);
     use->children_cpu_ms = use->amount[AMOUNT_CPU_MS];
     use->amount[AMOUNT_CPU_MS] += (double)MAX(0, cpu_ms - stream->cpu_ms);
     take_share(use, stretch);

@@ -115,6 +115,14 @@ def test_a_job_that_both_saw_counts_once(guest, interval, batch):
         guest.jobsight("compact")
 
 
+def test_a_recorders_fork_is_no_run_of_its_own(guest):
+    (guest.home / "job-rec-4242").symlink_to("/bin/sh")
+    guest.start("./job-rec-4242", "-c", "sleep 0.7; (workload touch forked await never; :); :")
+    wait_until((guest.home / "forked").exists)
+    guest.run("jobsight-agent", "--once", "--user", guest.uid)
+    assert len(guest.ask("jobs", "-j", 4242)) == 1
+
+
 def test_a_run_under_a_wrapper_that_was_never_sampled_counts_once(guest):
     script = guest.start("sh", "-c", "workload await begin; timeout 60 jobsight run -- workload burn 1.5 2>report; "
                                      "workload touch done await go")

@@ -1,7 +1,10 @@
 """`jobsight run` on programs of known behaviour, against the kernel's own account."""
 
 import os
+import signal
 import socket
+import time
+from pathlib import Path
 
 import pytest
 
@@ -154,3 +157,21 @@ def test_a_run_inside_a_run_counts_once(me, batch):
     jobs = me.ask("jobs")
     assert len(jobs) == (1 if batch else 2)
     assert 1.45 <= sum(job["cputime"] for job in jobs) <= me.kernel_account()["cpu_seconds"] * 1.02
+
+
+def test_what_follows_an_inner_run_between_two_samples_is_kept(me):
+    outer = me.start("jobsight", "run", "--", "workload", "account", "account", "shell",
+                     "jobsight run -- workload burn 1 touch burnt await go; workload burn 0.5",
+                     env={"SLURM_JOB_ID": "777"})
+    wait_until((me.home / "burnt").exists)
+    now = time.time() * 1000
+    wait_until(lambda: len({row["RECORDED_BY"] for row in me.records(PROCESS_SAMPLE) if row["time"] > now}) == 2)
+    [inner_front] = {int(row["RUN_CALLERS"].split()[0]) for row in me.records(PROCESS_SAMPLE)} - {outer.pid}
+    assert inner_front in {row["PID"] for row in me.records(PROCESS_SAMPLE) if row["COMMAND"] == "jobsight"}
+    recorder = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
+    os.kill(recorder, signal.SIGSTOP)
+    (me.home / "go").touch()
+    wait_until((me.home / "account").exists)
+    os.kill(recorder, signal.SIGCONT)
+    outer.wait(timeout=60)
+    assert 1.45 <= me.ask("job", 777)["cpu_seconds"] <= me.kernel_account()["cpu_seconds"] * 1.02

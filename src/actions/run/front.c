@@ -154,7 +154,7 @@ static bool run_command(const struct request *request, GError **error)
         .store = request_store(request),
         .settings = request->settings,
         .interval_ms = options_number(request->options, "interval", 0),
-        .caller = getppid(),
+        .front = getpid(),
     };
     if (options_has(request->options, "interval") && !interval_check(plan.interval_ms, error))
         return false;

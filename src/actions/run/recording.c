@@ -102,7 +102,7 @@ struct recording *recording_new(const struct recording_plan *plan, pid_t command
     recording->kept = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     recording->root = sysroot_open(NULL, error);
     recording->callers =
-        recording->root ? process_list_ancestors(recording->root, plan->caller, MAX_RUN_CALLERS) : NULL;
+        recording->root ? process_list_ancestors(recording->root, plan->front, MAX_RUN_CALLERS) : NULL;
     struct process_scope scope = {
         .started_at_ms = started_at_ms, .callers = recording->callers, .sockets = plan->sockets};
     recording->users = users_new(recording->root, false);

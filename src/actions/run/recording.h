@@ -10,7 +10,7 @@ struct recording_plan {
     const char *store;
     const struct settings *settings;
     int64_t interval_ms; /* 0 to begin fast and back off */
-    pid_t caller;
+    pid_t front;
     const GArray *sockets; /* as in struct process_scope */
 };
 

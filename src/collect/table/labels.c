@@ -71,6 +71,9 @@ static void label(struct process_table *table, struct process *process, struct p
     bool has_origin =
         !history->is_labelled || (parent && process->now.parent_pid == history->first_parent_pid);
     struct run_label own_run = run_of_recorder(&process->now);
+    /* A recorder's helper has its name for a moment after the fork. */
+    if (own_run.root && process->parent && process->parent->history.owner.run.root == own_run.root)
+        own_run = process->parent->history.owner.run;
     if (own_run.root || has_origin)
         owner->run = own_run.root      ? own_run
                      : process->parent ? process->parent->history.owner.run
