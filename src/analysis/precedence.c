@@ -26,6 +26,7 @@ struct cover {
 struct bequest {
     int64_t started_ms, time_ms;
     int64_t heirs[MAX_RUN_CALLERS]; /* pids, the nearest first, then zeros */
+    bool was_taken_by[MAX_RUN_CALLERS];
     double amount[COUNTER_COUNT];
 };
 
@@ -198,13 +199,19 @@ bool precedence_hides(const struct precedence *precedence, enum source source, c
                            stretch));
 }
 
-static bool is_nearest_heir(const struct bequest *bequest, const struct streams *streams, int64_t pid,
-                            int64_t time_ms)
+/*
+ * Each heir takes it once, when no nearer one lives. They are not rated in the order in which it passes
+ * through them, and one that has it from a nearer one has seen it all.
+ */
+static bool take_as_heir(struct bequest *bequest, const struct streams *streams, int64_t pid, int64_t time_ms)
 {
-    for (int i = 0; i < MAX_RUN_CALLERS && bequest->heirs[i] != pid; i++)
-        if (streams_pid_lives(streams, bequest->heirs[i], time_ms))
+    int place = 0;
+    for (; place + 1 < MAX_RUN_CALLERS && bequest->heirs[place] != pid; place++)
+        if (streams_pid_lives(streams, bequest->heirs[place], time_ms))
             return false;
-    return true;
+    bool was_taken = bequest->was_taken_by[place];
+    bequest->was_taken_by[place] = true;
+    return !was_taken;
 }
 
 void precedence_deduct_runs(struct precedence *precedence, const struct streams *streams,
@@ -215,7 +222,7 @@ void precedence_deduct_runs(struct precedence *precedence, const struct streams 
     for (guint b = 0; bequests && gains[AMOUNT_CPU_MS] > 0 && b < bequests->len; b++) {
         struct bequest *bequest = bequests->pdata[b];
         if (bequest->time_ms > stretch.to_ms || bequest->time_ms < stretch.from_ms - RUN_EXIT_DELAY_MS ||
-            !is_nearest_heir(bequest, streams, series->stream.pid, stretch.to_ms))
+            !take_as_heir(bequest, streams, series->stream.pid, stretch.to_ms))
             continue;
         /* It all arrives at once, but what this source saw of the run is no gain. If it also saw other
          * children, only the run's time tells how much that was. */
@@ -224,7 +231,6 @@ void precedence_deduct_runs(struct precedence *precedence, const struct streams 
                                     0, 1);
         for (int i = 0; i < COUNTER_COUNT; i++)
             gains[i] -= MIN(gains[i], MAX(bequest->amount[i] - seen[i], bequest->amount[i] * unseen_share));
-        bequest->time_ms = 0;
     }
 }
 

@@ -150,9 +150,10 @@ def test_runs_on_several_nodes_of_a_batch_job_become_one(me):
     assert job["memory_peak_bytes"] == pytest.approx(300e6, rel=0.05)
 
 
+@pytest.mark.parametrize("pace", [(), ("--interval", "450ms")], ids=["often", "seldom"])
 @pytest.mark.parametrize("batch", [{}, {"SLURM_JOB_ID": "777"}], ids=["no queue", "batch"])
-def test_a_run_inside_a_run_counts_once(me, batch):
-    me.jobsight("run", "--", "workload", "account", "account", "shell",
+def test_a_run_inside_a_run_counts_once(me, batch, pace):
+    me.jobsight("run", *pace, "--", "workload", "account", "account", "shell",
                 "jobsight run -- workload burn 1; workload burn 0.5", env=batch)
     jobs = me.ask("jobs")
     assert len(jobs) == (1 if batch else 2)
