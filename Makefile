@@ -5,7 +5,7 @@ MAKEFLAGS += --no-print-directory
 unexport CMD
 run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
 
-.PHONY: all run test fuzz bench bench-agent bench-gpu bench-queries lint format clean tests-built sanitized-built
+.PHONY: all run test fuzz bench bench-agent bench-gpu bench-queries bench-report lint format clean tests-built sanitized-built
 
 all:
 	@scripts/build build
@@ -34,8 +34,13 @@ test: tests-built sanitized-built fuzz
 
 bench:
 	@$(MAKE) bench-queries
+	@$(MAKE) bench-report
 	@$(MAKE) bench-agent
 	@$(MAKE) bench-gpu
+
+bench-report: all
+	@scripts/install-dependencies bench
+	@python3 -B bench/report.py
 
 bench-gpu: all
 	@python3 -B bench/gpu.py

@@ -2,123 +2,104 @@
 
 #include "analysis/records.h"
 #include "base/hostlist.h"
-#include "base/order.h"
+
 #include "base/text.h"
 
 #include <math.h>
 
-/* Of a step only its memory is needed, and it is smaller than a job: the two begin alike. */
-#define STEP_BYTES offsetof(struct allocation, texts)
-
-struct allocation_search {
-    struct analysis *analysis;
-    GHashTable *jobs;
-    GHashTable *steps;
-};
-
-static guint allocation_hash(gconstpointer key)
+struct allocation allocation_of_record(struct analysis *analysis, const struct record_ref *record)
 {
-    return (guint)hash_step((uintptr_t)((const struct allocation *)key)->step,
-                            (uint64_t)((const struct allocation *)key)->id);
+    struct allocation run = {record->node->cluster,
+                             ref_name(analysis, record, METRIC_USER),
+                             ref_number(record, METRIC_JOB),
+                             ref_number(record, METRIC_SLUID),
+                             ref_name(analysis, record, METRIC_SONAR_VERSION),
+                             ref_name(analysis, record, METRIC_QOS),
+                             .time_ms = ref_number(record, METRIC_REPORTED_AT_MS),
+                             .version = ref_number(record, METRIC_VERSION),
+                             .cpus = ref_number(record, METRIC_ALLOCATED_CPUS),
+                             .total_cpu_ms = ref_number(record, METRIC_TOTAL_CPU_MS),
+                             .steps_resident_kib = ref_number(record, METRIC_MAX_RESIDENT_KIB),
+                             .tasks_resident_kib = ref_number(record, METRIC_TASKS_RESIDENT_KIB),
+                             .tasks = ref_number(record, METRIC_TASKS)};
+    for (int i = 0; i < ALLOCATION_TEXTS; i++)
+        run.texts[i] = ref_name(analysis, record, (enum metric)(METRIC_JOB_STATE + i * METRIC_SHAPES));
+    for (int i = 0; i < ALLOCATION_NUMBERS; i++)
+        run.numbers[i] = ref_number(record, (enum metric)(METRIC_ARRAY_JOB + i * METRIC_SHAPES));
+    /* Before Slurm 22.05, a job with one step may have that step's figures as its own. */
+    if (run.tasks_resident_kib == UNKNOWN && run.steps_resident_kib > 0)
+        run.tasks_resident_kib = MIN(run.steps_resident_kib, INT64_C(1) << 40) * CLAMP(run.tasks, 1, 1 << 22);
+    return run;
 }
 
-static gboolean allocation_equal(gconstpointer a, gconstpointer b)
+bool allocation_has_begun(const struct allocation *allocation)
 {
-    const struct allocation *left = a, *right = b;
-    return left->id == right->id && left->step == right->step && left->cluster == right->cluster;
+    return g_strcmp0(allocation_text(allocation, METRIC_JOB_STATE), "PENDING") != 0 &&
+           (allocation_number(allocation, METRIC_BEGAN_AT_MS) != UNKNOWN ||
+            allocation_number(allocation, METRIC_ELAPSED_MS) > 0);
 }
 
-static const char *name_of(struct analysis *analysis, const struct record_ref *record, enum metric metric)
+double allocation_wait_ms(const struct allocation *allocation)
 {
-    const char *text = ref_text(record, metric);
-    return text ? analysis_name(analysis, text) : NULL;
+    int64_t submitted_ms = allocation_number(allocation, METRIC_SUBMITTED_AT_MS),
+            began_ms = allocation_number(allocation, METRIC_BEGAN_AT_MS);
+    return submitted_ms >= 0 && began_ms >= submitted_ms ? (double)(began_ms - submitted_ms) : NAN;
 }
 
-static bool add_record(void *context, const struct record_ref *record)
+bool allocation_has_ended(const struct allocation *allocation)
 {
-    const struct allocation_search *search = context;
-    struct allocation found = {
-        .cluster = record->node->cluster,
-        .id = ref_number(record, METRIC_JOB),
-        .user = name_of(search->analysis, record, METRIC_USER),
-        .time_ms = ref_number(record, METRIC_REPORTED_AT_MS),
-        .version = ref_number(record, METRIC_VERSION),
-        .steps_resident_kib = ref_number(record, METRIC_MAX_RESIDENT_KIB),
-    };
-    found.step = found.user ? NULL : name_of(search->analysis, record, METRIC_JOB_STEP);
-    GHashTable *table = found.user ? search->jobs : search->steps;
-    const struct allocation *earlier = g_hash_table_lookup(table, &found);
-    if (earlier && earlier->version >= found.version)
-        return true;
-    found.sonar_version = name_of(search->analysis, record, METRIC_SONAR_VERSION);
-    for (int i = 0; found.user && i < ALLOCATION_TEXTS; i++)
-        found.texts[i] =
-            name_of(search->analysis, record, (enum metric)(METRIC_JOB_STATE + i * METRIC_SHAPES));
-    for (int i = 0; found.user && i < ALLOCATION_NUMBERS; i++)
-        found.numbers[i] = ref_number(record, (enum metric)(METRIC_ARRAY_JOB + i * METRIC_SHAPES));
-    size_t bytes = found.user ? sizeof found : STEP_BYTES;
-    g_hash_table_add(table, memcpy(g_malloc(bytes), &found, bytes));
-    return true;
+    const char *state = allocation_text(allocation, METRIC_JOB_STATE);
+    return state ? !words_contain("PENDING RUNNING SUSPENDED CONFIGURING COMPLETING", state)
+                 : allocation_number(allocation, METRIC_ENDED_AT_MS) != UNKNOWN;
 }
 
-static gint compare_allocations(gconstpointer a, gconstpointer b)
+struct window allocation_time(const struct allocation *allocation)
 {
-    const struct allocation *left = *(struct allocation *const *)a, *right = *(struct allocation *const *)b;
-    return left->id != right->id ? ORDER(left->id, right->id) : strcmp(left->cluster, right->cluster);
+    int64_t ended_ms =
+        allocation_has_ended(allocation) ? allocation_number(allocation, METRIC_ENDED_AT_MS) : UNKNOWN;
+    int64_t to_ms = CLAMP(ended_ms == UNKNOWN ? allocation->time_ms : ended_ms, 0, TIME_MAX_MS),
+            from_ms = allocation_number(allocation, METRIC_BEGAN_AT_MS);
+    from_ms = from_ms == UNKNOWN ? allocation_number(allocation, METRIC_SUBMITTED_AT_MS) : from_ms;
+    return (struct window){
+        from_ms == UNKNOWN
+            ? MAX(0, to_ms - CLAMP(allocation_number(allocation, METRIC_ELAPSED_MS), 0, TIME_MAX_MS))
+            : CLAMP(from_ms, 0, to_ms),
+        to_ms};
 }
 
-GPtrArray *allocations_find(struct analysis *analysis, const struct record_filter *filter,
-                            struct window window)
+double allocation_run_ms(const struct allocation *allocation)
 {
-    g_autoptr(GHashTable) jobs = g_hash_table_new_full(allocation_hash, allocation_equal, g_free, NULL);
-    g_autoptr(GHashTable) steps = g_hash_table_new_full(allocation_hash, allocation_equal, g_free, NULL);
-    for (guint i = 0; i < analysis->nodes->len; i++) {
-        const struct node *cluster = analysis->nodes->pdata[i];
-        if (!*cluster->name && filter_takes_node(filter, cluster))
-            records_walk(analysis, cluster, TOPIC_ALLOCATIONS, KIND_ALLOCATION, window, add_record,
-                         &(struct allocation_search){analysis, jobs, steps});
+    struct window time = allocation_time(allocation);
+    int64_t elapsed_ms = allocation_number(allocation, METRIC_ELAPSED_MS);
+    if (elapsed_ms >= 0)
+        return (double)elapsed_ms;
+    return allocation_number(allocation, METRIC_BEGAN_AT_MS) == UNKNOWN
+               ? NAN
+               : (double)MAX(0,
+                             time.to_ms - time.from_ms -
+                                 CLAMP(allocation_number(allocation, METRIC_SUSPENDED_MS), 0, TIME_MAX_MS));
+}
+
+double allocation_cpu_ms(const struct allocation *allocation)
+{
+    int64_t user_ms = allocation_number(allocation, METRIC_USER_CPU_MS),
+            system_ms = allocation_number(allocation, METRIC_SYSTEM_CPU_MS);
+    double cpu_ms = allocation->total_cpu_ms >= 0 ? (double)allocation->total_cpu_ms
+                                                  : (double)MAX(0, user_ms) + (double)MAX(0, system_ms);
+    /* Zero is also what sacct says when it is not asked for steps. */
+    return allocation_has_ended(allocation) && cpu_ms > 0 ? cpu_ms : NAN;
+}
+
+guint allocation_keep_runs_of(GPtrArray *runs, const struct allocation *one)
+{
+    for (guint i = runs->len; i-- > 0;) {
+        const struct allocation *run = runs->pdata[i];
+        if (run->user != one->user || (run->cluster != one->cluster && *run->cluster && *one->cluster) ||
+            allocation_number(run, METRIC_BEGAN_AT_MS) == UNKNOWN ||
+            ABS(allocation_time(run).from_ms - allocation_time(one).from_ms) > ID_REUSE_MS)
+            g_ptr_array_remove_index(runs, i);
     }
-    GHashTableIter all;
-    g_hash_table_iter_init(&all, steps);
-    for (gpointer key; g_hash_table_iter_next(&all, &key, NULL);) {
-        const struct allocation *step = key;
-        struct allocation *job =
-            g_hash_table_lookup(jobs, &(struct allocation){.cluster = step->cluster, .id = step->id});
-        if (job)
-            job->steps_resident_kib = MAX(job->steps_resident_kib, step->steps_resident_kib);
-    }
-    GPtrArray *found = g_ptr_array_new_with_free_func(g_free);
-    g_hash_table_iter_init(&all, jobs);
-    for (gpointer key; g_hash_table_iter_next(&all, &key, NULL);) {
-        if (filter_takes_user(filter, NULL, ((const struct allocation *)key)->user)) {
-            g_hash_table_iter_steal(&all);
-            g_ptr_array_add(found, key);
-        }
-    }
-    g_ptr_array_sort(found, compare_allocations);
-    return found;
-}
-
-const struct allocation *allocation_of_job(const GPtrArray *allocations, const struct job *job)
-{
-    /* Sonar before 0.13 does not say whether an id is the scheduler's. */
-    if (job->key.boot_id || job->key.epoch > 0)
-        return NULL;
-    guint low = 0, high = allocations->len;
-    while (low < high) {
-        guint middle = (low + high) / 2;
-        if (((const struct allocation *)allocations->pdata[middle])->id < job->key.id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < allocations->len && ((const struct allocation *)allocations->pdata[low])->id == job->key.id;
-         low++) {
-        const struct allocation *allocation = allocations->pdata[low];
-        if (allocation->cluster == job->key.cluster || !*allocation->cluster || !*job->key.cluster)
-            return allocation;
-    }
-    return NULL;
+    return runs->len;
 }
 
 struct allocation *allocation_estimate(struct analysis *analysis, const struct job *job)

@@ -1,21 +1,33 @@
-/* The scheduler's latest word on each job. */
+/* The scheduler's word on one run of a job. */
 #pragma once
 
 #include "analysis/filter.h"
 #include "analysis/jobs.h"
+#include "analysis/records.h"
 
 #define ALLOCATION_TEXTS ((METRIC_ALLOCATED_TRES - METRIC_JOB_STATE) / METRIC_SHAPES + 1)
 #define ALLOCATION_NUMBERS ((METRIC_AVERAGE_WRITTEN_KIB - METRIC_ARRAY_JOB) / METRIC_SHAPES + 1)
 
+/* No site uses its ids up in less. */
+#define ID_REUSE_MS (30 * DAY_MS)
+
+/* Texts are the analysis's and may be NULL, apart from the first two. Numbers may be UNKNOWN. */
 struct allocation {
     const char *cluster;
-    int64_t id;
-    const char *step; /* NULL for the job itself */
     const char *user;
+    int64_t id;
+    int64_t sluid;
     const char *sonar_version;
+    const char *qos;
     int64_t time_ms;
     int64_t version;
-    int64_t steps_resident_kib; /* the most of the job and all its steps */
+    int64_t cpus;
+    int64_t total_cpu_ms;
+    /* Of the job and all its steps: */
+    int64_t steps_resident_kib; /* the most of one task */
+    int64_t tasks_resident_kib; /* the most of one step's tasks together */
+    int64_t tasks;
+    const char *step_nodes; /* their host lists, separated by spaces */
     const char *texts[ALLOCATION_TEXTS];
     int64_t numbers[ALLOCATION_NUMBERS];
 };
@@ -24,11 +36,20 @@ struct allocation {
 #define allocation_number(allocation, metric)                                                                \
     ((allocation)->numbers[((metric)-METRIC_ARRAY_JOB) / METRIC_SHAPES])
 
-/* The jobs (struct allocation) with records in a window, by id. The filter selects clusters and users. */
-GPtrArray *allocations_find(struct analysis *analysis, const struct record_filter *filter,
-                            struct window window);
-/* NULL if the job is not the scheduler's, or has no record. */
-const struct allocation *allocation_of_job(const GPtrArray *allocations, const struct job *job);
+struct allocation allocation_of_record(struct analysis *analysis, const struct record_ref *record);
+
+bool allocation_has_begun(const struct allocation *allocation);
+bool allocation_has_ended(const struct allocation *allocation);
+/* From its start, or else its submission, to its end or the last word of it. */
+struct window allocation_time(const struct allocation *allocation);
+/* These may be NaN. Slurm adds a step's CPU time up only when the step has ended. */
+double allocation_wait_ms(const struct allocation *allocation);
+double allocation_run_ms(const struct allocation *allocation);
+double allocation_cpu_ms(const struct allocation *allocation);
+/* Of the runs with one id, keeps those that have begun and are of the same job as this one. Returns their
+ * count. */
+guint allocation_keep_runs_of(GPtrArray *runs, const struct allocation *one);
+
 /* What the samples suggest. The caller frees it. */
 struct allocation *allocation_estimate(struct analysis *analysis, const struct job *job);
 

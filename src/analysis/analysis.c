@@ -86,6 +86,8 @@ void analysis_free(struct analysis *analysis)
     g_ptr_array_unref(analysis->nodes);
     g_ptr_array_unref(analysis->configs);
     g_hash_table_unref(analysis->name_lists);
+    g_clear_pointer(&analysis->by_short_name, g_hash_table_unref);
+    g_clear_pointer(&analysis->strangers, g_ptr_array_unref);
     g_string_chunk_free(analysis->names);
     g_mutex_clear(&analysis->names_lock);
     catalog_free(analysis->catalog);
@@ -121,6 +123,43 @@ const char *analysis_cluster_named(const struct analysis *analysis, const char *
             return config->cluster;
     }
     return name;
+}
+
+void analysis_set_window(struct analysis *analysis, struct window window)
+{
+    analysis->window = window;
+    for (guint i = 0; i < analysis->nodes->len; i++) {
+        struct node *node = analysis->nodes->pdata[i];
+        node->has_bounds = false;
+        g_clear_pointer(&node->capacities, g_array_unref);
+    }
+}
+
+static void list_by_short_name(gpointer data, gpointer table)
+{
+    const struct node *node = data;
+    if (!g_hash_table_contains(table, node->short_name))
+        g_hash_table_insert(table, (gpointer)node->short_name, g_ptr_array_new());
+    g_ptr_array_add(g_hash_table_lookup(table, node->short_name), data);
+}
+
+struct node *analysis_node_named(struct analysis *analysis, const char *cluster, const char *name)
+{
+    if (!analysis->by_short_name) {
+        analysis->by_short_name = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+        analysis->strangers = nodes_new();
+        g_ptr_array_foreach(analysis->nodes, list_by_short_name, analysis->by_short_name);
+    }
+    const GPtrArray *namesakes = g_hash_table_lookup(analysis->by_short_name, node_day_of(name, 0).node);
+    for (guint i = 0; namesakes && i < namesakes->len; i++) {
+        struct node *node = namesakes->pdata[i];
+        if (node->cluster == cluster || !*node->cluster || !*cluster)
+            return node;
+    }
+    struct node *node =
+        nodes_add(analysis->strangers, &(struct origin){.cluster = cluster, .node = g_intern_string(name)});
+    list_by_short_name(node, analysis->by_short_name);
+    return node;
 }
 
 const char *analysis_name(struct analysis *analysis, const char *text)

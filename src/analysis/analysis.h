@@ -13,6 +13,8 @@ struct analysis {
     GStringChunk *names;
     GMutex names_lock;
     GHashTable *name_lists;
+    GHashTable *by_short_name; /* arrays of nodes; NULL until it is needed */
+    GPtrArray *strangers;      /* nodes that only the scheduler knows */
 };
 
 /* Takes the catalog, and applies the configurations that are in it. */
@@ -25,6 +27,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
 void analysis_configure(struct analysis *analysis, struct site_config *config);
 /* The cluster that has this alias, or else the name itself. */
 const char *analysis_cluster_named(const struct analysis *analysis, const char *name);
+
+void analysis_set_window(struct analysis *analysis, struct window window);
+/* By a name as the scheduler has it. One that has no records is made. */
+struct node *analysis_node_named(struct analysis *analysis, const char *cluster, const char *name);
 
 /* The one copy of a user's or command's name, so that names compare by address. From any thread. */
 const char *analysis_name(struct analysis *analysis, const char *text);

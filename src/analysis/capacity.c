@@ -31,7 +31,8 @@ static void describe_processors(GString *text, const struct record_ref *info, co
                            capacity->memory_gib);
 }
 
-static void add_cards(GString *text, const struct record_ref *info, struct capacity *capacity)
+static void add_cards(struct analysis *analysis, GString *text, const struct record_ref *info,
+                      struct capacity *capacity)
 {
     g_autoptr(GArray) cards = g_array_new(FALSE, FALSE, sizeof(struct record_ref));
     block_list_records(info->block, info->node, KIND_CARD_INFO, (struct window){info->time_ms, info->time_ms},
@@ -47,7 +48,7 @@ static void add_cards(GString *text, const struct record_ref *info, struct capac
     capacity->gpu_memory_gib = round(capacity->gpu_memory_gib);
     capacity->cards = cards->len;
     const struct record_ref *first = &g_array_index(cards, struct record_ref, 0);
-    const char *model = ref_text(first, METRIC_MODEL);
+    const char *model = capacity->card_model = ref_name(analysis, first, METRIC_MODEL);
     g_string_append_printf(text, ", %ux %s @ %.0fGiB", cards->len, model ? model : "GPU",
                            floor(known_or_zero(first, METRIC_MEMORY_KIB) / KIB_PER_GIB));
 }
@@ -57,19 +58,24 @@ struct capacity capacity_described(struct analysis *analysis, const struct recor
     struct capacity capacity = {
         .cores = known_or_zero(node_info, METRIC_CORES),
         .memory_gib = round(known_or_zero(node_info, METRIC_MEMORY_KIB) / KIB_PER_GIB),
+        .threads_per_core = known_or_zero(node_info, METRIC_THREADS_PER_CORE),
     };
     g_autoptr(GString) text = g_string_new(NULL);
     describe_processors(text, node_info, &capacity);
-    add_cards(text, node_info, &capacity);
+    add_cards(analysis, text, node_info, &capacity);
     capacity.description = analysis_name(analysis, text->str);
     return capacity;
 }
 
 struct capacity capacity_configured(const struct configured_nodes *configured)
 {
-    return (struct capacity){(double)configured->cores, (double)configured->memory_gib,
-                             (double)configured->cards, (double)configured->gpu_memory_gib,
-                             configured->description};
+    return (struct capacity){(double)configured->cores,
+                             (double)configured->memory_gib,
+                             (double)configured->cards,
+                             (double)configured->gpu_memory_gib,
+                             configured->description,
+                             0,
+                             NULL};
 }
 
 static bool add_description(void *analysis, const struct record_ref *record)
@@ -112,6 +118,8 @@ void capacity_add(struct capacity *sum, const struct capacity *part, bool is_fir
     sum->memory_gib += part->memory_gib;
     sum->cards += part->cards;
     sum->gpu_memory_gib += part->gpu_memory_gib;
+    sum->threads_per_core = is_first ? part->threads_per_core : sum->threads_per_core;
+    sum->card_model = is_first ? part->card_model : sum->card_model;
     if (is_first || !part->description)
         sum->description = part->description;
 }

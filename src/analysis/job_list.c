@@ -1,5 +1,6 @@
 #include "analysis/job_list.h"
 
+#include "analysis/job_details.h"
 #include "analysis/summary_codec.h"
 #include "base/order.h"
 
@@ -11,7 +12,8 @@ enum job_flag {
     KEY_HAS_COMMAND = 16,
     HAS_RUNS_DUE = 32,
     HAS_TASK = 64,
-    SOURCES_SHIFT = 7,
+    HAS_GAP = 128,
+    SOURCES_SHIFT = 8,
 };
 
 static void put_names(GByteArray *out, const GPtrArray *names)
@@ -26,11 +28,14 @@ static void put_names(GByteArray *out, const GPtrArray *names)
 static void put_job(GByteArray *out, const struct job *job)
 {
     const struct job_key *key = &job->key;
+    bool has_gap = !key->node &&
+                   job->totals.covered_ms + SECOND_MS < (double)(job->totals.end_ms - job->totals.start_ms);
     bool has_runs_due = job->runs_due.from_ms <= job->runs_due.to_ms;
     wire_put_varint(out, (job->is_batch ? IS_BATCH : 0) | (job->has_zombie ? HAS_ZOMBIE : 0) |
                              (key->node ? KEY_HAS_NODE : 0) | (key->boot_id ? KEY_HAS_BOOT : 0) |
                              (key->command ? KEY_HAS_COMMAND : 0) | (has_runs_due ? HAS_RUNS_DUE : 0) |
-                             (key->task ? HAS_TASK : 0) | job->sources << SOURCES_SHIFT);
+                             (key->task ? HAS_TASK : 0) | (has_gap ? HAS_GAP : 0) |
+                             job->sources << SOURCES_SHIFT);
     put_names(out, job->commands);
     if (job->users->len > 1 || !*(const char *)job->users->pdata[0])
         put_names(out, job->users);
@@ -51,6 +56,7 @@ static void put_job(GByteArray *out, const struct job *job)
     if (key->task)
         put_signed(out, key->task);
     totals_put(out, &job->totals, job->totals.end_ms);
+    job_details_put(out, job);
 }
 
 /* only is the one name, or NULL if they are to be read. */
@@ -76,7 +82,12 @@ struct job *job_list_unpack(struct job_list *list, const struct job_summary *sum
     size_t node_count = wire_bounded(&in, summary->length);
     job->nodes = g_array_sized_new(FALSE, FALSE, sizeof(struct job_node), (guint)node_count);
     for (size_t i = 0; i < node_count && !in.failed; i++) {
-        struct job_node part = {.node = nodes_find(analysis->nodes, cluster, cursor_of(read_text(&in)))};
+        const char *name = read_text(&in);
+        /* A job that only accounting knows of may be on nodes that have no records. */
+        struct job_node part = {
+            .node = flags >> SOURCES_SHIFT
+                        ? nodes_find(analysis->nodes, cluster, cursor_of(name))
+                        : analysis_node_named(analysis, analysis_name(analysis, cluster), name)};
         part.gpu_set = read_signed(&in);
         int64_t after_end_ms = read_signed(&in);
         part.last_row_ms = after_end_ms == UNKNOWN
@@ -102,6 +113,7 @@ struct job *job_list_unpack(struct job_list *list, const struct job_summary *sum
         *numbers[i] = read_signed(&in);
     job->key.task = flags & HAS_TASK ? read_signed(&in) : 0;
     totals_read(&in, &job->totals, summary->time.to_ms);
+    job->packed_rest = in;
     job->is_batch = flags & IS_BATCH;
     job->has_zombie = flags & HAS_ZOMBIE;
     job->sources = (unsigned)(flags >> SOURCES_SHIFT);
@@ -111,6 +123,11 @@ struct job *job_list_unpack(struct job_list *list, const struct job_summary *sum
     }
     job_classify(analysis, job);
     return job;
+}
+
+bool job_summary_has_gap(const struct job_summary *summary)
+{
+    return wire_varint(&(struct wire){summary->data, summary->data + summary->length, false}) & HAS_GAP;
 }
 
 struct job_list *job_list_new(struct analysis *analysis)

@@ -10,9 +10,3 @@ struct window job_time_on_node(const struct job *job, const struct job_node *par
 /* Hands on one node's records of a kind for a job, each from one source only. */
 void job_records_walk(struct analysis *analysis, const struct job *job, const struct job_node *part,
                       enum record_kind kind, record_handler *handler, void *context);
-
-/* A sum is NaN until a part of it is known. */
-static inline void add_known(double *sum, double part)
-{
-    *sum = isnan(*sum) ? part : *sum + (isnan(part) ? 0 : part);
-}

@@ -1,9 +1,13 @@
 #include "analysis/job_search.h"
 
+#include "analysis/job_details.h"
 #include "base/text.h"
 
 /* A run lengthens its interval by at most this much at a time. */
 #define RUN_SILENCE_MS (30 * SECOND_MS)
+
+/* After this long, an id has come round again. */
+#define LONGEST_PAUSE_MS (14 * DAY_MS)
 
 struct run_state {
     int64_t recorded_by;
@@ -26,33 +30,57 @@ struct job_search {
     GPtrArray *scratch;
 };
 
-/* A job may come back after any gap. NULL if this one is new. */
-static struct job *take_back(struct job_search *search, const struct job_key *key)
+/* A job may come back after a gap. NULL if this one is new. */
+static struct job *take_back(struct job_search *search, const struct job_key *key, int64_t time_ms)
 {
     guint link =
         GPOINTER_TO_UINT(g_hash_table_lookup(search->last_put_away, GUINT_TO_POINTER(job_key_hash(key))));
     for (; link > 0; link = g_array_index(search->put_away_before, guint, link - 1)) {
         struct job_summary *packed = job_list_at(search->list, link - 1);
-        g_autoptr(Job) job = packed->data ? job_list_unpack(search->list, packed) : NULL;
+        g_autoptr(Job) job = packed->data && time_ms - packed->time.to_ms < LONGEST_PAUSE_MS
+                                 ? job_list_unpack(search->list, packed)
+                                 : NULL;
         if (job && job_key_equal(&job->key, key)) {
             packed->data = NULL;
+            job_unpack_details(search->analysis, job);
             return g_steal_pointer(&job);
         }
     }
     return NULL;
 }
 
+static void put_away(struct job_search *search, struct job *job)
+{
+    const GArray *runs = g_hash_table_lookup(search->run_states, job);
+    for (guint r = 0; runs && r < runs->len; r++) {
+        int64_t due_ms = g_array_index(runs, struct run_state, r).overdue_ms;
+        window_widen(&job->runs_due, (struct window){due_ms, due_ms});
+    }
+    g_hash_table_remove(search->run_states, job);
+    job_list_add(search->list, job);
+    gpointer hash = GUINT_TO_POINTER(job_key_hash(&job->key));
+    guint before = GPOINTER_TO_UINT(g_hash_table_lookup(search->last_put_away, hash));
+    g_array_append_val(search->put_away_before, before);
+    g_hash_table_insert(search->last_put_away, hash, GUINT_TO_POINTER(job_list_length(search->list)));
+}
+
 static struct job *job_of(struct job_search *search, const struct track *track)
 {
     struct job *job = g_hash_table_lookup(search->by_key, &track->job);
+    int64_t time_ms = g_array_index(track->points, struct point, 0).time_ms;
+    if (job && !job->timeline.pending && time_ms - job->totals.end_ms >= LONGEST_PAUSE_MS) {
+        put_away(search, job);
+        g_hash_table_remove(search->by_key, g_steal_pointer(&job));
+    }
     if (job)
         return job;
-    if (!(job = take_back(search, &track->job))) {
+    if (!(job = take_back(search, &track->job, time_ms))) {
         job = g_new0(struct job, 1);
         job->key = track->job;
         job->nodes = g_array_new(FALSE, FALSE, sizeof(struct job_node));
         job->wait_status = UNKNOWN;
         job->runs_due = NO_TIME;
+        job->has_details = true;
     }
     g_hash_table_add(search->by_key, job);
     return job;
@@ -68,7 +96,7 @@ static struct job_node *node_of(struct job *job, struct node *node)
         else
             high = middle;
     }
-    struct job_node fresh = {.node = node};
+    struct job_node fresh = {.node = node, .use = node_use_unknown()};
     if (low == job->nodes->len || g_array_index(job->nodes, struct job_node, low).node != node)
         g_array_insert_val(job->nodes, low, fresh);
     return &g_array_index(job->nodes, struct job_node, low);
@@ -104,6 +132,22 @@ static const GPtrArray *with_names(struct job_search *search, const GPtrArray *k
     return known && both->len == known->len ? known : analysis_name_list(search->analysis, both);
 }
 
+static void add_to_node(struct job_node *part, const struct track *track)
+{
+    struct node_use use = track->use;
+    double cpu_ms = 0, peak_kib = -1;
+    for (guint i = 0; i < track->points->len; i++) {
+        const struct point *point = &g_array_index(track->points, struct point, i);
+        part->gpu_set |= point->gpu_set;
+        cpu_ms += point->amount[AMOUNT_CPU_MS];
+        if (point->known & KNOWN_LEVEL(LEVEL_RESIDENT_KIB) || point->high_water_kib > 0)
+            peak_kib = MAX(peak_kib, MAX(point->level[LEVEL_RESIDENT_KIB], point->high_water_kib));
+    }
+    use.of[USE_CPU_MS] = round(cpu_ms);
+    use.of[USE_PEAK_KIB] = peak_kib < 0 ? NAN : ceil(peak_kib);
+    node_use_add(&part->use, &use);
+}
+
 static void add_tracks(void *context, struct node *node, const GPtrArray *tracks)
 {
     struct job_search *search = context;
@@ -113,8 +157,9 @@ static void add_tracks(void *context, struct node *node, const GPtrArray *tracks
         job->users = with_names(search, job->users, track->users);
         job->commands = with_names(search, job->commands, track->commands);
         struct job_node *job_node = node_of(job, node);
-        for (guint i = 0; i < track->points->len; i++)
-            job_node->gpu_set |= g_array_index(track->points, struct point, i).gpu_set;
+        add_to_node(job_node, track);
+        if (track->extras)
+            job_extras_add(job->extras ? job->extras : (job->extras = job_extras_new()), track->extras);
         job->sources |= 1U << track->source;
         job->is_batch |= track->is_batch;
         job->has_zombie |= track->has_zombie;
@@ -134,6 +179,7 @@ static void add_point(void *context, const struct point *point)
 {
     struct job_search *search = context;
     totals_add(&search->summing->totals, point);
+    trends_add(&search->summing->trends, point);
     if (search->observer->on_point)
         search->observer->on_point(search->observer->context, search->summing, point);
 }
@@ -147,16 +193,7 @@ static gboolean put_away_if_over(gpointer key, gpointer value, gpointer context)
     bool may_go_on = job->totals.end_ms >= search->complete_until_ms - HOUR_MS || (runs && runs->len > 0);
     if (job->timeline.pending || (may_go_on && search->complete_until_ms < INT64_MAX))
         return FALSE;
-    for (guint r = 0; runs && r < runs->len; r++) {
-        int64_t due_ms = g_array_index(runs, struct run_state, r).overdue_ms;
-        window_widen(&job->runs_due, (struct window){due_ms, due_ms});
-    }
-    g_hash_table_remove(search->run_states, job);
-    job_list_add(search->list, job);
-    gpointer hash = GUINT_TO_POINTER(job_key_hash(&job->key));
-    guint before = GPOINTER_TO_UINT(g_hash_table_lookup(search->last_put_away, hash));
-    g_array_append_val(search->put_away_before, before);
-    g_hash_table_insert(search->last_put_away, hash, GUINT_TO_POINTER(job_list_length(search->list)));
+    put_away(search, job);
     return TRUE;
 }
 
@@ -213,7 +250,11 @@ GPtrArray *jobs_find(struct analysis *analysis, const struct scan_plan *plan,
     g_autoptr(JobList) list = job_list_new(analysis);
     jobs_search(list, plan, observer);
     GPtrArray *jobs = g_ptr_array_new_with_free_func(job_free);
-    for (guint i = 0; i < job_list_length(list); i++)
-        g_ptr_array_add(jobs, job_list_get(list, i));
+    for (guint i = 0; i < job_list_length(list); i++) {
+        struct job *job = job_list_get(list, i);
+        job_unpack_details(analysis, job);
+        job->packed_rest = (struct wire){0};
+        g_ptr_array_add(jobs, job);
+    }
     return jobs;
 }

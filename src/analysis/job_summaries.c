@@ -1,7 +1,29 @@
 #include "analysis/job_summaries.h"
 
+#include "analysis/job_report.h"
+
 /* Bounds the memory of a refresh. */
 #define JOBS_PER_REFRESH 40000
+
+static bool put_summary(struct job_list *jobs, guint index, const struct scan_plan *plan, GError **error)
+{
+    struct job_summary summary = *job_list_at(jobs, index);
+    g_autoptr(Job) job = job_list_get(jobs, index);
+    g_autoptr(GByteArray) data = NULL;
+    /* One that is in its nodes' last samples has ended all the same if those are old. */
+    if (job_is_large(job) && (!job->is_running || job->totals.end_ms < jobs->analysis->now_ms - HOUR_MS)) {
+        g_autoptr(GArray) id = g_array_append_val(g_array_new(FALSE, FALSE, sizeof summary.job), summary.job);
+        struct scan_plan alone = *plan;
+        alone.filter =
+            &(struct record_filter){.jobs = id, .excluded_commands = plan->filter->excluded_commands};
+        g_autoptr(JobReport) report = job_report_find(jobs->analysis, &alone, job, false);
+        job_report_put(data = g_byte_array_append(g_byte_array_new(), summary.data, (guint)summary.length),
+                       report);
+        summary.data = data->data;
+        summary.length = data->len;
+    }
+    return job_summaries_put(catalog_database(jobs->analysis->catalog), &summary, index, error);
+}
 
 static bool refresh_ids(struct analysis *analysis, GArray *ids, GError **error)
 {
@@ -18,7 +40,7 @@ static bool refresh_ids(struct analysis *analysis, GArray *ids, GError **error)
     g_autoptr(JobList) jobs = job_list_new(analysis);
     jobs_search(jobs, &plan, NULL);
     for (guint i = 0; i < job_list_length(jobs); i++)
-        if (!job_summaries_put(database, job_list_at(jobs, i), i, error))
+        if (!put_summary(jobs, i, &plan, error))
             return false;
     return true;
 }

@@ -67,8 +67,10 @@ static bool name_peers(const struct link_walk *walk)
     for (guint i = 0; i < walk->links->len; i++) {
         struct job_link *link = &g_array_index(walk->links, struct job_link, i);
         link->network = g_hash_table_lookup(walk->networks, link->interface);
-        link->peer_node = link->peer_node ? link->peer_node : g_hash_table_lookup(walk->owners, link->peer);
-        lacks_one |= !link->peer_node && link->sent_bytes + link->received_bytes >= NOTICEABLE_BYTES;
+        const struct node *owner = link->peer_host ? NULL : g_hash_table_lookup(walk->owners, link->peer);
+        link->peer_host = owner ? owner->name : link->peer_host;
+        link->is_within_job |= owner && walk->is_own_node;
+        lacks_one |= !link->peer_host && link->sent_bytes + link->received_bytes >= NOTICEABLE_BYTES;
     }
     return lacks_one;
 }
@@ -81,25 +83,24 @@ static gint compare_links(gconstpointer a, gconstpointer b)
     return order ? order : strcmp(left->interface, right->interface);
 }
 
-GArray *job_links(struct analysis *analysis, const struct job *job)
+void job_find_links(struct analysis *analysis, const struct job *job, GArray *links)
 {
     g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) networks = g_hash_table_new(NULL, NULL);
-    struct link_walk walk = {
-        analysis, job, g_array_new(FALSE, FALSE, sizeof(struct job_link)), places, owners, networks, true};
+    struct link_walk walk = {analysis, job, links, places, owners, networks, true};
     for (guint i = 0; i < job->nodes->len; i++)
         job_records_walk(analysis, job, &g_array_index(job->nodes, struct job_node, i), KIND_TRAFFIC,
                          add_traffic, &walk);
     for (guint i = 0; walk.links->len > 0 && i < job->nodes->len; i++)
         learn_addresses(&walk, g_array_index(job->nodes, struct job_node, i).node);
+    bool lacks_a_peer = name_peers(&walk);
     walk.is_own_node = false;
-    for (guint i = 0, count = name_peers(&walk) ? analysis->nodes->len : 0; i < count; i++)
+    for (guint i = 0; lacks_a_peer && i < analysis->nodes->len; i++)
         if (((const struct node *)analysis->nodes->pdata[i])->cluster == job->key.cluster)
             learn_addresses(&walk, analysis->nodes->pdata[i]);
     name_peers(&walk);
     g_array_sort(walk.links, compare_links);
-    return walk.links;
 }
 
 struct flow_sums {
@@ -139,16 +140,13 @@ static gint compare_flows(gconstpointer a, gconstpointer b)
     return order ? order : strcmp(left->device, right->device);
 }
 
-GArray *job_flows(struct analysis *analysis, const struct job *job)
+void job_find_flows(struct analysis *analysis, const struct job *job, GArray *flows)
 {
-    struct flow_sums sums = {analysis,
-                             {job->totals.start_ms, job->totals.end_ms},
-                             g_array_new(FALSE, FALSE, sizeof(struct job_flow))};
+    struct flow_sums sums = {analysis, {job->totals.start_ms, job->totals.end_ms}, flows};
     /* A run's readings begin and end with the job. */
     enum source preferred = job->sources == 1U << SOURCE_RUN ? SOURCE_RUN : SOURCE_AGENT;
     for (guint i = 0; i < job->nodes->len; i++)
         flows_walk(analysis, g_array_index(job->nodes, struct job_node, i).node, sums.window, preferred,
                    add_flow, &sums);
     g_array_sort(sums.flows, compare_flows);
-    return sums.flows;
 }

@@ -6,15 +6,16 @@
 
 /* Its TCP with one peer, from the interfaces of one name on all its nodes. */
 struct job_link {
-    const char *interface;        /* may be empty */
-    const char *network;          /* FLOW_ETHERNET, FLOW_IPOIB or NULL */
-    const char *peer;             /* an address, or OTHER_PEERS */
-    const struct node *peer_node; /* may be NULL */
+    const char *interface; /* may be empty */
+    const char *network;   /* FLOW_ETHERNET, FLOW_IPOIB or NULL */
+    const char *peer;      /* an address, or OTHER_PEERS */
+    const char *peer_host; /* may be NULL */
+    bool is_within_job;    /* the peer is one of its own nodes */
     double sent_bytes, received_bytes;
 };
 
-/* The busiest first. */
-GArray *job_links(struct analysis *analysis, const struct job *job);
+/* Fills an empty array, the busiest first. */
+void job_find_links(struct analysis *analysis, const struct job *job, GArray *links);
 
 /* The devices of one name on all its nodes, whoever used them. Of space, it has the fullest. */
 struct job_flow {
@@ -22,5 +23,5 @@ struct job_flow {
     double of[FLOW_FIGURES];
 };
 
-/* By class and name. */
-GArray *job_flows(struct analysis *analysis, const struct job *job);
+/* Fills an empty array, by class and name. */
+void job_find_flows(struct analysis *analysis, const struct job *job, GArray *flows);

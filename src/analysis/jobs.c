@@ -12,7 +12,18 @@ void job_free(gpointer data)
 
     g_array_unref(job->nodes);
     timeline_clear(&job->timeline);
+    job_extras_free(job->extras);
+    g_free(job->own_rest);
     g_free(job);
+}
+
+void job_keep_rest(struct job *job)
+{
+    struct wire *rest = &job->packed_rest;
+    size_t length = (size_t)(rest->end - rest->at);
+    job->own_rest = length ? memcpy(g_malloc(length), rest->at, length) : NULL;
+    *rest = length ? (struct wire){job->own_rest, (uint8_t *)job->own_rest + length, rest->failed}
+                   : (struct wire){0};
 }
 
 void job_classify(struct analysis *analysis, struct job *job)
@@ -20,7 +31,13 @@ void job_classify(struct analysis *analysis, struct job *job)
     int64_t present_ms = MIN(analysis->now_ms, analysis->window.to_ms), in_last_sample_ms = 0;
     /* A run sees its command from the start, so only the window can cut that off. */
     struct window sampled = {job->sources == 1U << SOURCE_RUN ? analysis->window.from_ms : INT64_MAX, 0};
-    for (guint i = 0; i < job->nodes->len; i++) {
+    int64_t last_row_ms = 0;
+    for (guint i = 0; i < job->nodes->len; i++)
+        last_row_ms = MAX(last_row_ms, g_array_index(job->nodes, struct job_node, i).last_row_ms);
+    /* One node that was sampled well before and after the job settles it. */
+    for (guint i = 0; i < job->nodes->len && (sampled.from_ms >= job->totals.start_ms ||
+                                              sampled.to_ms - NODE_SILENCE_MS <= last_row_ms);
+         i++) {
         const struct job_node *part = &g_array_index(job->nodes, struct job_node, i);
         for (enum source source = SOURCE_AGENT; source <= SOURCE_SONAR; source++) {
             struct window bounds =

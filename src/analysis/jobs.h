@@ -4,11 +4,13 @@
 #include "analysis/scan.h"
 #include "analysis/timeline.h"
 #include "analysis/totals.h"
+#include "analysis/trends.h"
 
 struct job_node {
     struct node *node;
     int64_t gpu_set;
     int64_t last_row_ms; /* of the agent or Sonar, or 0 */
+    struct node_use use; /* one of the job's details */
 };
 
 struct job {
@@ -17,7 +19,7 @@ struct job {
     const GPtrArray *users; /* these two are the analysis's */
     const GPtrArray *commands;
     GArray *nodes;    /* of struct job_node, in the order of their names */
-    unsigned sources; /* a bit for each enum source */
+    unsigned sources; /* a bit for each enum source; none if only the scheduler knows it */
     bool is_batch;
     bool has_zombie;
     bool is_running;          /* in the last sample of any of its nodes */
@@ -26,11 +28,20 @@ struct job {
     int64_t wait_status;      /* of its command, or UNKNOWN. Of several, the first failure */
     struct window runs_due;   /* when the next samples of its unfinished runs should come */
     struct timeline timeline; /* used during the search */
+    /* Its details, which job_unpack_details() fills in from what its list holds: */
+    bool has_details;
+    struct wire packed_rest;
+    void *own_rest; /* may be NULL */
+    struct trends trends;
+    struct job_extras *extras; /* may be NULL */
 };
 
 void job_free(gpointer data);
 typedef struct job Job;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
+
+/* Lets it outlive the list that it was unpacked from. */
+void job_keep_rest(struct job *job);
 
 /* Sets the three flags above that depend on the window. */
 void job_classify(struct analysis *analysis, struct job *job);

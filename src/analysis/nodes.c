@@ -11,7 +11,12 @@ static void node_free(gpointer data)
     g_free(node);
 }
 
-static struct node *add_node(GPtrArray *nodes, const struct origin *origin)
+GPtrArray *nodes_new(void)
+{
+    return g_ptr_array_new_with_free_func(node_free);
+}
+
+struct node *nodes_add(GPtrArray *nodes, const struct origin *origin)
 {
     struct node *node = g_new0(struct node, 1);
     *node = (struct node){
@@ -73,7 +78,7 @@ GPtrArray *nodes_from_catalog(const struct catalog *catalog)
     g_autoptr(GArray) origins = g_array_new(FALSE, FALSE, sizeof(struct origin));
     g_array_append_vals(origins, catalog_origins(catalog)->data, catalog_origins(catalog)->len);
     g_array_sort(origins, compare_spellings);
-    GPtrArray *nodes = g_ptr_array_new_with_free_func(node_free);
+    GPtrArray *nodes = nodes_new();
     struct node *node = NULL;
     for (guint i = 0, first_namesake = 0; i < origins->len; i++) {
         const struct origin *origin = &g_array_index(origins, struct origin, i);
@@ -81,7 +86,7 @@ GPtrArray *nodes_from_catalog(const struct catalog *catalog)
             if (node && compare_short_names(origin[-1].node, origin->node) != 0)
                 first_namesake = nodes->len;
             node = only_match(nodes, first_namesake, origin);
-            node = node ? node : add_node(nodes, origin);
+            node = node ? node : nodes_add(nodes, origin);
             node->name = is_qualified(origin->node) ? origin->node : node->name;
         }
         g_array_append_vals(node->origins, origin, 1);

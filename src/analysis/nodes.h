@@ -10,6 +10,8 @@ struct capacity {
     double cards;
     double gpu_memory_gib;
     const char *description; /* NULL if the capacity is unknown */
+    double threads_per_core; /* 0 if it is not known */
+    const char *card_model;  /* may be NULL */
 };
 
 #define SOURCE_SLOTS (SOURCE_SONAR + 1)
@@ -36,6 +38,9 @@ struct node {
  * one.
  */
 GPtrArray *nodes_from_catalog(const struct catalog *catalog);
+GPtrArray *nodes_new(void);
+/* It has the origin's name, and no origins yet. */
+struct node *nodes_add(GPtrArray *nodes, const struct origin *origin);
 /* NULL if there is none. */
 struct node *nodes_find(const GPtrArray *nodes, const char *cluster, struct cursor name);
 

@@ -138,6 +138,7 @@ static void fetch_values(struct piece *piece, struct block *block, struct table 
         {&piece->proportional_kib, METRIC_PROPORTIONAL_KIB},
         {&piece->high_water_kib, METRIC_PEAK_RESIDENT_KIB},
         {&piece->threads, METRIC_THREADS},
+        {&piece->runnable, METRIC_RUNNABLE_TASKS},
         {&piece->gpu_set, METRIC_GPU_SET},
         {&piece->gpu_pct, METRIC_GPU_PCT_MICRO},
         {&piece->gpu_kib, METRIC_GPU_KIB},

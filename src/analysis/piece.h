@@ -75,7 +75,8 @@ struct piece {
     const int64_t *booted_at_ms, *ended_at_ms, *elapsed_ms, *joined;
     /* By enum amount: the counter that includes ended children, and its part that is recorded elsewhere. */
     const int64_t *inherited[COUNTER_COUNT], *seen[COUNTER_COUNT];
-    const int64_t *virtual_kib, *resident_kib, *shared_kib, *proportional_kib, *high_water_kib, *threads;
+    const int64_t *virtual_kib, *resident_kib, *shared_kib, *proportional_kib, *high_water_kib, *threads,
+        *runnable;
     const int64_t *gpu_set, *gpu_pct, *gpu_sm_pct, *gpu_kib, *gpu_failing, *uses_verbs;
     const int64_t *charged[AMOUNT_COUNT]; /* those that are no counters */
     /* Where the configuration says that the percentage is the figure to trust: */

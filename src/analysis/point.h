@@ -14,6 +14,7 @@ enum level {
     LEVEL_GPU_KIB,
     LEVEL_THREADS,
     LEVEL_GPU_SM_PCT,
+    LEVEL_RUNNABLE,
     LEVEL_COUNT,
 };
 
@@ -36,8 +37,6 @@ enum amount {
 #define KNOWN_GPU_SET (1U << (LEVEL_COUNT + AMOUNT_COUNT))
 #define KNOWN_VERBS (KNOWN_GPU_SET << 1)
 
-G_STATIC_ASSERT(KNOWN_VERBS <= UINT16_MAX);
-
 #define KIB_PER_GIB 1048576.0
 
 /* Sonar's usual interval. A sample of Sonar's weighs as much as this much time of ours. */
@@ -54,7 +53,7 @@ struct point {
     int64_t gpu_set;
     uint32_t lane;      /* the index of its node */
     uint32_t processes; /* that were alive */
-    uint16_t known;     /* what is unknown is zero above */
+    uint32_t known;     /* what is unknown is zero above */
     bool gpu_failing;
     bool uses_verbs;
     bool is_instant; /* Sonar's: it stands for its moment, and weighs the same as any other */

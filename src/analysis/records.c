@@ -23,6 +23,12 @@ const char *ref_text(const struct record_ref *record, enum metric metric)
     return number == UNKNOWN ? NULL : record->block->texts[number];
 }
 
+const char *ref_name(struct analysis *analysis, const struct record_ref *record, enum metric metric)
+{
+    const char *text = ref_text(record, metric);
+    return text ? analysis_name(analysis, text) : NULL;
+}
+
 void block_list_records(struct block *block, const struct node *node, enum record_kind kind,
                         struct window window, GArray *records)
 {
@@ -80,7 +86,7 @@ static bool walk_day(struct day_of_records *day, const struct catalog_entry *ent
         g_ptr_array_new_with_free_func((GDestroyNotify)block_free);
     g_autoptr(GArray) records = day->records = g_array_new(FALSE, FALSE, sizeof(struct record_ref));
     day->by_agent = NO_TIME;
-    for (enum source source = SOURCE_RUN; source <= SOURCE_LDMS; source++) {
+    for (enum source source = SOURCE_RUN; source <= SOURCE_SLURM; source++) {
         g_autoptr(Merger) merger =
             merger_new(MERGED_BLOCK_ROWS, add_block, day, catalog_warner(day->analysis->catalog));
         for (size_t i = 0; i < count; i++) {

@@ -18,6 +18,9 @@ double ref_figure(const struct record_ref *record, enum metric metric);
 /* NULL if it is unknown. */
 const char *ref_text(const struct record_ref *record, enum metric metric);
 
+/* The same as the analysis's own copy. */
+const char *ref_name(struct analysis *analysis, const struct record_ref *record, enum metric metric);
+
 /* Appends a struct record_ref for each of a block's records of a kind in a window. */
 void block_list_records(struct block *block, const struct node *node, enum record_kind kind,
                         struct window window, GArray *records);

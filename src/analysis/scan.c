@@ -1,6 +1,6 @@
 #include "analysis/scan.h"
 
-#include "analysis/rates.h"
+#include "analysis/track_extras.h"
 #include "base/order.h"
 #include "base/parallel.h"
 #include "model/merger.h"
@@ -24,7 +24,7 @@ struct day_scan {
     const struct scan_plan *plan;
     const struct scan_visitor *visitor;
     struct node_scan *node_scan;
-    struct window part;
+    struct window window, part;
     struct tracks tracks;
 };
 
@@ -98,7 +98,7 @@ static bool scan_block(void *context, struct block *block, GError **error)
         .piece = &piece,
         .streams = scan->streams[piece.source],
         .precedence = scan->precedence,
-        .window = day->analysis->window,
+        .window = day->window,
         .part = day->part,
         .time_before_ms = scan->time_before_ms[piece.source],
         /* Sonar may have the earlier part of a process that the agent finds running. */
@@ -110,6 +110,8 @@ static bool scan_block(void *context, struct block *block, GError **error)
     else
         rates_of_own(&rating);
     tracks_add_piece(&day->tracks, &piece, rating.time_before_ms);
+    if (piece.source != SOURCE_SONAR && day->plan->grouping != GROUP_BY_NODE)
+        tracks_add_extras(&day->tracks, day->analysis, &rating);
 
     if (piece.source == SOURCE_AGENT && scan->precedence)
         precedence_learn_agent(scan->precedence, &piece, agent_interval(block));
@@ -129,7 +131,7 @@ static void merge_source(struct day_scan *day, enum source source, merged_block_
     for (guint i = 0; i < entries->len; i++) {
         const struct catalog_entry *entry = entries->pdata[i];
         if (entry->head.origin.source != source ||
-            (source == SOURCE_SONAR && entry->head.last_ms < day->analysis->window.from_ms))
+            (source == SOURCE_SONAR && entry->head.last_ms < day->window.from_ms))
             continue;
         struct block *block = catalog_load(catalog, entry);
         if (block)
@@ -209,9 +211,10 @@ static int64_t next_time_with_samples(const GPtrArray *scans, int64_t from_ms)
 }
 
 /* The node's blocks that the scan needs, or NULL. */
-static GArray *wanted_entries(struct analysis *analysis, const struct node *node, const struct day_set *days)
+static GArray *wanted_entries(struct analysis *analysis, const struct node *node, const struct day_set *days,
+                              struct window window)
 {
-    struct window window = {MAX(0, analysis->window.from_ms - LOOK_BACK_MS), analysis->window.to_ms};
+    window.from_ms = MAX(0, window.from_ms - LOOK_BACK_MS);
     if (days) {
         struct window present = day_set_bounds(days, node->short_name);
         window = (struct window){MAX(window.from_ms, present.from_ms), MIN(window.to_ms, present.to_ms)};
@@ -230,25 +233,30 @@ static GArray *wanted_entries(struct analysis *analysis, const struct node *node
 
 void scan_samples(struct analysis *analysis, const struct scan_plan *plan, const struct scan_visitor *visitor)
 {
+    struct window window = analysis->window;
+    if (plan->window)
+        window = (struct window){MAX(window.from_ms, plan->window->from_ms),
+                                 MIN(window.to_ms, plan->window->to_ms)};
     g_autoptr(DaySet) indexed = plan->days ? NULL : day_set_for_filter(analysis->catalog, plan->filter);
     g_autoptr(GPtrArray) scans = g_ptr_array_new_with_free_func(node_scan_free);
     for (guint n = 0; n < analysis->nodes->len; n++) {
         struct node *node = analysis->nodes->pdata[n];
         GArray *entries = node->sources && filter_takes_node(plan->filter, node)
-                              ? wanted_entries(analysis, node, plan->days ? plan->days : indexed)
+                              ? wanted_entries(analysis, node, plan->days ? plan->days : indexed, window)
                               : NULL;
         if (entries)
             g_ptr_array_add(scans, node_scan_new(node, entries));
     }
 
     g_autofree struct day_scan *days = g_new(struct day_scan, scans->len + 1);
-    int64_t from_ms = MAX(0, analysis->window.from_ms - LOOK_BACK_MS);
-    while ((from_ms = next_time_with_samples(scans, from_ms)) <= analysis->window.to_ms) {
-        struct window part = {from_ms, MIN(time_floor(from_ms, DAY_MS) + DAY_MS - 1, analysis->window.to_ms)};
+    int64_t from_ms = MAX(0, window.from_ms - LOOK_BACK_MS);
+    while ((from_ms = next_time_with_samples(scans, from_ms)) <= window.to_ms) {
+        struct window part = {from_ms, MIN(time_floor(from_ms, DAY_MS) + DAY_MS - 1, window.to_ms)};
         size_t count = 0;
         for (guint n = 0; n < scans->len; n++)
             if (advance_entries(scans->pdata[n], part))
-                days[count++] = (struct day_scan){analysis, plan, visitor, scans->pdata[n], part, {0}};
+                days[count++] =
+                    (struct day_scan){analysis, plan, visitor, scans->pdata[n], window, part, {0}};
         parallel_run(
             &(struct parallel_work){days, scan_node_day, visit_node_day, NULL, visitor->on_reading != NULL},
             count);

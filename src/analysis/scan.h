@@ -10,7 +10,8 @@ struct scan_plan {
     bool counts_from_start; /* as in struct rating */
     bool corrects_shells;
     bool has_heartbeats;
-    const struct day_set *days; /* only these; NULL leaves it to the filter */
+    const struct day_set *days;  /* only these; NULL leaves it to the filter */
+    const struct window *window; /* only this part of the analysis's; may be NULL */
 };
 
 /* Any of the functions may be NULL. They are called in order, on the caller's thread. */

@@ -29,7 +29,7 @@ const char *read_text(struct wire *in)
 }
 
 /* Most are whole numbers, which go as varints. The rest keep all their bits. */
-static void put_double(GByteArray *out, double value)
+void put_double(GByteArray *out, double value)
 {
     bool is_whole = value >= 0 && value < 9e15 && value == floor(value);
     wire_put_varint(out, is_whole ? (uint64_t)value + 1 : 0);
@@ -40,7 +40,7 @@ static void put_double(GByteArray *out, double value)
         g_byte_array_append(out, (const uint8_t *)&bits, sizeof bits);
 }
 
-static double read_double(struct wire *in)
+double read_double(struct wire *in)
 {
     uint64_t code = wire_varint(in);
     if (code > 0)
@@ -96,7 +96,7 @@ void totals_read(struct wire *in, struct totals *totals, int64_t base_ms)
     totals->end_ms = read_time(in, base_ms);
     totals->gpu_set = read_signed(in);
     uint64_t flags = wire_varint(in);
-    totals->known = (uint16_t)(flags >> 2);
+    totals->known = (uint32_t)(flags >> 2);
     totals->uses_verbs = flags & 2;
     totals->gpu_failing = flags & 1;
     totals->covered_ms = read_double(in);

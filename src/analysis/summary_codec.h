@@ -11,6 +11,9 @@ void totals_read(struct wire *in, struct totals *totals, int64_t base_ms);
 void put_signed(GByteArray *out, int64_t value);
 int64_t read_signed(struct wire *in);
 
+void put_double(GByteArray *out, double value);
+double read_double(struct wire *in);
+
 /* Ends in NUL, and is read in place. */
 void put_text(GByteArray *out, const char *text);
 const char *read_text(struct wire *in);

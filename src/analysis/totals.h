@@ -16,7 +16,7 @@ struct totals {
     double amount[AMOUNT_COUNT];
     double covered_ms;
     int64_t gpu_set;
-    uint16_t known;
+    uint32_t known;
     bool gpu_failing;
     bool uses_verbs;
     /* The last full stretch for the CPU peak, and the one that is filling. */

@@ -53,6 +53,7 @@ static void track_free(gpointer data)
     g_array_unref(track->points);
     g_ptr_array_unref(track->users);
     g_ptr_array_unref(track->commands);
+    job_extras_free(track->extras);
     g_free(track);
 }
 
@@ -83,6 +84,7 @@ static struct track *find_track(struct tracks *tracks, const struct track *wante
     track->users = g_ptr_array_new();
     track->commands = g_ptr_array_new();
     track->wait_status = UNKNOWN;
+    track->use = node_use_unknown();
     g_hash_table_add(tracks->by_key, track);
     g_ptr_array_add(tracks->all, track);
     return track;
@@ -162,7 +164,7 @@ static void add_level(struct counted_rows counted, const int64_t *column, enum l
         int64_t value = column[counted.rows[i]];
         if (value >= 0) {
             counted.slots[i]->point.level[level] += (double)value * scale;
-            counted.slots[i]->point.known |= (uint16_t)KNOWN_LEVEL(level);
+            counted.slots[i]->point.known |= KNOWN_LEVEL(level);
         }
     }
 }
@@ -198,7 +200,7 @@ static void add_charges(const struct piece *piece, struct counted_rows counted)
             int64_t value = piece->charged[amount][counted.rows[i]];
             if (value >= 0) {
                 counted.slots[i]->point.amount[amount] += (double)value;
-                counted.slots[i]->point.known |= (uint16_t)KNOWN_AMOUNT(amount);
+                counted.slots[i]->point.known |= KNOWN_AMOUNT(amount);
             }
         }
     }
@@ -244,6 +246,7 @@ static void add_rows(const struct piece *piece, struct counted_rows counted)
             (uint32_t)CLAMP(piece->rolled_up[counted.rows[i]], 0, UINT16_MAX);
     if (piece->source == SOURCE_SONAR)
         return;
+    add_level(counted, piece->runnable, LEVEL_RUNNABLE, 1);
     add_charges(piece, counted);
     for (size_t i = 0; i < counted.count; i++)
         add_own_memory(piece, counted.rows[i], counted.slots[i]);
@@ -290,7 +293,11 @@ static void add_series(struct summing *summing, struct track *track, const struc
         MAX(track->last_row_ms, piece_time(piece, last) - (piece->uses[last].flags & ROW_HAS_ENDED ? 1 : 0));
     /* Of a pipeline, the last command's counts. */
     bool is_command =
-        piece->source == SOURCE_AGENT ? !series->is_batch : series->stream.pid == series->stream.recorded_by;
+        piece->source == SOURCE_AGENT
+            ? !series->is_batch
+            : series->stream.pid == (series->is_batch ? series->run_root : series->stream.recorded_by);
+    /* Of ranks, one that failed. */
+    is_command |= piece->source == SOURCE_RUN && series->run_birth_ms == 0 && track->wait_status <= 0;
     if (is_command && column_value(piece->wait_status, last) != UNKNOWN)
         track->wait_status = piece->wait_status[last];
     names_add(track->users, series->user);

@@ -1,6 +1,7 @@
 /* Sums the processes of each job, as one recorder saw it on one node, into a point for each sample. */
 #pragma once
 
+#include "analysis/job_extras.h"
 #include "analysis/piece.h"
 
 enum job_grouping {
@@ -39,6 +40,8 @@ struct track {
     int64_t last_row_ms;
     int64_t wait_status; /* of the job's command, or UNKNOWN */
     bool has_zombie;
+    struct node_use use;       /* as far as its points do not tell it */
+    struct job_extras *extras; /* may be NULL */
 };
 
 /* One row that counts, before it is summed. */

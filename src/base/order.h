@@ -11,6 +11,11 @@ static inline int order_int64(const void *left, const void *right)
     return ORDER(*(const int64_t *)left, *(const int64_t *)right);
 }
 
+static inline int order_double(const void *left, const void *right)
+{
+    return ORDER(*(const double *)left, *(const double *)right);
+}
+
 /* Folds one more number into a hash. */
 static inline uint64_t hash_step(uint64_t hash, uint64_t value)
 {

@@ -56,12 +56,10 @@ static bool set_size(void *field, const char *value, GError **error)
     return true;
 }
 
-static bool set_names(void *list, const char *value, GError **error)
+static bool split_into(char ***field, const char *value, const char *separators)
 {
-    (void)error;
-    char ***field = list;
     g_strfreev(*field);
-    char **items = *field = g_strsplit_set(value, ",;: \t", -1);
+    char **items = *field = g_strsplit_set(value, separators, -1);
     size_t kept = 0;
     for (size_t i = 0; items[i]; i++) {
         if (*g_strstrip(items[i]))
@@ -71,6 +69,29 @@ static bool set_names(void *list, const char *value, GError **error)
     }
     items[kept] = NULL;
     return true;
+}
+
+static bool set_names(void *list, const char *value, GError **error)
+{
+    (void)error;
+    return split_into(list, value, ",;: \t");
+}
+
+/* For items that have colons. */
+static bool set_words(void *list, const char *value, GError **error)
+{
+    (void)error;
+    return split_into(list, value, ",; \t");
+}
+
+static bool set_percent(void *field, const char *value, GError **error)
+{
+    struct cursor text = cursor_of(value);
+    int64_t *pct = field;
+    bool has_number = cursor_natural(&text, pct);
+    cursor_skip_blanks(&text);
+    return (has_number && cursor_equals(text, "%") && *pct > 0 && *pct <= 100) ||
+           fail(error, "'%s' is not a share like 25%%", value);
 }
 
 static bool set_metrics(void *field, const char *value, GError **error)
@@ -108,6 +129,14 @@ static const struct setting {
 } known_settings[] = {
     {"store", "path", AT(store), set_text, ""},
     {"site", "cluster", AT(cluster), set_text, ""},
+    {"site", "user-share", AT(user_share_pct), set_percent, "25%"},
+    {"site", "slow-storage", AT(slow_storage), set_words, ""},
+    {"site", "fast-storage", AT(fast_storage), set_text, ""},
+    {"site", "benchmarks", AT(benchmarks), set_text, ""},
+    {"findings", "rules", AT(rules), set_names, "/etc/jobsight/rules.d, ~/.config/jobsight/rules.d"},
+    {"findings", "min-samples", AT(least_samples), set_natural, "10"},
+    {"findings", "min-time", AT(least_ms), set_duration, "5s"},
+    {"findings", "enough-time", AT(enough_ms), set_duration, "10m"},
     {"agent", "interval", AT(interval_ms), set_duration, "30s"},
     {"agent", "min-uid", AT(least_uid), set_natural, "1000"},
     {"agent", "exclude-users", AT(excluded_users), set_names, ""},
@@ -117,7 +146,7 @@ static const struct setting {
     {"agent", "metrics-user", AT(metrics_user), set_text, "nobody"},
     {"processes", "events", AT(events), set_flag, "yes"},
     {"processes", "threads", AT(threads), set_flag, "no"},
-    {"processes", "metrics", AT(metrics), set_metrics, "faults, cpus, swap"},
+    {"processes", "metrics", AT(metrics), set_metrics, "faults, runnable, cpus, swap"},
     {"processes", "short-time", AT(short_ms), set_duration, "0"},
     {"processes", "short-programs", AT(short_programs), set_names, "*"},
     {"processes", "sum-programs", AT(summed_programs), set_names, ""},
@@ -228,7 +257,7 @@ void settings_clear(struct settings *settings)
         gpointer *field = G_STRUCT_MEMBER_P(settings, known_settings[i].offset);
         if (known_settings[i].set == set_text)
             g_free(*field);
-        else if (known_settings[i].set == set_names)
+        else if (known_settings[i].set == set_names || known_settings[i].set == set_words)
             g_strfreev((char **)*field);
     }
     *settings = (struct settings){0};

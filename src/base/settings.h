@@ -29,6 +29,15 @@ enum process_metric {
 struct settings {
     char *store;   /* [store] path, unless JOBSIGHT_STORE is set; never NULL */
     char *cluster; /* [site] cluster; "" if the site has not named it */
+    int64_t user_share_pct;
+    char **slow_storage;
+    char *fast_storage;
+    char *benchmarks;
+    /* [findings] */
+    char **rules;
+    int64_t least_samples;
+    int64_t least_ms;
+    int64_t enough_ms;
     /* [agent] */
     int64_t interval_ms;
     int64_t least_uid;

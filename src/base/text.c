@@ -176,3 +176,17 @@ int names_compare(gconstpointer left, gconstpointer right)
 {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
+
+void text_append_wrapped(GString *out, const char *text, size_t column, size_t indent)
+{
+    const size_t width = 80;
+    g_autofree char *printable = text_printable(text);
+    g_auto(GStrv) words = g_strsplit(printable, " ", -1);
+    for (char **word = words; *word; word++) {
+        bool wraps = word > words && column + 1 + text_width(*word) > width;
+        g_string_append_printf(out, "%s%*s%s", wraps ? "\n" : "", wraps ? (int)indent : word > words, "",
+                               *word);
+        column = (wraps ? indent : column + (word > words)) + text_width(*word);
+    }
+    g_string_append_c(out, '\n');
+}

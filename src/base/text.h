@@ -15,6 +15,10 @@ size_t text_width(const char *text);
 /* Appends printable text padded to a width, or cut to it and ending in "~". */
 void text_append_fitted(GString *out, const char *text, size_t width);
 
+/* Appends it as printable lines of at most 80 columns. The first goes on from a column, and the rest are
+ * indented. */
+void text_append_wrapped(GString *out, const char *text, size_t column, size_t indent);
+
 /* Such as "512K" or "1.50G", in powers of 1024. */
 void text_append_size(GString *out, double bytes);
 

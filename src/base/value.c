@@ -35,6 +35,8 @@ double value_round(double number, enum rounding rounding)
         return ceil(number - hair);
     case ROUND_DOWN:
         return floor(number + hair);
+    case ROUND_HUNDREDTHS:
+        return round(number * 100) / 100;
     case ROUND_NEAREST:
         return floor(number + hair + 0.5);
     default:

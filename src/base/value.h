@@ -32,6 +32,7 @@ enum rounding {
     ROUND_UP,
     ROUND_DOWN,
     ROUND_NEAREST,
+    ROUND_HUNDREDTHS,
     ROUND_NOT, /* the shortest decimal that reads back as the same binary32 */
 };
 

@@ -59,9 +59,10 @@ struct run_label run_of_recorder(const struct process_reading *recorder)
 {
     struct cursor name = cursor_of(recorder->command);
     int64_t root = 0;
-    if (!cursor_literal(&name, RECORDER_NAME_PREFIX) || !parse_natural(name, &root))
+    bool is_of_ranks = cursor_literal(&name, RANKS_NAME_PREFIX);
+    if (!(is_of_ranks || cursor_literal(&name, RECORDER_NAME_PREFIX)) || !parse_natural(name, &root))
         return (struct run_label){0};
-    return (struct run_label){root, recorder->birth_ms};
+    return (struct run_label){root, is_of_ranks ? 0 : recorder->birth_ms};
 }
 
 enum role role_of(struct details *details, const struct process *process)

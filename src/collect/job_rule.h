@@ -8,6 +8,8 @@
 
 /* A recorder is named this and then its command's pid, so that the agent gives the job the same id. */
 #define RECORDER_NAME_PREFIX "job-rec-"
+/* The recorders of a step's ranks on one node, and their sampler, are named this and then one number. */
+#define RANKS_NAME_PREFIX "job-mpi-"
 
 /* The latest that a shell has started. */
 struct pipeline {

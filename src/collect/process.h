@@ -7,7 +7,7 @@
 /* Which `jobsight run` a process is under. root is 0 if none. */
 struct run_label {
     int64_t root;
-    int64_t birth_ms; /* of the recorder */
+    int64_t birth_ms; /* of the recorder; 0 for the ranks of a step, which have one each */
 };
 
 /* To whom usage is charged. */

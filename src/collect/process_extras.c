@@ -54,6 +54,37 @@ static void read_threads(struct process_extras *extras, struct sysroot *root, in
     extras->runnable_threads = runnable;
 }
 
+/* Of a process with very many threads, evenly spread ones stand for all. One that has hardly run is not
+ * looked into. */
+static int64_t count_runnable(struct sysroot *root, const struct process *process)
+{
+    enum {
+        MOST_READ = 256,
+        NOTICEABLE_CPU_US = 20000
+    };
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    if (process->fresh_cpu_us >= NOTICEABLE_CPU_US || !root->live)
+        process_list_threads(root, process->now.pid, threads);
+    int64_t runnable = 0, step = threads->len / MOST_READ + 1;
+    for (guint i = 0; i < threads->len; i += (guint)step) {
+        char name[48];
+        struct cursor text;
+        g_snprintf(name, sizeof name, "task/%" PRId64 "/stat", g_array_index(threads, int64_t, i));
+        const char *end = process_read_file(root, process->now.pid, name, &text)
+                              ? memrchr(text.at, ')', cursor_left(text))
+                              : NULL;
+        runnable += end && cursor_literal(&(struct cursor){end, text.end}, ") R") ? step : 0;
+    }
+    return threads->len > 0 ? runnable : process->now.state == 'R';
+}
+
+int64_t process_runnable_threads(const struct process *process)
+{
+    if (process->now.threads <= 1 || !process->is_fresh)
+        return process->now.state == 'R';
+    return process->extras ? process->extras->runnable_threads : UNKNOWN;
+}
+
 static void read_system_call(struct process_extras *extras, struct details *details,
                              const struct process_reading *now)
 {
@@ -77,8 +108,10 @@ void process_extras_read(struct process *process, struct sysroot *root, struct d
 {
     int64_t pid = process->now.pid;
     struct cursor text;
-    if (wanted & (WANTS_SWITCHES | WANTS_RUNNABLE))
+    if (wanted & WANTS_SWITCHES)
         read_threads(extras_of(process), root, pid);
+    else if (wanted & WANTS_RUNNABLE && process->now.threads > 1)
+        extras_of(process)->runnable_threads = count_runnable(root, process);
     if (wanted & WANTS_OOM_SCORE && !(process_read_file(root, pid, "oom_score", &text) &&
                                       cursor_natural(&text, &extras_of(process)->oom_score)))
         extras_of(process)->oom_score = UNKNOWN;
@@ -104,13 +137,15 @@ void process_extras_record(const struct process *process, unsigned wanted, struc
     }
     if (wanted & WANTS_SWAP)
         record_set(record, METRIC_SWAP_KIB, now->swap_kib);
+    if (wanted & WANTS_RUNNABLE)
+        record_set(record, METRIC_RUNNABLE_TASKS, process_runnable_threads(process));
     const struct process_extras *extras = process->extras;
     if (!extras)
         return;
     record_set(record, METRIC_VOLUNTARY_SWITCHES,
                wanted & WANTS_SWITCHES ? extras->voluntary_switches : UNKNOWN);
     record_set(record, METRIC_FORCED_SWITCHES, wanted & WANTS_SWITCHES ? extras->forced_switches : UNKNOWN);
-    record_set(record, METRIC_RUNNABLE_TASKS, wanted & WANTS_RUNNABLE ? extras->runnable_threads : UNKNOWN);
+
     record_set(record, METRIC_OOM_SCORE, wanted & WANTS_OOM_SCORE ? extras->oom_score : UNKNOWN);
     record_set(record, METRIC_OPEN_FILES, wanted & WANTS_OPEN_FILES ? extras->open_files : UNKNOWN);
     record_set_text(record, METRIC_SYSTEM_CALL,

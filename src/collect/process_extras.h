@@ -18,3 +18,5 @@ void process_extras_follow_files(struct process *process, struct details *detail
                                  void *context);
 
 void process_extras_free(struct process_extras *extras);
+/* May be UNKNOWN. */
+int64_t process_runnable_threads(const struct process *process);

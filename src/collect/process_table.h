@@ -15,6 +15,7 @@ struct process_scope {
     struct run_label run;
     struct job_label job;
     int64_t started_at_ms;
+    bool is_of_ranks;      /* then they are the descendants of its reapers instead */
     const char *callers;   /* the pids above the run, nearest first, one of which will inherit its counters */
     const GArray *sockets; /* that the command inherited, as tcp_list_own() gave them; may be NULL */
     /* Otherwise those in this cgroup's directory and below it, or with NULL the whole node: */
@@ -57,11 +58,29 @@ struct node_devices {
 /* Adds a record of each process, sum, job and card. */
 void process_table_sample(struct process_table *table, int64_t now_ms, const struct node_devices *devices,
                           struct builder *builder);
+/* Gives a record the keys of a run's own job. */
+void process_table_describe_run(const struct process_table *table, struct record *record);
 /* Adds to a record of KIND_WATCH what the table could not see. */
 void process_table_describe_gaps(const struct process_table *table, struct record *record);
 
-/* Waits for a child of ours that has ended. The next sample records what it used. */
+/* What a parent learns by waiting for a child. */
+struct child_end {
+    pid_t pid;
+    int status;
+    struct rusage usage;
+    bool was_read; /* With hidepid, /proc hides a setuid program. */
+    struct process_reading reading;
+};
+
+/* Waits for a child of ours that has ended. */
+bool child_end_take(struct sysroot *root, pid_t child, struct child_end *end);
+/* The next sample records what it used. */
+void process_table_add_end(struct process_table *table, const struct child_end *end);
+/* Does both. */
 void process_table_reap(struct process_table *table, pid_t child);
+
+/* A reaper is a rank's recorder, which tells of the end of each of its children. */
+void process_table_set_reaper(struct process_table *table, pid_t reaper, bool is_there);
 /* Whether a living process is running or has used CPU time since the last sample. */
 bool process_table_is_busy(struct process_table *table);
 

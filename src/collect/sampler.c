@@ -172,6 +172,8 @@ static void sample_flows(struct sampler *sampler, const struct flow_moment *mome
         time_monotonic() - sampler->flows_sampled_ms < SECOND_MS)
         return;
     sampler->flows_sampled_ms = time_monotonic();
+    if (is_run && moment->now_ms - sampler->started_at_ms >= SECOND_MS)
+        node_sample(sampler->root, moment->now_ms, UNKNOWN, sampler->samples);
     flows_sample(sampler->flows,
                  is_run && moment->now_ms - sampler->started_at_ms < SECOND_MS ? (char *[]){NULL}
                                                                                : sampler->settings->scratch,

@@ -17,6 +17,7 @@ struct sum {
 
     int64_t used[INHERITED_COUNT];
     int64_t peak_kib;
+    int64_t runnable;
     struct charges charges;
     /* Of those that are alive at the sample: */
     int64_t living;

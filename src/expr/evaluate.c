@@ -171,3 +171,18 @@ enum truth expr_test(const struct expr *expr, void *row)
 {
     return truth_of(expr, expr->root, row);
 }
+
+struct value_kind expr_kind(const struct expr *expr)
+{
+    return expr->root->kind;
+}
+
+struct value expr_value(const struct expr *expr, void *row)
+{
+    return evaluate(expr, expr->root, row);
+}
+
+double expr_number(const struct expr *expr, void *row)
+{
+    return number_of(expr, expr->root, row);
+}

@@ -30,8 +30,23 @@ struct expr;
 
 /* Parses a condition and checks its types. */
 struct expr *expr_compile(const char *text, const struct expr_scope *scope, GError **error);
+
+enum expr_sort {
+    EXPR_CONDITION,
+    EXPR_NUMBER,
+    EXPR_VALUE /* of any type */
+};
+
+/* The same for any sort. On failure, place is the offset of the mistake. */
+struct expr *expr_compile_at(const char *text, const struct expr_scope *scope, enum expr_sort sort,
+                             size_t *place, GError **error);
 void expr_free(struct expr *expr);
 typedef struct expr Expr;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Expr, expr_free)
 
 enum truth expr_test(const struct expr *expr, void *row);
+
+struct value_kind expr_kind(const struct expr *expr);
+struct value expr_value(const struct expr *expr, void *row);
+/* In the unit of its kind, and a duration in seconds. NaN if it is unknown. */
+double expr_number(const struct expr *expr, void *row);

@@ -8,6 +8,7 @@ struct parser {
     struct cursor in;
     int depth;
     GError **error;
+    const char *mistake; /* where it is, if that is before the cursor */
 };
 
 static void term_free(gpointer data)
@@ -32,8 +33,12 @@ static struct term *add_term(struct parser *parser, enum operation operation, st
                              struct term *right)
 {
     struct term *term = g_new(struct term, 1);
-    *term = (struct term){
-        .operation = operation, .kind.type = TYPE_BOOLEAN, .left = left, .right = right, .right_scale = 1};
+    *term = (struct term){.operation = operation,
+                          .kind.type = TYPE_BOOLEAN,
+                          .left = left,
+                          .right = right,
+                          .right_scale = 1,
+                          .start = left ? left->start : NULL};
     g_ptr_array_add(parser->expr->terms, term);
     return term;
 }
@@ -108,6 +113,7 @@ static struct term *parse_field(struct parser *parser)
     }
     parser->in.at += strlen(name);
     struct term *term = add_term(parser, OP_FIELD, NULL, NULL);
+    term->start = parser->in.at - strlen(name);
     term->field = field.handle;
     term->kind = field.kind;
     term->kind.unit = field.kind.type == TYPE_DURATION ? UNIT_SECONDS : field.kind.unit;
@@ -126,6 +132,7 @@ static struct term *parse_operand(struct parser *parser)
         struct term *inner = parse_or(parser);
         return !inner || take(parser, ")") ? inner : expected(parser, "')'");
     }
+    const char *start = parser->in.at;
     struct cursor number = {parser->in.at, parser->in.at + (*parser->in.at == '-')};
     g_autofree char *quoted = NULL;
     if (at_quote(parser)) {
@@ -140,7 +147,9 @@ static struct term *parse_operand(struct parser *parser)
         return is_name_letter(*parser->in.at) ? parse_field(parser) : expected(parser, "a field or a number");
     }
     struct term *term = add_term(parser, OP_CONSTANT, NULL, NULL);
-    return literal_read_number(number, term, parser->error) ? term : NULL;
+    term->start = start;
+    parser->mistake = literal_read_number(number, term, parser->error) ? NULL : start;
+    return parser->mistake ? NULL : term;
 }
 
 static const char *dimension_of(enum unit unit)
@@ -165,6 +174,7 @@ static struct term *combine_numbers(struct parser *parser, enum operation operat
     if (!left || !right)
         return NULL;
     if (!kind_is_numeric(left->kind) || !kind_is_numeric(right->kind)) {
+        parser->mistake = (kind_is_numeric(left->kind) ? right : left)->start;
         (void)fail_usage(parser->error, "a number is combined with something that is not one");
         return NULL;
     }
@@ -176,8 +186,11 @@ static struct term *combine_numbers(struct parser *parser, enum operation operat
     if (alike && operation != OP_MULTIPLY) {
         term->right_scale = unit_scale(right->kind.unit) / unit_scale(left->kind.unit);
         unit = operation == OP_DIVIDE ? UNIT_RATIO : unit;
-    } else if (scales && ours && (right->kind.unit == UNIT_PERCENT || right->kind.unit == UNIT_RATIO)) {
+    } else if (scales && (ours || left->operation != OP_CONSTANT) &&
+               (right->kind.unit == UNIT_PERCENT || right->kind.unit == UNIT_RATIO)) {
+        /* A share of a count is a count. */
         term->right_scale = unit_scale(right->kind.unit);
+        unit = left->kind.unit;
     } else if (operation == OP_MULTIPLY && theirs &&
                (left->kind.unit == UNIT_PERCENT || left->kind.unit == UNIT_RATIO)) {
         term->right_scale = unit_scale(left->kind.unit);
@@ -185,6 +198,7 @@ static struct term *combine_numbers(struct parser *parser, enum operation operat
     } else if (scales && theirs && (ours || operation == OP_DIVIDE)) {
         unit = UNIT_NONE;
     } else if (ours && theirs) {
+        parser->mistake = right->start;
         (void)fail_usage(parser->error, "%s does not go with %s", ours, theirs);
         return NULL;
     }
@@ -232,6 +246,8 @@ static struct term *parse_comparison(struct parser *parser)
         if (operation != OP_MATCH && kind_is_numeric(left->kind))
             return combine_numbers(parser, operation, left, parse_sum(parser));
         /* Here a bare word is text, even if some field has that name. */
+        skip_space(parser);
+        parser->mistake = parser->in.at;
         g_autofree char *text = read_literal(parser);
         struct term *right = add_term(parser, OP_CONSTANT, NULL, NULL);
         if (!text ||
@@ -239,6 +255,7 @@ static struct term *parse_comparison(struct parser *parser)
                   ? literal_compile_pattern(text, right, parser->error)
                   : literal_convert(text, left->kind.type, parser->expr->scope.now_ms, right, parser->error)))
             return NULL;
+        parser->mistake = NULL;
         return add_term(parser, operation, left, right);
     }
     return left;
@@ -286,7 +303,8 @@ static struct term *parse_or(struct parser *parser)
     return parse_chain(parser, "or", OP_OR, parse_and);
 }
 
-struct expr *expr_compile(const char *text, const struct expr_scope *scope, GError **error)
+struct expr *expr_compile_at(const char *text, const struct expr_scope *scope, enum expr_sort sort,
+                             size_t *place, GError **error)
 {
     if (strlen(text) > EXPR_MAX_BYTES) {
         (void)fail_usage(error, "the query is longer than %d bytes", EXPR_MAX_BYTES);
@@ -296,9 +314,21 @@ struct expr *expr_compile(const char *text, const struct expr_scope *scope, GErr
     expr->scope = *scope;
     expr->terms = g_ptr_array_new_with_free_func(term_free);
     struct parser parser = {.expr = expr, .in = cursor_of(text), .error = error};
-    expr->root = as_condition(&parser, parse_or(&parser));
+    expr->root = parse_or(&parser);
+    if (sort == EXPR_CONDITION)
+        expr->root = as_condition(&parser, expr->root);
+    if (sort == EXPR_NUMBER && expr->root && !kind_is_numeric(expr->root->kind)) {
+        parser.in.at = text;
+        expr->root = expected(&parser, "a number");
+    }
     skip_space(&parser);
     if (expr->root && !cursor_done(parser.in))
         expr->root = expected(&parser, "'and', 'or' or the end");
+    *place = (size_t)((parser.mistake ? parser.mistake : parser.in.at) - text);
     return expr->root ? g_steal_pointer(&expr) : NULL;
+}
+
+struct expr *expr_compile(const char *text, const struct expr_scope *scope, GError **error)
+{
+    return expr_compile_at(text, scope, EXPR_CONDITION, &(size_t){0}, error);
 }

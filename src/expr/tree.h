@@ -30,6 +30,7 @@ struct term {
     enum operation operation;
     struct value_kind kind;
     struct term *left, *right;
+    const char *start;  /* in the text, while it is parsed */
     double right_scale; /* brings the right side to the left side's unit */
     const void *field;
     struct value constant;

@@ -23,7 +23,8 @@ struct log_context {
     const char *last_user;    /* the name of the last uid that was looked up */
     int64_t last_uid;
     int64_t sequence;
-    int64_t day_ms; /* of the directory that the file is in, or UNKNOWN */
+    int64_t day_ms;      /* of the directory that the file is in, or UNKNOWN */
+    int64_t asked_at_ms; /* when sacct printed it, or 0 if that is not known */
 };
 
 static inline void log_add_process(struct log_context *log, struct builder *builder, struct record *record)

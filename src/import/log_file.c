@@ -2,6 +2,7 @@
 
 #include "import/ldms.h"
 #include "import/sacct_csv.h"
+#include "import/sacct_table.h"
 #include "import/sonar_csv.h"
 #include "import/sonar_json.h"
 
@@ -17,6 +18,8 @@ struct log_file {
     const char *path;
     struct sonar_csv *csv;
     struct json_reader *json;
+    struct sacct_table *table; /* once its header has come */
+    GError *header_error;
     /* The lines of a JSON value that is still open, in case it turns out to be cut. */
     GString *open_text;
     size_t open_line;
@@ -143,13 +146,33 @@ static bool is_blank(struct cursor text)
     return cursor_done(text);
 }
 
+static void skip_row(void *file, size_t number, const char *reason)
+{
+    skip_line(file, number, reason);
+}
+
+/* What stands above the header is a title. */
+static bool begin_table(struct log_file *file, struct cursor text)
+{
+    if (file->good_lines > 0 || file->header_error)
+        return false;
+    file->table = sacct_table_new(text, &file->reader->log, skip_row, file, &file->header_error);
+    if (file->table) {
+        g_ptr_array_set_size(file->reader->complaints, 0);
+        file->reader->bad_lines = 0;
+    }
+    return file->table != NULL;
+}
+
 static void read_line(struct log_file *file, struct line *line)
 {
     struct cursor text = cursor_over(line->text, line->length);
-    if (file->open_text->len > 0 && continue_json(file, text, line->number))
+    if (file->table)
+        sacct_table_read(file->table, text, line->number);
+    if (file->table || (file->open_text->len > 0 && continue_json(file, text, line->number)))
         return;
     cursor_skip_blanks(&text);
-    if (is_blank(text))
+    if (is_blank(text) || begin_table(file, text))
         return;
     if (*text.at == '{' || *text.at == '[')
         begin_json(file, text, line->number);
@@ -162,12 +185,15 @@ static enum log_outcome read_lines(struct log_file *file, GError **error)
     struct log_reading *reader = file->reader;
     g_autoptr(GError) failure = NULL;
     g_autoptr(Lines) lines = lines_open(file->path, reader->mark, &failure);
-    bool is_known_log = reader->mark.offset > 0;
+    bool is_known_log = reader->mark.offset > 0, is_terminated = true;
     for (struct line line; lines && lines_next(lines, &line, &failure);) {
         read_line(file, &line);
+        is_terminated = line.terminated;
+        /* Rows cannot be read without their header. */
         if (line.terminated && file->open_text->len == 0)
-            reader->mark = lines_mark(lines);
-        if (!is_known_log && file->good_lines == 0 && reader->bad_lines >= BAD_LINES_OF_FOREIGN_FILE)
+            reader->mark = file->table ? (struct line_mark){0} : lines_mark(lines);
+        if (!is_known_log && file->good_lines == 0 && !file->table &&
+            reader->bad_lines >= BAD_LINES_OF_FOREIGN_FILE)
             break;
         if (!harvest_flush_if_full(reader->log.harvest, &failure))
             break;
@@ -176,13 +202,20 @@ static enum log_outcome read_lines(struct log_file *file, GError **error)
     }
     if (file->open_text->len > 0)
         abandon_json(file, "the JSON is cut short");
+    bool is_table = file->table != NULL;
+    if (is_table)
+        file->good_lines += sacct_table_finish(g_steal_pointer(&file->table), is_terminated);
     if (!harvest_flush(reader->log.harvest, failure ? NULL : &failure) || failure) {
         (void)fail(error, "%s: %s", file->path, failure->message);
         return LOG_UNREADABLE;
     }
+    if (file->good_lines == 0 && file->header_error) {
+        (void)fail(error, "%s: %s", file->path, file->header_error->message);
+        return LOG_FOREIGN;
+    }
     if (!is_known_log && file->good_lines == 0 && reader->bad_lines > 0) {
-        (void)fail(error, "%s; the file holds no record of Sonar's or LDMS's",
-                   (const char *)reader->complaints->pdata[0]);
+        (void)fail(error, "%s; the file holds no record of %s", (const char *)reader->complaints->pdata[0],
+                   is_table ? "sacct's" : "Sonar's or LDMS's, and no header of sacct's");
         return LOG_FOREIGN;
     }
     return LOG_READ;
@@ -196,5 +229,6 @@ enum log_outcome log_file_read(struct log_reading *reading, const char *path, GE
         .reader = reading, .path = path, .csv = sonar_csv_new(), .json = json, .open_text = open_text};
     enum log_outcome outcome = read_lines(&file, error);
     sonar_csv_free(file.csv);
+    g_clear_error(&file.header_error);
     return outcome;
 }

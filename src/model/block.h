@@ -16,7 +16,8 @@ enum source {
     SOURCE_RUN = 1,
     SOURCE_AGENT = 2,
     SOURCE_SONAR = 3,
-    SOURCE_LDMS = 4, /* has only runs */
+    SOURCE_LDMS = 4,  /* has only runs */
+    SOURCE_SLURM = 5, /* has only allocations and the cluster's state */
 };
 
 /* Records that are looked up together. Blocks of different topics are never merged. */

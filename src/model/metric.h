@@ -28,6 +28,8 @@ enum record_kind {
     KIND_TRAFFIC = 19,
     KIND_FLOW = 20,
     KIND_ADDRESS = 21,
+    KIND_QUEUE = 22,
+    KIND_NODE_TYPE = 23,
 };
 
 /* Keys name a series. Values are the series' readings at one time. */
@@ -269,7 +271,21 @@ enum metric_shape {
     X(233, USED_KIB, VALUE_NUMBER)                                                                           \
     X(234, SIZE_KIB, VALUE_NUMBER)                                                                           \
     X(235, UPTIME_MS, VALUE_NUMBER)                                                                          \
-    X(236, TRACES_TCP, VALUE_NUMBER)
+    X(236, TRACES_TCP, VALUE_NUMBER)                                                                         \
+    /* More of the scheduler's */                                                                            \
+    X(240, TOTAL_CPU_MS, VALUE_NUMBER)                                                                       \
+    X(241, TASKS, VALUE_NUMBER)                                                                              \
+    X(242, TASKS_RESIDENT_KIB, VALUE_NUMBER)                                                                 \
+    X(243, QOS, VALUE_TEXT)                                                                                  \
+    X(244, SLUID, VALUE_NUMBER)                                                                              \
+    X(245, NODES, VALUE_NUMBER)                                                                              \
+    X(246, ALLOCATED_CPUS, VALUE_NUMBER)                                                                     \
+    X(247, FREE_CPUS, VALUE_NUMBER)                                                                          \
+    X(248, GPUS, VALUE_NUMBER)                                                                               \
+    X(249, ALLOCATED_GPUS, VALUE_NUMBER)                                                                     \
+    X(250, FREE_GPUS, VALUE_NUMBER)                                                                          \
+    X(251, PENDING_JOBS, VALUE_NUMBER)                                                                       \
+    X(252, RUNNING_JOBS, VALUE_NUMBER)
 
 /*
  * A metric is its id times four plus its shape, so that a program can merge the columns of metrics

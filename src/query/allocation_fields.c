@@ -10,7 +10,7 @@ struct value allocation_value(struct analysis *analysis, const struct allocation
     if (metric_is_text(metric)) {
         const char *text = metric == METRIC_USER            ? allocation->user
                            : metric == METRIC_SONAR_VERSION ? allocation->sonar_version
-                           : metric == METRIC_JOB_STEP      ? allocation->step
+                           : metric == METRIC_JOB_STEP      ? NULL
                                                             : allocation_text(allocation, metric);
         return value_of_text(text ? text : "");
     }

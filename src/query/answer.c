@@ -85,6 +85,12 @@ bool answer_prepare_fields(struct answer *answer, const struct request *request,
         g_prefix_error(error, "-q: ");
         return false;
     }
+    struct layout *layout = &answer->layout;
+    if (fields->facts_default && answer->traits & FIELD_OF_FACTS && layout->has_default_fields &&
+        request->dialect->shows_resident_by_default) {
+        g_autofree char *both = g_strconcat(fields->json_default, ",outcome,req,eff,wasted,findings", NULL);
+        layout_set_fields(layout, fields, layout->format == FORMAT_TYPED_JSON ? both : fields->facts_default);
+    }
     return true;
 }
 

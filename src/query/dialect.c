@@ -12,6 +12,7 @@ const struct dialect dialect_sonalyze = {
     .unknown_is_zero = true,
     .drops_shells = true,
     .drops_nodes_without_capacity = true,
+    .has_one_run_for_each_id = true,
     .profile_is_by_minute = true,
     .last_load_is_bucket = true,
     .trusts_logname = true,

@@ -10,6 +10,7 @@ struct dialect {
     bool unknown_is_zero;
     bool drops_shells; /* and otherwise only idle sessions */
     bool drops_nodes_without_capacity;
+    bool has_one_run_for_each_id;
     bool searches_all_history;    /* for -n and a job id */
     bool profile_is_by_minute;    /* and has all jobs with the id */
     bool last_load_is_bucket;     /* and not the latest sample */

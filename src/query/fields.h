@@ -17,6 +17,8 @@ enum field_trait {
     FIELD_SHORT_TEXT = 256,   /* a table shows its first 30 bytes */
     FIELD_TIME_SPAN = 512,    /* seconds that a person's table shows as a duration */
     FIELD_OF_WHOLE_NODE = 1024,
+    FIELD_OF_FACTS = 2048, /* it takes the scheduler's records and nodes' capacity, where there are any */
+    FIELD_OF_RULES = 4096,
 };
 
 /* A getter may cache what it works out in the row. */
@@ -39,9 +41,11 @@ struct field_alias {
 /* Both tables end in an empty row. There is always an alias "default". */
 struct field_set {
     const struct field_spec *fields;
+    const struct field_spec *const *more; /* further tables, ending in NULL; may be NULL */
     const struct field_alias *aliases;
-    const char *own_default;  /* for a person */
-    const char *json_default; /* for --json */
+    const char *own_default;   /* for a person */
+    const char *facts_default; /* for one who selects or sorts by a field of facts; may be NULL */
+    const char *json_default;  /* for --json */
     bool is_csv_by_default;
 };
 

@@ -1,92 +1,119 @@
 /* jobsight job: the report on one job. */
-#include "analysis/job_report.h"
-#include "analysis/job_summaries.h"
-#include "base/job_ids.h"
-#include "query/answer.h"
+#include "base/text.h"
+#include "query/array_view.h"
 #include "query/job_fields.h"
-#include "query/selection.h"
 
 #include <inttypes.h>
 
+#define DEFAULT_REFRESH_MS (2 * SECOND_MS)
+#define LEAST_REFRESH_MS 100
+/* Following takes at most one part in this many of a core. */
+#define CPU_BUDGET 10
+
 static const struct option_spec job_options[] = {
     {"user", "u", OPTION_LIST, "NAME", "Whose last job (your own)"},
+    {"commands", NULL, OPTION_FLAG, NULL, "Chart each of its commands over time"},
+    {"follow", NULL, OPTION_FLAG, NULL, "Add its latest sample, and refresh until it ends"},
+    {"interval", NULL, OPTION_DURATION, "T", "Time between looks for new samples (2s)"},
     {0},
 };
 
-struct choice {
-    const struct answer *answer;
-    const struct selection *selection;
-    const GPtrArray *allocations;
+/* What --follow carries from one look at the store to the next. */
+struct watch {
+    struct job_name name;
+    bool follows;
+    bool goes_on;
+    char *shown; /* tells the last view from the next */
 };
 
-static bool may_be_chosen(void *context, const struct job *job)
+/* False if nothing is new. */
+static bool note_progress(struct watch *watch, const struct found_job *found)
 {
-    const struct choice *choice = context;
-    if (!choice->selection->filter.jobs && job_is_idle_session(job))
-        return false;
-    struct job_row *row = job_row_new(choice->selection->analysis, job, choice->allocations);
-    bool passes = answer_takes(choice->answer, row);
-    job_row_free(row);
-    return passes;
+    GString *state = g_string_new(NULL);
+    watch->goes_on = false;
+    for (guint i = 0; i < found->rows->len; i++) {
+        struct job_facts *facts = job_row_facts(found->rows->pdata[i]);
+        g_string_append_printf(state, "%s %" PRId64 " ", job_outcome(facts),
+                               facts->job->sources ? facts->job->totals.end_ms : 0);
+        watch->goes_on |= words_contain("running pending", job_outcome(facts));
+    }
+    const struct job_row *first = found->rows->pdata[0];
+    if (watch->name.is_last)
+        watch->name = (struct job_name){.id = found->array ? found->array : first->job->key.id};
+    bool is_new = g_strcmp0(watch->shown, state->str) != 0;
+    g_free(watch->shown);
+    watch->shown = g_string_free(state, FALSE);
+    return is_new;
 }
 
-static void answer_for(struct answer *answer, struct selection *selection, const struct job *job,
-                       const GPtrArray *allocations)
+static void report_on(struct selection *selection, const struct found_job *found, bool follows)
 {
-    const struct request *request = answer->request;
-    if (options_has(request->options, "fmt")) {
-        g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(job_row_free);
-        g_ptr_array_add(rows, job_row_new(selection->analysis, job, allocations));
-        answer_table(answer, rows);
+    const struct request *request = selection->request;
+    bool json = options_flag(request->options, "json");
+    if (found->array) {
+        g_auto(ArrayView) view = array_view_of(found);
+        view.refreshes = follows;
+        request->sink->array(request->sink->context, &view, json);
         return;
     }
-    selection_set_job(selection, job->key.id);
-    struct scan_plan plan = selection_plan(selection, GROUP_BY_RULE);
-    g_autoptr(JobReport) report = job_report_find(selection->analysis, &plan, job);
-    request->sink->report(request->sink->context, report, options_flag(request->options, "json"));
+    for (guint i = 0; i < found->rows->len; i++) {
+        struct job_row *row = found->rows->pdata[i];
+        selection_set_job(selection, row->job->key.id);
+        struct scan_plan plan = selection_plan(selection, GROUP_BY_RULE);
+        g_auto(JobView) view = job_view_of(row, &plan, options_flag(request->options, "commands"));
+        view.earlier_runs = found->earlier_runs;
+        view.now =
+            follows && row->job->is_running ? job_now_find(selection->analysis, &plan, row->job) : NULL;
+
+        view.refreshes = follows && i == 0;
+        request->sink->report(request->sink->context, &view, json);
+    }
+}
+
+static bool look(const struct request *request, struct watch *watch, GError **error)
+{
+    g_auto(Answer) answer = {0};
+    g_auto(Selection) selection = {0};
+    if (!answer_prepare(&answer, request, error) ||
+        !job_lookup_open(&selection, request, watch->name.is_last, error))
+        return false;
+    g_auto(JobContext) context = job_context_of(&selection, FIELD_OF_SCHEDULER);
+    g_auto(FoundJob) found = {0};
+    if (!job_lookup(&context, &selection, &answer, watch->name, &found, error))
+        return false;
+    if (watch->follows && !note_progress(watch, &found))
+        return true;
+    if (options_has(request->options, "fmt")) {
+        answer_sort(&answer, found.rows);
+        answer_table(&answer, found.rows);
+    } else {
+        report_on(&selection, &found, watch->follows);
+    }
+    return true;
 }
 
 static bool run_job(const struct request *request, GError **error)
 {
     const GPtrArray *operands = options_operands(request->options);
-    const char *named = operands->len > 0 ? operands->pdata[0] : "last";
-    bool is_last = strcmp(named, "last") == 0;
-    int64_t id = 0;
-    /* The marks of a job list may be pasted along. */
-    struct cursor digits = cursor_over(named, strcspn(named, "<>!"));
-    if (operands->len > 1 || (!is_last && !job_id_parse(digits, &id)))
-        return fail_usage(error, "give one job id, or 'last'");
-
-    struct selection_defaults defaults = {
-        .own_jobs_only = is_last, .all_history = true, .dropped_commands = SONAR_HEARTBEAT_COMMAND};
-    g_auto(Answer) answer = {0};
-    g_auto(Selection) selection = {0};
-    if (!answer_prepare(&answer, request, error) || !selection_parse(&selection, request, &defaults, error))
+    struct watch watch = {.follows = options_flag(request->options, "follow")};
+    if (operands->len > 1)
+        return fail_usage(error, "give one job id, or 'last'; 'jobsight compare' takes several");
+    if (!job_name_parse(operands->len > 0 ? operands->pdata[0] : "last", &watch.name, error))
         return false;
-    if (!is_last)
-        selection_set_job(&selection, id);
-    if (!selection_open(&selection, needs_of_fields(answer.traits) | NEED_CAPACITY, error))
-        return false;
-
-    struct scan_plan plan = selection_plan(&selection, GROUP_BY_RULE);
-    g_autoptr(GPtrArray) allocations =
-        answer.traits & FIELD_OF_SCHEDULER
-            ? allocations_find(selection.analysis, &selection.filter, selection_allocation_window(&selection))
-            : NULL;
-    struct choice choice = {&answer, &selection, allocations};
-    g_autoptr(JobList) jobs =
-        jobs_gather(selection.analysis, &plan, &(struct job_limit){1, may_be_chosen, &choice});
-    g_autoptr(Job) job = NULL;
-    for (guint i = job_list_length(jobs); !job && i-- > 0;)
-        if (!may_be_chosen(&choice, job = job_list_get(jobs, i)))
-            g_clear_pointer(&job, job_free);
-    g_autofree char *what = is_last ? g_strdup("jobs") : g_strdup_printf("job %" PRId64, id);
-    if (!job)
-        return fail_empty(&selection, what, error);
-    if (!is_last && job_list_length(jobs) > 1)
-        warn_namesakes(request, job_list_length(jobs));
-    answer_for(&answer, &selection, job, allocations);
-    return true;
+    struct request again = *request;
+    int64_t interval_ms =
+        MAX(LEAST_REFRESH_MS, options_number(request->options, "interval", DEFAULT_REFRESH_MS));
+    bool has_looked = look(&again, &watch, error);
+    again.warner = NULL;
+    while (has_looked && watch.goes_on && !*request->failure &&
+           request->sink->is_open(request->sink->context)) {
+        int64_t cost_ms = time_now() - again.now_ms;
+        g_usleep((gulong)MAX(interval_ms, MIN(cost_ms * CPU_BUDGET, MINUTE_MS)) * 1000);
+        again.now_ms = time_now();
+        has_looked = look(&again, &watch, error);
+    }
+    g_free(watch.shown);
+    return has_looked;
 }
 
 const struct verb verb_job = {

@@ -6,34 +6,6 @@
 
 #include <inttypes.h>
 
-struct job_row *job_row_new(struct analysis *analysis, const struct job *job, const GPtrArray *allocations)
-{
-    struct job_row *row = g_new(struct job_row, 1);
-    *row = (struct job_row){.analysis = analysis,
-                            .job = job,
-                            .allocation = allocations ? allocation_of_job(allocations, job) : NULL};
-    return row;
-}
-
-void job_row_free(gpointer data)
-{
-    struct job_row *row = data;
-    g_free(row->estimate);
-    g_free(row->marked_id);
-    g_free(row->users);
-    g_free(row->commands);
-    g_clear_pointer(&row->hosts, g_ptr_array_unref);
-    g_free(row);
-}
-
-const struct capacity *job_row_capacity(struct job_row *row)
-{
-    if (!row->has_capacity)
-        row->capacity = job_capacity(row->analysis, row->job);
-    row->has_capacity = true;
-    return &row->capacity;
-}
-
 /* The argument of a figure's field is its level plus these. */
 enum {
     LEVEL_BITS = 15,
@@ -111,7 +83,7 @@ static struct value get_hosts(void *data, int unused)
     return value_of_names(row->hosts);
 }
 
-enum fact {
+enum plain {
     ID,
     START,
     END,
@@ -129,16 +101,16 @@ enum fact {
     NO_GPU,
     GPU_FAILING,
     VERBS,
-    FACT_COUNT,
+    PLAIN_COUNT,
 };
 
-static struct value get_fact(void *data, int fact)
+static struct value get_plain(void *data, int plain)
 {
     const struct job_row *row = data;
     const struct job *job = row->job;
     const struct totals *totals = &job->totals;
     bool knows_gpus = totals->known & KNOWN_GPU_SET;
-    const int64_t facts[FACT_COUNT] = {
+    const int64_t plains[PLAIN_COUNT] = {
         [ID] = job->key.id,
         [START] = totals->start_ms,
         [END] = totals->end_ms,
@@ -157,7 +129,7 @@ static struct value get_fact(void *data, int fact)
         [GPU_FAILING] = knows_gpus ? totals->gpu_failing : UNKNOWN,
         [VERBS] = totals->known & KNOWN_VERBS ? totals->uses_verbs : UNKNOWN,
     };
-    return value_of_integer(facts[fact]);
+    return value_of_integer(plains[plain]);
 }
 
 static struct value get_gpu_time(void *data, int unused)
@@ -170,8 +142,9 @@ static struct value get_gpu_time(void *data, int unused)
 
 static struct value get_scheduled(void *data, int argument)
 {
-    const struct job_row *row = data;
-    return row->allocation ? allocation_value(row->analysis, row->allocation, argument) : (struct value){0};
+    struct job_row *row = data;
+    return job_row_allocation(row) ? allocation_value(row->analysis, row->allocation, argument)
+                                   : (struct value){0};
 }
 
 #define SCHEDULED(name, kind, argument, help)                                                                \
@@ -194,8 +167,8 @@ static struct value get_scheduled(void *data, int argument)
 #define RELATIVE_FIGURES(short_name, long_name, argument, help)                                              \
     AVERAGE_AND_PEAK(short_name, long_name, "Pct", PERCENT, argument, FIELD_NEEDS_CAPACITY, help)
 
-static const struct field_spec fields[] = {
-    {"job Job", KIND_INTEGER, get_fact, ID, 0, "The scheduler's id, or the pid of the job's first process"},
+const struct field_spec job_use_fields[] = {
+    {"job Job", KIND_INTEGER, get_plain, ID, 0, "The scheduler's id, or the pid of the job's first process"},
     {"jobm JobAndMark", KIND_TEXT, get_text, MARKED_ID, 0,
      "The id, with < if it began earlier, > if it is running, ! if both"},
     {"user User", KIND_TEXT, get_text, USERS, 0, "Whose it is"},
@@ -204,10 +177,10 @@ static const struct field_spec fields[] = {
     {"host", KIND_HOSTS, get_hosts, 0, FIELD_SHORT_HOSTS, "Its nodes, as a pattern"},
     {"hosts Hosts", KIND_HOSTS, get_hosts, 0, FIELD_SHORT_HOSTS | FIELD_HOST_LIST,
      "The same, but a list in --json"},
-    {"start Start", KIND_TIME, get_fact, START, 0, "When it started, or was first sampled"},
-    {"end End", KIND_TIME, get_fact, END, 0, "When it was last sampled"},
-    {"duration Duration", KIND_DURATION, get_fact, DURATION, 0, "From start to end"},
-    {"samples Samples", KIND_INTEGER, get_fact, SAMPLES, 0, "How many samples the figures are from"},
+    {"start Start", KIND_TIME, get_plain, START, 0, "When it started, or was first sampled"},
+    {"end End", KIND_TIME, get_plain, END, 0, "When it was last sampled"},
+    {"duration Duration", KIND_DURATION, get_plain, DURATION, 0, "From start to end"},
+    {"samples Samples", KIND_INTEGER, get_plain, SAMPLES, 0, "How many samples the figures are from"},
     AVERAGE_AND_PEAK("cpu", "Cpu", "Pct", PERCENT, LEVEL_CPU_PCT, 0, "CPU use, where 100 is one core"),
     AVERAGE_AND_PEAK("mem", "Mem", "GB", GIB, LEVEL_VIRTUAL_KIB, 0, "Virtual data and stack in GiB"),
     AVERAGE_AND_PEAK("res", "ResidentMem", "GB", GIB, LEVEL_RESIDENT_KIB, 0, "Resident memory in GiB"),
@@ -238,23 +211,23 @@ static const struct field_spec fields[] = {
      "GiB sent to other nodes over TCP"},
     {"received ReceivedGB", KIND_NUMBER(GIB, NEAREST), get_amount, AMOUNT_RECEIVED_BYTES, 0,
      "GiB received from them"},
-    {"verbs Verbs", KIND_BOOLEAN, get_fact, VERBS, 0, "It opened an RDMA adapter"},
+    {"verbs Verbs", KIND_BOOLEAN, get_plain, VERBS, 0, "It opened an RDMA adapter"},
     {"cpuenergy CpuEnergy", KIND_NUMBER(NONE, NEAREST), get_amount, AMOUNT_CPU_MJ, 0,
      "Its share of the CPUs' and memory's energy, in joules"},
     {"gpuenergy GpuEnergy", KIND_NUMBER(NONE, NEAREST), get_amount, AMOUNT_GPU_MJ, 0,
      "Its share of the cards' energy, in joules"},
-    {"gpus Gpus", KIND_GPUS, get_fact, GPUS, 0, "The cards that it used"},
-    {"gpufail GpuFail", KIND_INTEGER, get_fact, GPU_FAILING, 0, "1 if a card failed while it ran"},
-    {"SomeGpu", KIND_BOOLEAN, get_fact, SOME_GPU, 0, "It was seen on a card, even an idle one"},
-    {"NoGpu", KIND_BOOLEAN, get_fact, NO_GPU, 0, "It was not"},
-    {"Running", KIND_BOOLEAN, get_fact, RUNNING, 0, "It is in the last sample of one of its nodes"},
-    {"Completed", KIND_BOOLEAN, get_fact, COMPLETED, 0, "It is not"},
-    {"Primordial", KIND_BOOLEAN, get_fact, PRIMORDIAL, 0, "It is in the first sample of its nodes"},
-    {"BornLater", KIND_BOOLEAN, get_fact, BORN_LATER, 0, "It is not"},
-    {"classification Classification", KIND_INTEGER, get_fact, CLASSIFICATION, 0,
+    {"gpus Gpus", KIND_GPUS, get_plain, GPUS, 0, "The cards that it used"},
+    {"gpufail GpuFail", KIND_INTEGER, get_plain, GPU_FAILING, 0, "1 if a card failed while it ran"},
+    {"SomeGpu", KIND_BOOLEAN, get_plain, SOME_GPU, 0, "It was seen on a card, even an idle one"},
+    {"NoGpu", KIND_BOOLEAN, get_plain, NO_GPU, 0, "It was not"},
+    {"Running", KIND_BOOLEAN, get_plain, RUNNING, 0, "It is in the last sample of one of its nodes"},
+    {"Completed", KIND_BOOLEAN, get_plain, COMPLETED, 0, "It is not"},
+    {"Primordial", KIND_BOOLEAN, get_plain, PRIMORDIAL, 0, "It is in the first sample of its nodes"},
+    {"BornLater", KIND_BOOLEAN, get_plain, BORN_LATER, 0, "It is not"},
+    {"classification Classification", KIND_INTEGER, get_plain, CLASSIFICATION, 0,
      "2 if primordial, plus 1 if running"},
-    {"Zombie", KIND_BOOLEAN, get_fact, ZOMBIE, 0, "It has a defunct process"},
-    {"now Now", KIND_TIME, get_fact, NOW, 0, "The present time"},
+    {"Zombie", KIND_BOOLEAN, get_plain, ZOMBIE, 0, "It has a defunct process"},
+    {"now Now", KIND_TIME, get_plain, NOW, 0, "The present time"},
     SCHEDULED("Account", KIND_TEXT, METRIC_ACCOUNT, "The account that Slurm charges"),
     SCHEDULED("JobName", KIND_TEXT, METRIC_JOB_NAME, "Its name"),
     SCHEDULED("State", KIND_TEXT, METRIC_JOB_STATE, "Its state"),
@@ -318,6 +291,9 @@ static const struct field_alias aliases[] = {
     BOTH_FIGURES("sgpumem", "OccupiedRelativeGpuMem", "Pct"),
     BOTH_FIGURES("sm", "Sm", "Pct"),
     {"devices", "sm,read,written,sent,received,verbs,cpuenergy,gpuenergy"},
+    {"eff", "cpu-eff,mem-eff,gpu-eff,time-eff"},
+    {"wasted", "wasted-cpu-hours,wasted-gpu-hours,wasted-mem-hours"},
+    {"req", "req-nodes,req-cpus,req-mem,req-gpus,req-time"},
     {"threads", "thread-avg,thread-peak"},
     {"Threads", "ThreadAvg,ThreadPeak"},
     {"std", "jobm,user,duration,host"},
@@ -337,9 +313,11 @@ static const struct field_alias aliases[] = {
 };
 
 const struct field_set job_fields = {
-    .fields = fields,
+    .fields = job_use_fields,
+    .more = (const struct field_spec *const[]){job_fact_fields, NULL},
     .aliases = aliases,
     .own_default = "jobm,user,start,duration,host,cpu,res,gpu,gpumem,cmd",
+    .facts_default = "job,user,runtime,cpu-eff,mem-eff,gpu-eff,wasted-cpu-hours,wasted-gpu-hours,findings",
     .json_default = "job,user,cluster,host,hosts,start,end,duration,cputime,cpu,mem,res,gpu,gpumem,gpus,"
                     "devices,cmd,Running",
 };

@@ -1,4 +1,5 @@
 /* jobsight jobs: a row for each job. */
+#include "analysis/job_runs.h"
 #include "analysis/job_summaries.h"
 #include "base/text.h"
 #include "query/allocation_fields.h"
@@ -47,6 +48,7 @@ static const struct option_spec job_options[] = {
     {"reservation", NULL, OPTION_LIST, "NAME,...", "Only those in these reservations"},
     {"state", NULL, OPTION_LIST, "STATE,...", "Only those in these states"},
     {"gpu-type", NULL, OPTION_LIST, "TYPE,...", "Only those with these cards, such as a100"},
+    {"unsampled", NULL, OPTION_FLAG, NULL, "Also the Slurm jobs that no sample has"},
     {"sacct-from-sonar", NULL, OPTION_FLAG, NULL, "Estimate Slurm's fields from the samples"},
     {"merge-all", "batch", OPTION_FLAG, NULL, "Take equal ids on different nodes as one job"},
     {"merge-none", NULL, OPTION_FLAG, NULL, "Show each node's part of a job by itself"},
@@ -94,7 +96,7 @@ struct job_test {
     struct answer *answer;
     const struct selection *selection;
     GArray *bounds;
-    GPtrArray *allocations; /* NULL unless they are needed */
+    struct job_context *context;
     bool estimates_allocations;
     bool wanted_if_running[2];
     bool wanted_if_on_gpu[2];
@@ -126,7 +128,8 @@ static struct job_test prepare_test(struct answer *answer, const struct selectio
 
 static struct job_row *row_of(const struct job_test *test, const struct job *job)
 {
-    struct job_row *row = job_row_new(test->selection->analysis, job, test->allocations);
+    struct job_row *row = job_row_new(test->context, (struct job *)job);
+    row->has_allocation = test->estimates_allocations;
     if (test->estimates_allocations)
         row->allocation = row->estimate = allocation_estimate(row->analysis, job);
     return row;
@@ -144,13 +147,20 @@ static bool job_passes(void *context, const struct job *job)
     struct job_row *row = row_of(test, job);
     bool lacks_capacity = answer->traits & FIELD_NEEDS_CAPACITY && !job_row_capacity(row)->description;
     ++*(lacks_capacity ? &test->without_capacity : &test->with_capacity);
-    bool passes = !(lacks_capacity && answer->request->dialect->drops_nodes_without_capacity) &&
-                  within_bounds(answer, test->bounds, row) &&
-                  (!(answer->traits & FIELD_OF_SCHEDULER) ||
-                   allocation_passes_flags(row->analysis, row->allocation, answer->request->options)) &&
-                  answer_takes(answer, row);
+    bool passes =
+        !(lacks_capacity && answer->request->dialect->drops_nodes_without_capacity) &&
+        within_bounds(answer, test->bounds, row) &&
+        (!(answer->traits & FIELD_OF_SCHEDULER) ||
+         allocation_passes_flags(row->analysis, job_row_allocation(row), answer->request->options)) &&
+        answer_takes(answer, row);
     job_row_free(row);
     return passes;
+}
+
+static bool has_gpus(const struct job_test *test, const struct job *job)
+{
+    g_autoptr(JobRow) row = test->answer->traits & FIELD_OF_FACTS ? row_of(test, job) : NULL;
+    return totals_use_gpus(&job->totals) || (row && job_fact(job_row_facts(row), FACT_IS_GPU_JOB) > 0);
 }
 
 /* The indexes of the jobs that pass, and with a count of only each user's last. */
@@ -165,7 +175,7 @@ static GArray *choose_jobs(struct job_test *test, struct job_list *jobs, size_t 
         size_t later = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, job->users));
         g_hash_table_insert(counts, (gpointer)job->users, GSIZE_TO_POINTER(later + 1));
         kept[i] = count == 0 || later < count;
-        *any_gpu = *any_gpu || (kept[i] && totals_use_gpus(&job->totals));
+        *any_gpu = *any_gpu || (kept[i] && has_gpus(test, job));
     }
     GArray *chosen = g_array_new(FALSE, FALSE, sizeof(guint));
     for (guint i = 0; i < job_list_length(jobs); i++)
@@ -182,14 +192,9 @@ struct listed_jobs {
 static void *open_row(void *context, guint index)
 {
     const struct listed_jobs *listed = context;
-    return row_of(listed->test, job_list_get(listed->jobs, index));
-}
-
-static void close_row(gpointer row)
-{
-    struct job *job = (struct job *)((struct job_row *)row)->job;
-    job_row_free(row);
-    job_free(job);
+    struct job_row *row = row_of(listed->test, job_list_get(listed->jobs, index));
+    row->owns_job = true;
+    return row;
 }
 
 static bool run_jobs(const struct request *request, GError **error)
@@ -211,12 +216,15 @@ static bool run_jobs(const struct request *request, GError **error)
         return false;
     struct job_test test = prepare_test(&answer, &selection);
     G_GNUC_UNUSED g_autoptr(GArray) bounds = test.bounds;
-    if (!selection_open(&selection, needs_of_fields(answer.traits), error))
+    if (!selection_open(&selection,
+                        needs_of_fields(answer.traits) |
+                            (request->dialect->has_one_run_for_each_id && !options_flag(options, "unsampled")
+                                 ? 0
+                                 : NEED_ALLOCATIONS),
+                        error))
         return false;
-    G_GNUC_UNUSED g_autoptr(GPtrArray) allocations = test.allocations =
-        answer.traits & FIELD_OF_SCHEDULER
-            ? allocations_find(selection.analysis, &selection.filter, selection_allocation_window(&selection))
-            : NULL;
+    g_auto(JobContext) context = job_context_of(&selection, answer.traits);
+    test.context = &context;
 
     struct scan_plan plan =
         selection_plan(&selection, options_flag(options, "merge-all")    ? GROUP_BY_ID
@@ -224,6 +232,11 @@ static bool run_jobs(const struct request *request, GError **error)
                                                                          : GROUP_BY_RULE);
     struct job_limit limit = {(size_t)options_number(options, "numjobs", 0), job_passes, &test};
     g_autoptr(JobList) jobs = jobs_gather(selection.analysis, &plan, &limit);
+    if (!request->dialect->has_one_run_for_each_id)
+        jobs_split_runs(jobs, &plan, context.site.book);
+    if (options_flag(options, "unsampled"))
+        jobs_add_unsampled(jobs, &selection.filter, context.site.book,
+                           selection_allocation_window(&selection));
     bool any_gpu = false;
     g_autoptr(GArray) shown = choose_jobs(&test, jobs, limit.count, &any_gpu);
     if (test.with_capacity == 0 && test.without_capacity > 0)
@@ -231,7 +244,7 @@ static bool run_jobs(const struct request *request, GError **error)
     if (!any_gpu)
         answer_drop_gpu_fields(&answer);
     answer_table_of(&answer, shown,
-                    &(struct row_source){&(struct listed_jobs){&test, jobs}, open_row, close_row});
+                    &(struct row_source){&(struct listed_jobs){&test, jobs}, open_row, job_row_free});
     if (job_list_length(jobs) == 0)
         warn_empty(&selection, "jobs");
     else if (shown->len == 0)

@@ -1,4 +1,5 @@
 /* jobsight sacct: Slurm's own account of its jobs. */
+#include "analysis/allocation_book.h"
 #include "base/order.h"
 #include "base/text.h"
 #include "query/allocation_fields.h"
@@ -214,8 +215,10 @@ static bool run_sacct(const struct request *request, GError **error)
         !selection_parse(&selection, request, &(struct selection_defaults){0}, error) ||
         !selection_open(&selection, NEED_ALLOCATIONS, error))
         return false;
-    g_autoptr(GPtrArray) jobs =
-        allocations_find(selection.analysis, &selection.filter, selection_allocation_window(&selection));
+    g_autoptr(AllocationBook) book =
+        book_new(selection.analysis, &selection.filter, !request->dialect->has_one_run_for_each_id);
+    book_read(book, selection_allocation_window(&selection));
+    g_autoptr(GPtrArray) jobs = book_list(book);
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct sacct_row));
     for (guint i = 0; i < jobs->len; i++) {
         struct sacct_row row = {selection.analysis, jobs->pdata[i]};

@@ -139,8 +139,8 @@ void selection_set_job(struct selection *selection, int64_t job)
 
 unsigned needs_of_fields(unsigned traits)
 {
-    return NEED_PROCESSES | (traits & FIELD_NEEDS_CAPACITY ? NEED_CAPACITY : 0) |
-           (traits & FIELD_OF_SCHEDULER ? NEED_ALLOCATIONS : 0);
+    return NEED_PROCESSES | (traits & (FIELD_NEEDS_CAPACITY | FIELD_OF_FACTS) ? NEED_CAPACITY : 0) |
+           (traits & (FIELD_OF_SCHEDULER | FIELD_OF_FACTS) ? NEED_ALLOCATIONS : 0);
 }
 
 static struct catalog *open_store(const struct request *request, GError **error)

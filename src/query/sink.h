@@ -3,7 +3,8 @@
 
 #include "query/layout.h"
 
-struct job_report;
+struct array_view;
+struct job_view;
 
 /* One of the tables of an answer that has several. */
 struct table_section {
@@ -24,7 +25,11 @@ struct sink {
     void (*row)(void *context, const struct value *values);
     void (*end)(void *context);
 
-    /* These two are whole answers. */
+    /* These three are whole answers. */
     void (*text)(void *context, const char *text);
-    void (*report)(void *context, const struct job_report *report, bool json);
+    void (*report)(void *context, const struct job_view *view, bool json);
+    void (*array)(void *context, const struct array_view *view, bool json);
+
+    /* False once nobody takes what is sent. */
+    bool (*is_open)(void *context);
 };

@@ -1,4 +1,4 @@
-/* jobsight snode and jobsight spart: Slurm's nodes and partitions. */
+/* jobsight snode, spart and queue: Slurm's nodes, partitions and queue. */
 #include "query/listing.h"
 
 static bool has_selected_host(const struct selection *selection, const struct record_ref *record)
@@ -78,4 +78,50 @@ const struct verb verb_spart = {
         &(const struct field_set){.fields = spart_fields, .aliases = spart_aliases, .json_default = "All"},
     .privacy = PRIVACY_MACHINE,
     .run = run_spart,
+};
+
+static struct value get_cluster(void *row, int unused)
+{
+    (void)unused;
+    const char *cluster = ((const struct record_ref *)row)->node->cluster;
+    return value_of_text(*cluster ? cluster : NULL);
+}
+
+static const struct field_spec queue_fields[] = {
+    {"time", KIND_TIME, get_record_time, 0, 0, "When Slurm was asked"},
+    {"cluster", KIND_TEXT, get_cluster, 0, 0, "The cluster"},
+    {"partition", KIND_TEXT, get_record_text, METRIC_DEVICE, 0, "The partition; none for the whole cluster"},
+    {"pending", KIND_INTEGER, get_record_integer, METRIC_PENDING_JOBS, 0, "Jobs that wait"},
+    {"running", KIND_INTEGER, get_record_integer, METRIC_RUNNING_JOBS, 0, "Jobs that run"},
+    {"nodes", KIND_INTEGER, get_record_integer, METRIC_NODES, 0, "Its nodes"},
+    {"cpus", KIND_INTEGER, get_record_integer, METRIC_CORES, 0, "Their CPUs"},
+    {"used-cpus", KIND_INTEGER, get_record_integer, METRIC_ALLOCATED_CPUS, 0, "Those that jobs have"},
+    {"free-cpus", KIND_INTEGER, get_record_integer, METRIC_FREE_CPUS, 0, "Those that a job could get"},
+    {"gpus", KIND_INTEGER, get_record_integer, METRIC_GPUS, 0, "Their cards"},
+    {"used-gpus", KIND_INTEGER, get_record_integer, METRIC_ALLOCATED_GPUS, 0, "Those that jobs have"},
+    {"free-gpus", KIND_INTEGER, get_record_integer, METRIC_FREE_GPUS, 0, "Those that a job could get"},
+    {0},
+};
+
+static const struct field_alias queue_aliases[] = {
+    {"default", "time,partition,pending,running,nodes,cpus,free-cpus,gpus,free-gpus"},
+    {"all", "time,cluster,partition,pending,running,nodes,cpus,used-cpus,free-cpus,gpus,used-gpus,free-gpus"},
+    {0},
+};
+
+static bool run_queue(const struct request *request, GError **error)
+{
+    static const struct listing listing = {
+        .what = "readings of the queue", .topic = TOPIC_CLUSTER_STATE, .kind = KIND_QUEUE};
+    return listing_run(request, &listing, error);
+}
+
+const struct verb verb_queue = {
+    .name = "queue",
+    .summary = "List Slurm's queue lengths and free capacity",
+    .options = (const struct option_spec *const[]){window_options, answer_options, common_options, NULL},
+    .fields =
+        &(const struct field_set){.fields = queue_fields, .aliases = queue_aliases, .json_default = "all"},
+    .privacy = PRIVACY_MACHINE,
+    .run = run_queue,
 };

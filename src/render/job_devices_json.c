@@ -1,4 +1,6 @@
-#include "render/job_devices.h"
+#include "render/job_parts.h"
+
+#include "analysis/job_details.h"
 
 static void put_if_known(struct json_writer *json, bool is_known, bool value)
 {
@@ -8,9 +10,10 @@ static void put_if_known(struct json_writer *json, bool is_known, bool value)
         json_put_null(json);
 }
 
-static void put_card(struct json_writer *json, const struct job_card *card)
+static void put_card(struct json_writer *json, const struct job *job, const struct job_card *card)
 {
-    const double *mean = card->mean;
+    const struct card_means means = job_card_means(card, job);
+    const double *mean = means.of;
     const struct {
         const char *key;
         double value;
@@ -35,10 +38,10 @@ static void put_card(struct json_writer *json, const struct job_card *card)
     json_put_string(json_key(json, "uuid"), card->uuid);
     json_put_string(json_key(json, "slice_of"), card->whole_uuid);
     json_put_string(json_key(json, "model"), card->model);
-    json_put_boolean(json_key(json, "opened"), card->is_opened);
-    json_put_boolean(json_key(json, "given"), card->is_given);
-    put_if_known(json_key(json, "shared"), card->knows_sharing, card->is_shared);
-    json_put_boolean(json_key(json, "failed"), card->has_failed);
+    json_put_boolean(json_key(json, "opened"), card->flags & CARD_IS_OPENED);
+    json_put_boolean(json_key(json, "given"), card->flags & CARD_IS_GIVEN);
+    put_if_known(json_key(json, "shared"), card->flags & CARD_KNOWS_SHARING, card->flags & CARD_IS_SHARED);
+    json_put_boolean(json_key(json, "failed"), card->flags & CARD_HAS_FAILED);
     for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
         json_put_number(json_key(json, figures[i].key), figures[i].value);
     json_close_object(json);
@@ -50,7 +53,7 @@ static void put_link(struct json_writer *json, const struct job_link *link)
     json_put_string(json_key(json, "interface"), *link->interface ? link->interface : NULL);
     json_put_string(json_key(json, "network"), link->network);
     json_put_string(json_key(json, "peer"), link->peer);
-    json_put_string(json_key(json, "peer_host"), link->peer_node ? link->peer_node->name : NULL);
+    json_put_string(json_key(json, "peer_host"), link->peer_host);
     json_put_number(json_key(json, "sent_bytes"), link->sent_bytes);
     json_put_number(json_key(json, "received_bytes"), link->received_bytes);
     json_close_object(json);
@@ -84,8 +87,9 @@ void job_devices_put_json(struct json_writer *json, const struct job_report *rep
     put_if_known(json_key(json, "uses_verbs"), totals->known & KNOWN_VERBS, totals->uses_verbs);
     json_put_string(json_key(json, "gpu_failure"), report->evidence.gpu_failure);
     json_open_array(json_key(json, "gpus"));
-    for (guint i = 0; i < report->cards->len; i++)
-        put_card(json, &g_array_index(report->cards, struct job_card, i));
+    g_autoptr(GArray) cards = job_cards(report->job);
+    for (guint i = 0; i < cards->len; i++)
+        put_card(json, report->job, &g_array_index(cards, struct job_card, i));
     json_close_array(json);
     json_open_array(json_key(json, "tcp"));
     for (guint i = 0; i < report->links->len; i++)

@@ -1,4 +1,6 @@
-#include "render/job_devices.h"
+#include "render/job_parts.h"
+
+#include "analysis/job_details.h"
 
 #include "base/text.h"
 #include "render/phrases.h"
@@ -34,9 +36,10 @@ static void add_sm_activity(struct phrases *line, const char *joiner, double pct
     phrases_add(line, joiner, "SM activity %.*f%%", pct > 0 && pct < 9.95, pct);
 }
 
-static void add_own_use(struct phrases *line, const struct job_card *card)
+static void add_own_use(struct phrases *line, const struct job *job, const struct job_card *card)
 {
-    const double *mean = card->mean;
+    const struct card_means means = job_card_means(card, job);
+    const double *mean = means.of;
     if (isnan(card->peak_kib))
         phrases_add(line, "", "memory unknown");
     else if (isnan(card->total_kib))
@@ -60,13 +63,14 @@ static void add_own_use(struct phrases *line, const struct job_card *card)
         phrases_add(line, ",", "double %.0f%%", mean[MEAN_DOUBLE_PCT]);
 }
 
-static void add_whole_card(struct phrases *line, const struct job_card *card)
+static void add_whole_card(struct phrases *line, const struct job *job, const struct job_card *card)
 {
-    const double *mean = card->mean;
+    const struct card_means means = job_card_means(card, job);
+    const double *mean = means.of;
     const char *joiner = ":";
-    bool is_other_than_own = card->is_shared || isnan(mean[MEAN_BUSY_PCT]);
+    bool is_other_than_own = card->flags & CARD_IS_SHARED || isnan(mean[MEAN_BUSY_PCT]);
     if (is_other_than_own && !card->whole_uuid)
-        phrases_add(line, "", card->is_shared ? "whole card, which it shared" : "whole card");
+        phrases_add(line, "", card->flags & CARD_IS_SHARED ? "whole card, which it shared" : "whole card");
     if (is_other_than_own && !isnan(mean[MEAN_CARD_BUSY_PCT])) {
         phrases_add(line, joiner, "%.0f%% busy", mean[MEAN_CARD_BUSY_PCT]);
         joiner = ",";
@@ -95,22 +99,22 @@ static void append_card(GString *out, const struct job *job, const struct job_ca
     phrases_add(&line, "", "%s", card->model ? card->model : "GPU");
     if (job->nodes->len > 1)
         phrases_add(&line, "", "on %s", card->node->short_name);
-    if (card->has_failed)
+    if (card->flags & CARD_HAS_FAILED)
         phrases_add(&line, ";", "it failed while the job had it");
-    if (!card->is_opened)
+    if (!(card->flags & CARD_IS_OPENED))
         phrases_add(&line, ";", "given to the job, and never opened");
     phrases_end(&line);
-    if (!card->is_opened)
+    if (!(card->flags & CARD_IS_OPENED))
         return;
-    add_own_use(&line, card);
+    add_own_use(&line, job, card);
     phrases_end(&line);
-    add_whole_card(&line, card);
+    add_whole_card(&line, job, card);
     phrases_end(&line);
 }
 
 static void append_gpus(GString *out, const struct job_report *report)
 {
-    const GArray *cards = report->cards;
+    g_autoptr(GArray) cards = job_cards(report->job);
     /* Of Sonar's cards there is nothing more to say. */
     guint count = report->job->sources == 1U << SOURCE_SONAR ? 0 : cards->len;
     if (totals_use_gpus(&report->job->totals) && count != 1)
@@ -155,7 +159,8 @@ static void add_interface(struct phrases *line, const GArray *links, const struc
                 !busiest->network                           ? ""
                 : strcmp(busiest->network, FLOW_IPOIB) == 0 ? " (IP over InfiniBand)"
                                                             : " (Ethernet)");
-    phrases_add(line, ",", "with %s", busiest->peer_node ? busiest->peer_node->short_name : busiest->peer);
+    phrases_add(line, ",", "with %s",
+                busiest->peer_host ? node_day_of(busiest->peer_host, 0).node : busiest->peer);
     if (others > 0)
         phrases_add(line, "", "and %u more", others);
     phrases_end(line);

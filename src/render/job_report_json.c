@@ -2,32 +2,77 @@
 
 #include "base/json_write.h"
 #include "base/text.h"
-#include "render/job_devices.h"
+#include "render/job_parts.h"
 
 #include <math.h>
 #include <sys/wait.h>
 
-static void put_outcome(struct json_writer *json, const struct job *job)
+static void put_status(struct json_writer *json, int64_t wait_status)
 {
-    int status = (int)job->wait_status;
-    bool is_known = job->wait_status != UNKNOWN;
-    json_put_string(json_key(json, "state"), job->is_running   ? "running"
-                                             : job->is_cut_off ? "cut_off"
-                                                               : "ended");
+    int status = (int)wait_status;
+    bool is_known = wait_status != UNKNOWN;
     json_put_number(json_key(json, "exit_status"),
                     is_known && WIFEXITED(status) ? (double)WEXITSTATUS(status) : NAN);
     json_put_number(json_key(json, "signal"),
                     is_known && WIFSIGNALED(status) ? (double)WTERMSIG(status) : NAN);
 }
 
-static void put_use(struct json_writer *json, const struct totals *totals)
+static void put_outcome(struct json_writer *json, const struct job_view *view)
 {
+    struct job_facts *facts = job_row_facts(view->row);
+    const struct job *job = facts->job;
+    const struct job_ending *ending = &view->report->ending;
+    bool has_ended = facts->allocation && allocation_has_ended(facts->allocation);
+    json_put_string(json_key(json, "state"), job->is_running && !has_ended ? "running"
+                                             : job->is_cut_off             ? "cut_off"
+                                                                           : "ended");
+    json_put_string(json_key(json, "outcome"), job_outcome(facts));
+    put_status(json, job_wait_status(facts));
+    if (!ending->command || words_contain("completed ended running", job_outcome(facts))) {
+        json_put_null(json_key(json, "ending"));
+        return;
+    }
+    json_open_object(json_key(json, "ending"));
+    json_put_string(json_key(json, "name"), ending->command);
+    json_put_string(json_key(json, "host"), ending->host);
+    put_status(json, ending->wait_status);
+    json_close_object(json);
+}
+
+static void put_place(struct json_writer *json, const struct job *job)
+{
+    g_autoptr(GPtrArray) hosts = job_hosts(job);
+    json_put_strings(json_key(json, "hosts"), hosts);
+    json_put_time(json_key(json, "start"), job->totals.start_ms);
+    json_put_time(json_key(json, "end"), job->totals.end_ms);
+}
+
+static void put_earlier_runs(struct json_writer *json, const struct job_view *view)
+{
+    double cpu_ms = job_fact(job_row_facts(view->row), FACT_CPU_MS);
+    json_open_array(json_key(json, "earlier_runs"));
+    for (guint i = 0; view->earlier_runs && i < view->earlier_runs->len; i++) {
+        struct job_facts *facts = job_row_facts(view->earlier_runs->pdata[i]);
+        json_open_object(json);
+        put_place(json, facts->job);
+        json_put_string(json_key(json, "outcome"), job_outcome(facts));
+        json_put_number(json_key(json, "cpu_seconds"), round(job_fact(facts, FACT_CPU_MS)) / SECOND_MS);
+        json_close_object(json);
+        add_known(&cpu_ms, job_fact(facts, FACT_CPU_MS));
+    }
+    json_close_array(json);
+    json_put_number(json_key(json, "all_runs_cpu_seconds"), round(cpu_ms) / SECOND_MS);
+}
+
+static void put_use(struct json_writer *json, struct job_facts *facts)
+{
+    const struct totals *totals = &facts->job->totals;
     const struct {
         const char *key;
         double value;
     } figures[] = {
         {"duration_seconds", (double)(totals->end_ms - totals->start_ms) / SECOND_MS},
-        {"cpu_seconds", round(totals_amount(totals, AMOUNT_CPU_MS)) / SECOND_MS},
+        {"cpu_seconds", round(job_fact(facts, FACT_CPU_MS)) / SECOND_MS},
         {"cpu_avg_cores", totals_average(totals, LEVEL_CPU_PCT) / 100},
         {"cpu_peak_cores", totals_peak(totals, LEVEL_CPU_PCT) / 100},
         {"memory_avg_bytes", round(totals_average(totals, LEVEL_RESIDENT_KIB) * 1024)},
@@ -40,38 +85,36 @@ static void put_use(struct json_writer *json, const struct totals *totals)
         json_put_number(json_key(json, figures[i].key), figures[i].value);
 }
 
-static void put_commands(struct json_writer *json, const GArray *commands)
+static void put_curve(struct json_writer *json, const struct curve *curve, double scale)
 {
-    json_open_array(json_key(json, "commands"));
-    for (guint i = 0; i < commands->len; i++) {
-        const struct command_use *use = &g_array_index(commands, struct command_use, i);
-        json_open_object(json);
-        json_put_string(json_key(json, "name"), use->name);
-        json_put_integer(json_key(json, "processes"), (int64_t)use->processes);
-        json_put_number(json_key(json, "cpu_seconds"), round(use->cpu_ms) / SECOND_MS);
-        json_put_number(json_key(json, "memory_peak_bytes"), round(use->peak_kib * 1024));
-        json_close_object(json);
-    }
+    json_open_array(json);
+    for (size_t i = 0; i < CHART_COLUMNS; i++)
+        json_put_number(json, round(curve->mean[i]) * scale);
     json_close_array(json);
 }
 
-static void put_cgroup(struct json_writer *json, const struct job_cgroup_totals *cgroup)
+static void put_commands(struct json_writer *json, const struct job_report *report)
 {
-    if (!cgroup->is_known) {
-        json_put_string(json, NULL);
-        return;
+    json_open_array(json_key(json, "commands"));
+    for (guint i = 0; i < report->commands->len; i++) {
+        const struct command_use *use = &g_array_index(report->commands, struct command_use, i);
+        json_open_object(json);
+        json_put_string(json_key(json, "name"), use->name);
+        json_put_integer(json_key(json, "processes"), use->processes);
+        json_put_number(json_key(json, "cpu_seconds"), round(use->cpu_ms) / SECOND_MS);
+        json_put_number(json_key(json, "memory_peak_bytes"), round(use->peak_kib * 1024));
+        json_put_integer(json_key(json, "ranks"), use->ranks);
+        json_put_number(json_key(json, "rank_least_cpu_seconds"), use->least_cpu_ms / SECOND_MS);
+        json_put_number(json_key(json, "rank_most_cpu_seconds"), use->most_cpu_ms / SECOND_MS);
+        if (i < report->command_curves->len) {
+            put_curve(json_key(json, "cpu_cores_over_time"),
+                      &g_array_index(report->command_curves, struct command_curves, i).cpu_pct, 0.01);
+            put_curve(json_key(json, "memory_bytes_over_time"),
+                      &g_array_index(report->command_curves, struct command_curves, i).resident_kib, 1024);
+        }
+        json_close_object(json);
     }
-    json_open_object(json);
-    json_put_string(json_key(json, "scheduler"), cgroup->scheduler);
-    json_put_string(json_key(json, "label"), cgroup->label);
-    json_put_number(json_key(json, "cpu_seconds"), cgroup->cpu_ms / SECOND_MS);
-    json_put_number(json_key(json, "cpu_limit_cores"), cgroup->cpu_limit_cores);
-    json_put_number(json_key(json, "memory_peak_bytes"), cgroup->resident_peak_kib * 1024);
-    json_put_number(json_key(json, "cache_peak_bytes"), cgroup->cache_peak_kib * 1024);
-    json_put_number(json_key(json, "kernel_peak_bytes"), cgroup->kernel_peak_kib * 1024);
-    json_put_number(json_key(json, "memory_limit_bytes"), cgroup->memory_limit_kib * 1024);
-    json_put_number(json_key(json, "oom_kills"), cgroup->oom_kills);
-    json_close_object(json);
+    json_close_array(json);
 }
 
 static void put_evidence(struct json_writer *json, const struct job_evidence *evidence)
@@ -86,28 +129,36 @@ static void put_evidence(struct json_writer *json, const struct job_evidence *ev
                     evidence->has_starts || evidence->has_ends ? (double)evidence->lost_events : NAN);
 }
 
-void job_report_append_json(GString *out, const struct job_report *report)
+void job_report_append_json(GString *out, const struct job_view *view)
 {
-    const struct job *job = report->job;
+    const struct job_report *report = view->report;
+    struct job_facts *facts = job_row_facts(view->row);
+    const struct job *job = facts->job;
+    const struct allocation *run = facts->allocation;
+    int64_t task = run && allocation_number(run, METRIC_ARRAY_JOB) > 0
+                       ? allocation_number(run, METRIC_ARRAY_TASK)
+                       : job->key.task - 1;
     g_autoptr(JsonWriter) json = json_writer_new(out);
-    g_autofree char *users = names_join(job->users);
-    g_autoptr(GPtrArray) hosts = job_hosts(job);
+    g_autofree char *users = names_join(job->users), *id = job_display_id(view->row);
     json_open_object(json);
     json_put_integer(json_key(json, "job"), job->key.id);
-    json_put_number(json_key(json, "array_task"), job->key.task ? (double)(job->key.task - 1) : NAN);
+    json_put_string(json_key(json, "id"), id);
+    json_put_number(json_key(json, "array_task"), task >= 0 ? (double)task : NAN);
+    json_put_string(json_key(json, "name"), job_name(facts));
     json_put_string(json_key(json, "user"), users);
     json_put_string(json_key(json, "cluster"), *job->key.cluster ? job->key.cluster : NULL);
-    json_put_strings(json_key(json, "hosts"), hosts);
+    json_put_string(json_key(json, "partition"), job_partition(facts));
     json_put_boolean(json_key(json, "batch"), job->is_batch);
-    json_put_time(json_key(json, "start"), job->totals.start_ms);
-    json_put_time(json_key(json, "end"), job->totals.end_ms);
-    put_outcome(json, job);
-    put_use(json, &job->totals);
+    put_place(json, job);
+    json_put_number(json_key(json, "queued_seconds"), run ? allocation_wait_ms(run) / SECOND_MS : NAN);
+    put_outcome(json, view);
+    put_earlier_runs(json, view);
+    put_use(json, job_row_facts(view->row));
+    job_use_put_json(json, view);
     job_devices_put_json(json, report);
     json_put_number(json_key(json, "unattributed_cpu_seconds"),
                     report->evidence.is_known ? round(report->unattributed_cpu_ms) / SECOND_MS : NAN);
-    put_cgroup(json_key(json, "cgroup"), &report->cgroup);
-    put_commands(json, report->commands);
+    put_commands(json, report);
     put_evidence(json, &report->evidence);
     json_put_integer(json_key(json, "samples"), (int64_t)job->totals.samples);
     json_open_array(json_key(json, "sources"));
@@ -115,6 +166,9 @@ void job_report_append_json(GString *out, const struct job_report *report)
         if (job->sources & 1U << source)
             json_put_string(json, source_name(source));
     json_close_array(json);
+    if (view->now)
+        job_now_put_json(json, view->now);
+    advice_put_json(json, &view->advice, 0);
     json_close_object(json);
     g_string_append_c(out, '\n');
 }

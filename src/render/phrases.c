@@ -1,11 +1,11 @@
 #include "render/phrases.h"
 
 #include "base/text.h"
+#include "base/times.h"
 
-enum {
-    WIDTH = 80,
-    INDENT = 9,
-};
+#include <math.h>
+
+#define WIDTH 80
 
 void phrases_add(struct phrases *line, const char *joiner, const char *format, ...)
 {
@@ -25,7 +25,7 @@ void phrases_add(struct phrases *line, const char *joiner, const char *format, .
     }
     if (line->column == 0) {
         g_string_append_printf(line->out, REPORT_LABEL, line->label ? line->label : "");
-        line->column = INDENT;
+        line->column = REPORT_INDENT;
         line->label = NULL;
     }
     g_string_append(line->out, phrase);
@@ -46,4 +46,26 @@ struct short_text size_text(double bytes)
     text_append_size(text, bytes);
     g_strlcpy(kept.text, text->str, sizeof kept.text);
     return kept;
+}
+
+struct short_text cpu_time_text(double ms)
+{
+    struct short_text hours;
+    g_snprintf(hours.text, sizeof hours.text, "%.0fh", fmin(ms / HOUR_MS, 1e15));
+    return ms >= DAY_MS ? hours : duration_text(ms);
+}
+
+struct short_text duration_text(double ms)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct short_text kept;
+    duration_append(text, (int64_t)fmin(fmax(ms, 0), 1e18));
+    g_strlcpy(kept.text, text->str, sizeof kept.text);
+    return kept;
+}
+
+void paragraph_append(GString *out, const char *label, const char *text)
+{
+    g_string_append_printf(out, REPORT_LABEL, label);
+    text_append_wrapped(out, text, REPORT_INDENT, REPORT_INDENT);
 }

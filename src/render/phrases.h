@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #define REPORT_LABEL "%-9s"
+#define REPORT_INDENT 9
 
 struct phrases {
     GString *out;
@@ -16,9 +17,14 @@ void phrases_add(struct phrases *line, const char *joiner, const char *format, .
 /* Ends the line, if it has begun. Further phrases go on below it. */
 void phrases_end(struct phrases *line);
 
+void paragraph_append(GString *out, const char *label, const char *text);
+
 /* Such as "1.50G", for use within one call. */
 struct short_text {
     char text[24];
 };
 
 struct short_text size_text(double bytes);
+struct short_text duration_text(double ms);
+/* People count it in hours, however many. */
+struct short_text cpu_time_text(double ms);

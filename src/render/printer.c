@@ -4,6 +4,9 @@
 #include "render/format.h"
 #include "render/job_report.h"
 
+#include <poll.h>
+#include <unistd.h>
+
 enum {
     FLUSH_BYTES = 64 << 10
 };
@@ -20,6 +23,7 @@ struct printer {
 
     const struct format *format;
     struct table_writer writer;
+    bool has_reported;
 };
 
 const char *writer_cell(struct table_writer *writer, guint index, const struct value *value)
@@ -90,17 +94,42 @@ static void print_text(void *context, const char *text)
     flush(&printer->writer);
 }
 
-static void print_report(void *context, const struct job_report *report, bool json)
+static GString *begin_report(struct printer *printer, bool refreshes, bool json)
 {
-    struct printer *printer = context;
-    (json ? job_report_append_json : job_report_append_text)(printer->writer.out, report);
-    flush(&printer->writer);
+    bool is_terminal = isatty(fileno(printer->writer.file)) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    const char *before = json                       ? ""
+                         : refreshes && is_terminal ? "\033[H\033[2J"
+                         : printer->has_reported    ? "\n"
+                                                    : "";
+    printer->has_reported = true;
+    return g_string_append(printer->writer.out, before);
+}
+
+static void print_report(void *context, const struct job_view *view, bool json)
+{
+    (json ? job_report_append_json : job_report_append_text)(begin_report(context, view->refreshes, json),
+                                                             view);
+    flush(&((struct printer *)context)->writer);
+}
+
+static void print_array(void *context, const struct array_view *view, bool json)
+{
+    (json ? array_report_append_json : array_report_append_text)(begin_report(context, view->refreshes, json),
+                                                                 view);
+    flush(&((struct printer *)context)->writer);
+}
+
+static bool is_open(void *context)
+{
+    const struct table_writer *writer = &((struct printer *)context)->writer;
+    return !writer->write_error && poll(&(struct pollfd){.fd = fileno(writer->file)}, 1, 0) == 0;
 }
 
 struct printer *printer_new(FILE *file)
 {
     struct printer *printer = g_new0(struct printer, 1);
-    printer->sink = (struct sink){printer, begin, begin_section, add_row, end, print_text, print_report};
+    printer->sink = (struct sink){printer,    begin,        begin_section, add_row, end,
+                                  print_text, print_report, print_array,   is_open};
     printer->writer.file = file;
     printer->writer.out = g_string_new(NULL);
     printer->writer.cell = g_string_new(NULL);

@@ -121,7 +121,7 @@ static struct holding *holding_for(struct catalog *catalog, const struct origin 
     struct holding *holding = g_hash_table_lookup(catalog->holdings, origin);
     if (holding || (*origin->owner && g_strcmp0(origin->owner, catalog->owner) != 0) ||
         origin->source < SOURCE_RUN ||
-        origin->source > (origin->topic == TOPIC_RUNS ? SOURCE_LDMS : SOURCE_SONAR))
+        origin->source > (origin->topic == TOPIC_SAMPLES ? SOURCE_SONAR : SOURCE_SLURM))
         return holding;
     holding = g_new0(struct holding, 1);
     holding->origin = *origin;

@@ -27,6 +27,7 @@ static const char schema[] =
     "CREATE TABLE job_days (job INTEGER, day INTEGER, node TEXT, PRIMARY KEY (job, day, node)) WITHOUT ROWID;"
     "CREATE INDEX job_days_by_node ON job_days (node, day);"
     "CREATE TABLE user_days (user TEXT, day INTEGER, node TEXT, PRIMARY KEY (user, day, node)) WITHOUT ROWID;"
+    "CREATE TABLE allocation_days (ids INTEGER, day INTEGER, PRIMARY KEY (ids, day)) WITHOUT ROWID;"
     "CREATE TABLE stale_days (node TEXT, day INTEGER, PRIMARY KEY (node, day)) WITHOUT ROWID;"
     "CREATE TABLE job_summaries (end_ms INTEGER, job INTEGER, serial INTEGER, length_ms INTEGER, user TEXT, "
     "data BLOB,"

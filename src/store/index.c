@@ -39,6 +39,39 @@ static bool note_origin(struct sql *sql, const struct origin *origin, GError **e
                error);
 }
 
+/* Ids that are near each other are of jobs that ran on the same few days. */
+#define IDS_PER_GROUP 64
+
+static bool index_allocations(struct sql *sql, struct block *block, GError **error)
+{
+    static const enum metric ids[] = {METRIC_JOB, METRIC_ARRAY_JOB, METRIC_HET_JOB, METRIC_SLUID};
+    struct table *table = block_table(block, KIND_ALLOCATION);
+    for (size_t m = 0; table && m < G_N_ELEMENTS(ids); m++) {
+        const int64_t *column = block_column(block, table, ids[m]);
+        for (size_t i = 0, count = metric_is_key(ids[m]) ? table->series_count : table->row_count;
+             column && i < count; i++)
+            if (column[i] >= 0 && (i == 0 || column[i] / IDS_PER_GROUP != column[i - 1] / IDS_PER_GROUP) &&
+                !sql_finish(sql,
+                            sql_query(sql, error, "INSERT OR IGNORE INTO allocation_days VALUES (?, ?)", "ii",
+                                      column[i] / IDS_PER_GROUP, block->head.first_ms / DAY_MS),
+                            error))
+                return false;
+    }
+    return true;
+}
+
+bool index_find_allocation(struct database *database, int64_t id, GArray *days, GError **error)
+{
+    if (database->is_empty)
+        return true;
+    GError *failure = NULL;
+    g_autoptr(Statement) rows = sql_query(
+        &database->sql, &failure, "SELECT day FROM allocation_days WHERE ids = ?", "i", id / IDS_PER_GROUP);
+    while (sql_next(&database->sql, rows, &failure))
+        g_array_append_vals(days, &(int64_t){MAX(0, sqlite3_column_int(rows, 0)) * DAY_MS}, 1);
+    return sql_rows_ended(failure, error);
+}
+
 bool index_block(struct sql *sql, struct block *block, GError **error)
 {
     struct node_day at = node_day_of(block->head.origin.node, block->head.first_ms);
@@ -48,7 +81,7 @@ bool index_block(struct sql *sql, struct block *block, GError **error)
     struct table *table =
         block_table(block, block->head.origin.topic == TOPIC_RUNS ? KIND_RUN : KIND_PROCESS_SAMPLE);
     if (!table)
-        return true;
+        return index_allocations(sql, block, error);
     const int64_t *jobs = block_column(block, table, METRIC_JOB),
                   *users = block_column(block, table, METRIC_USER);
     g_autofree bool *user_done = g_new0(bool, block->text_count + 1);

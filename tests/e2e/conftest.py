@@ -11,6 +11,7 @@ import pytest
 
 from copied_node import CopiedNode
 from harness import BUILD, Account
+from slurm_cluster import SlurmCluster
 from watched_node import WatchedNode
 
 # A shell starts a background command with SIGINT ignored, which the tests' commands would inherit.
@@ -72,3 +73,17 @@ def watched(guest, me):
 @pytest.fixture
 def node(me):
     return CopiedNode(me)
+
+
+@pytest.fixture(scope="module")
+def cluster(programs):
+    """Real Slurm, with accounting and two nodes."""
+    if os.getuid() != 0:
+        pytest.skip("needs root, to start Slurm")
+    with tempfile.TemporaryDirectory(prefix="jobsight-slurm-") as name:
+        cluster = SlurmCluster(programs, Path(name), unused_uid())
+        try:
+            cluster.start()
+            yield cluster
+        finally:
+            cluster.close()

@@ -22,6 +22,10 @@ LOGS = [
     logs.sacct("100.0", MaxRSS="2G"),
     logs.slurm_jobs(0, {"job_id": 100, "user_name": "alice", "nodes": ["n[1-2]"], "sacct": {"MaxRSS": 5}}),
     logs.steady(2) + logs.cluster_state(0, n1="IDLE DRAIN"),
+    logs.accounting({"JobID": "7_1", "JobIDRaw": 100, "JobName": "a|b\nc", "TotalCPU": "1:02.5", "ReqMem": "2Gc"},
+                    {"JobID": "7_1.0", "JobIDRaw": "100.0", "MaxRSS": "1.5G", "TRESUsageInTot": "mem=2G", "NTasks": 2}),
+    "JobID   User  Start               End\n------- ----- ------------------- -------\n"
+    "100     alice 2025-03-01T10:00:00 Unknown\n",
     logs.task(0, 7) + logs.task(0, 7, duration=2.5),
 ]
 STAT = "{} (bash) S {} 7 1 5 -1 0 0 0 0 0 10 0 20 0 20 0 1 0 70 0 0\n"
@@ -46,6 +50,11 @@ TARGETS = {
     "config": (2000, lambda _: [
         logs.config({"hostname": "n[1-3]", "gpu_cards": 1, "gpumem_gb": 8, "gpumem_pct": True}, aliases=["a"]),
         '[{"hostname": "n1", "cpu_cores": 1, "mem_gb": 1}]', '[{"alias": "a", "value": "c"}]']),
+    "site": (2000, lambda _: [
+        "[rule mine cluster c]\n$a = 5%\nwhen = cpu-eff > $a and\n  batch\nevidence = {runtime} {cmd}\nhides = a*\n"
+        "[rule *]\nsbatch = --mem={mem-need * 2} --time={runtime}\n[rule serial-code]\nwasted = 1 / 0\n",
+        'Title\nprogram;node type;time\nsolver;"n[1-2]";1:30:00\nsolver;cpu;2,5\n',
+        "n1|a|idle*|0/8/0/8|8000|gpu:a100:4(S:0-1)|gpu:a100:3(IDX:0,2-3)|\nPENDING|a,b\n"]),
     "typed": (50000, lambda _: [
         "duration > 30m and (res-peak * 2 > 4G or not Cmd =~ /^a/) and Gpus <= '0,1' or Hosts = n1",
         "c[1,3]-[08-10].a,g*", "2025-03-01 14:30", "1w2d3h",

@@ -110,3 +110,21 @@ def write(account, name, *texts):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(texts))
     return name
+
+
+def accounting(*rows, delimiter="|"):
+    """What sacct -P prints. Each row is a dict over a plain job of an hour, or over a step if its id has a dot."""
+    job = {"User": "alice", "Account": "proj", "Partition": "normal", "State": "COMPLETED", "ExitCode": "0:0",
+           "Submit": stamp(-60)[:-1], "Start": stamp(0)[:-1], "End": stamp(3600)[:-1], "NodeList": "n1",
+           "AllocTRES": "cpu=4,mem=8G,node=1", "Timelimit": "01:10:00", "JobName": "solve"}
+    step = {key: job[key] for key in ("State", "ExitCode", "Submit", "Start", "End", "NodeList")}
+    rows = [{"JobID": None, "JobIDRaw": row["JobID"], **(step if "." in str(row["JobID"]) else job), **row}
+            for row in rows]
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    return "".join(delimiter.join(map(str, fields)) + "\n"
+                   for fields in [columns, *([row.get(column, "") for column in columns] for row in rows)])
+
+
+def local(seconds):
+    """A time as sacct prints it, in UTC."""
+    return stamp(seconds)[:-1]

@@ -58,7 +58,8 @@ def test_the_elements_of_an_array_stay_apart(node, me, path):
     for _ in ("inbox", "summaries"):
         assert [(job["job"], job["cputime"]) for job in me.ask("jobs", "-u", "-")] == [(123, 1), (123, 5)]
         me.jobsight("compact")
-    assert "Job 123[4] of alice" in me.jobsight("job", 123).stdout
+    assert "Job 123[4] of alice" in me.jobsight("job", "123[4]").stdout
+    assert me.ask("job", 123)["tasks"] == 2
 
 
 def test_a_path_of_an_unknown_form_is_reported(node, me):
@@ -113,7 +114,8 @@ def test_totals_keep_cache_apart_and_cpu_whole(node, me, tree):
         "cache_peak_bytes": 8 << 30, "kernel_peak_bytes": 12 << 30, "memory_limit_bytes": 16 << 30, "oom_kills": 1}
     assert (job["cpu_seconds"], job["unattributed_cpu_seconds"]) == (9, 5)
     report = me.jobsight("job", 5).stdout
-    assert "3.00G in use, 8.00G of cache" in report and "2 CPUs, 16.0G of memory; 1 process was killed" in report
+    assert "3.00G in use, 8.00G of cache" in report and "1 process was killed" in report
+    assert "Request  2 CPUs (hardware threads), 16.0G, from its cgroup's limits" in report
     assert max(map(len, report.splitlines())) <= 80
 
 

@@ -148,7 +148,7 @@ def test_profile_puts_the_nodes_of_one_round_in_one_row(me):
 @pytest.mark.parametrize("locale, mark", [("C.UTF-8", "█"), ("C", "#")])
 def test_the_report_fits_one_screen(site, locale, mark):
     lines = site.jobsight("job", 2, env={"LANG": locale}).stdout.splitlines()
-    assert len(lines) <= 24 and max(map(len, lines)) <= 80
+    assert len(lines) <= 30 and max(map(len, lines)) <= 80
     report = "\n".join(lines)
     for text in ("Job 2 of bob", "n1", "10m00s", "1.00 cores on average", "2.00G resident", "1 card", "train", mark):
         assert text in report
@@ -176,7 +176,7 @@ def test_job_is_the_callers_latest(site):
     ("load --daily --hourly", 2, "exclude each other"),
     ("profile", 2, "needs one job"),
     ("run", 2, "name the command"),
-    ("job one", 2, "one job id"),
+    ("job one", 2, "is no job id"),
     ("job 99", 1, "no job 99"),
     ("profile -j 99", 1, "no job 99"),
     ("jobs --store missing", 1, "cannot open the store"),

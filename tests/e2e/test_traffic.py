@@ -60,6 +60,24 @@ def test_each_job_is_charged_its_own_bytes_and_peer(watched, me, nodes, interval
     assert max(row["received"] or 0 for row in me.ask("load", "--none", "--host", "right")) > 10 * MB
 
 
+@pytest.mark.parametrize("has_infiniband", [True, False])
+def test_a_job_that_talks_over_ethernet_beside_an_idle_infiniband_is_told(watched, me, nodes, has_infiniband):
+    left, right = nodes
+    me.configure("[findings]\nmin-time = 1s\nmin-samples = 5\n")
+    fit_adapter = "mount -t tmpfs none /sys/class; mkdir -p /sys/class/infiniband_verbs/uverbs0; " \
+                  "mkdir -p /sys/class/net/cable; echo 1 > /sys/class/net/cable/type; " if has_infiniband else ""
+    for node in nodes:
+        (watched.cgroup / node.name).mkdir()
+    agents = [Agent(me, "200ms", ("--cgroup", watched.cgroup / node.name),
+                    (*node.wrapper, "unshare", "--mount", "sh", "-c", fit_adapter + 'exec "$@"', "sh"))
+              for node in nodes]
+    server = serve(watched, right, right.address, 7001, 500 * MB, below="right/" + job(1))
+    finish(watched.start(*talker("send", right.address, 7001, 500 * MB), network=left, below="left/" + job(1)), server)
+    for agent in agents:
+        agent.stop()
+    assert ("slow-network" in [finding["rule"] for finding in watched.job(1)["findings"]]) == has_infiniband
+
+
 def test_jobs_in_containers_with_networks_of_their_own(watched, nodes):
     left, right = nodes
     address = right.address6 if right.has_version_6 else right.address

@@ -7,7 +7,10 @@
 
 const struct fuzz_query fuzz_all_queries[] = {
     {&verb_jobs, "-u - -fmt all,State,ReqGPUS"},
+    {&verb_jobs, "-u - -unsampled -sort -wasted-cpu-hours"},
     {&verb_job, "-json 100"},
+    {&verb_job, "-commands 100"},
+    {&verb_fit, "100"},
     {&verb_load, "-none"},
     {&verb_load, "-daily -group -compact -fmt json,default"},
     {&verb_profile, "-j 100 -bucket 2"},
@@ -35,6 +38,19 @@ void fuzz_write(const char *path, const void *data, size_t size)
     g_assert_true(fd >= 0 && write_all(fd, data, size));
 }
 
+static const struct settings *fuzz_settings(void)
+{
+    static const char text[] = "[store]\npath = store\n[site]\nbenchmarks = times.csv\nslow-storage = "
+                               "nfs\n[findings]\nrules = site.rules\n";
+    static struct settings settings;
+    if (!settings.store) {
+        fuzz_write("settings", text, sizeof text - 1);
+        g_setenv("JOBSIGHT_SETTINGS", "settings", TRUE);
+        g_assert_true(settings_load(&settings, NULL));
+    }
+    return &settings;
+}
+
 static void ask(const struct fuzz_query *query, const char *more_words, const struct dialect *dialect)
 {
     static FILE *nowhere;
@@ -51,7 +67,7 @@ static void ask(const struct fuzz_query *query, const char *more_words, const st
     verb_run(&(struct request){.verb = query->verb,
                                .options = options,
                                .dialect = dialect,
-                               .settings = &(struct settings){.store = "store", .cluster = ""},
+                               .settings = fuzz_settings(),
                                .viewer = {"alice", true},
                                .now_ms = 1750000000000,
                                .sink = printer_sink(printer)},

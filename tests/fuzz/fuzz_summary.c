@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "analysis/job_list.h"
+#include "analysis/job_report.h"
 #include "model/block_codec.h"
 #include "model/builder.h"
 
@@ -23,6 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(JobList) list = job_list_new(analysis);
     g_autoptr(Job) job = job_list_unpack(list, &(struct job_summary){1, {0, DAY_MS}, "alice", data, size});
     if (job) {
+        job_report_free(job_report_unpack(analysis, job));
         job_list_add(list, job);
         g_autoptr(Job) again = job_list_get(list, 0);
         g_assert_true(again && job_key_equal(&job->key, &again->key));

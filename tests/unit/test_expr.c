@@ -61,6 +61,7 @@ static void test_truth(void)
                                            "cpu-peak > 250 and cpu-peak < 251",
                                            "cpu-peak-cpu = 240.5",
                                            "cpu = 10%",
+                                           "Job * 50% = 21",
                                            "res = 512M",
                                            "res < 1",
                                            "res * 2 = MaxRSS",

@@ -1,6 +1,9 @@
 /* jobsight run: the process that the user started, which stands in for the command. */
 #include "actions/actions.h"
+#include "actions/run/launcher.h"
+#include "actions/run/rank.h"
 #include "actions/run/recorder.h"
+#include "actions/run/step.h"
 #include "collect/devices/tcp.h"
 #include "collect/sampler.h"
 
@@ -16,6 +19,8 @@
 
 static const struct option_spec run_options[] = {
     {"interval", NULL, OPTION_DURATION, "T", "Time between samples (0.1s at first, 30s in the end)"},
+    /* What a launcher is given to start. */
+    {"rank-of", NULL, OPTION_TEXT, "STEP", NULL},
     {0},
 };
 
@@ -139,8 +144,33 @@ static bool run_recorded(const struct request *request, const struct launch *lau
         exit(0);
     }
     front.link = ends[0];
+    /* The sampler must see the rank go when its recorder does. */
+    if (plan->rank)
+        rank_hang_up(plan->rank);
     stand_in(&front);
     return front.command != 0;
+}
+
+/* Returns the command to start, as a list that ends in NULL. */
+static GPtrArray *choose_part(struct recording_plan *plan, char **step)
+{
+    const struct request *request = plan->request;
+    const GPtrArray *operands = options_operands(request->options);
+    *step = options_has(request->options, "rank-of")
+                ? step_name_check(options_text(request->options, "rank-of"))
+                : step_of_own_task(&plan->step_ranks);
+    plan->part = *step ? RUN_OF_RANK : RUN_ALONE;
+    if (!*step && launcher_spreads(operands->pdata[0])) {
+        *step = g_uuid_string_random();
+        GPtrArray *wrapped = launcher_wrap(request, *step);
+        plan->part = wrapped ? RUN_OF_LAUNCHER : RUN_ALONE;
+        if (wrapped)
+            return wrapped;
+    }
+    GPtrArray *command = g_ptr_array_new();
+    for (guint i = 0; i <= operands->len; i++)
+        g_ptr_array_add(command, i < operands->len ? operands->pdata[i] : NULL);
+    return command;
 }
 
 static bool run_command(const struct request *request, GError **error)
@@ -151,18 +181,21 @@ static bool run_command(const struct request *request, GError **error)
     g_autoptr(GArray) sockets = tcp_list_own();
     struct recording_plan plan = {
         .sockets = sockets,
-        .store = request_store(request),
-        .settings = request->settings,
+        .request = request,
         .interval_ms = options_number(request->options, "interval", 0),
         .front = getpid(),
     };
     if (options_has(request->options, "interval") && !interval_check(plan.interval_ms, error))
         return false;
 
-    g_autofree char **command = g_new0(char *, operands->len + 1);
-    memcpy(command, operands->pdata, operands->len * sizeof *command);
+    g_autofree char *step = NULL;
+    g_autoptr(GPtrArray) command = choose_part(&plan, &step);
+    plan.step = step;
     struct launch launch;
-    launch_prepare(&launch, command);
+    launch_prepare(&launch, (char **)command->pdata);
+    g_autoptr(Rank) rank = plan.part == RUN_OF_RANK ? rank_join(&plan) : NULL;
+    plan.rank = rank;
+    plan.part = plan.part == RUN_OF_RANK && !rank ? RUN_ALONE : plan.part;
     if (run_recorded(request, &launch, &plan))
         return true;
 

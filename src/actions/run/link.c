@@ -27,6 +27,19 @@ bool link_open(int ends[2])
     return ends[0] >= 0 && ends[1] >= 0;
 }
 
+int link_socket(void)
+{
+    return above_standard(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
+pid_t link_peer(int link)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid() ? peer.pid
+                                                                                                 : 0;
+}
+
 void link_send(int link, enum message_kind kind, int number, const char *text)
 {
     struct message message = {.kind = kind, .number = number};

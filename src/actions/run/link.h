@@ -12,6 +12,7 @@
 
 #include <signal.h>
 #include <stdint.h>
+#include <sys/socket.h>
 
 enum message_kind {
     /* To the recorder */
@@ -36,6 +37,10 @@ struct message {
 
 /* Both ends are above the standard descriptors, and close on exec. */
 bool link_open(int ends[2]);
+/* An end that is yet to be bound or connected, and never blocks. */
+int link_socket(void);
+/* The process that made the other end, or 0 if that is another user's. */
+pid_t link_peer(int link);
 /* text may be NULL. The other side may have gone, which is no error. */
 void link_send(int link, enum message_kind kind, int number, const char *text);
 /* False when the other side has gone. */

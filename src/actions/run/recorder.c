@@ -1,5 +1,7 @@
 #include "actions/run/recorder.h"
 
+#include "actions/run/rank.h"
+#include "actions/run/step.h"
 #include "base/times.h"
 #include "collect/job_rule.h"
 
@@ -21,6 +23,7 @@ enum {
 };
 
 struct recorder {
+    const struct recording_plan *plan;
     int link; /* negative once the front has gone */
     int signals;
     pid_t front;
@@ -29,7 +32,7 @@ struct recorder {
     bool has_children;
     int64_t signal_seen_ms[NSIG];
     struct side_band *band;      /* until the recording takes it */
-    struct recording *recording; /* NULL if it could not begin */
+    struct recording *recording; /* NULL if it could not begin, or others sample */
 };
 
 static void warn_front(void *context, const char *message)
@@ -100,6 +103,16 @@ static bool job_has_processes(void)
     return false;
 }
 
+static void reap(const struct recorder *recorder, pid_t child)
+{
+    if (recorder->recording)
+        process_table_reap(recording_processes(recorder->recording), child);
+    else if (recorder->plan->rank)
+        rank_reap(recorder->plan->rank, child);
+    else
+        waitpid(child, NULL, 0);
+}
+
 static void handle_children(struct recorder *recorder)
 {
     for (;;) {
@@ -117,7 +130,7 @@ static void handle_children(struct recorder *recorder)
         if (event.si_pid == recorder->command && !recorder->command_has_ended && event.si_code != CLD_TRAPPED)
             tell_front(recorder, &event);
         if (event.si_code == CLD_EXITED || event.si_code == CLD_KILLED || event.si_code == CLD_DUMPED)
-            recording_reap(recorder->recording, event.si_pid);
+            reap(recorder, event.si_pid);
         else
             waitid(P_PID, (id_t)event.si_pid, &event,
                    (event.si_code == CLD_CONTINUED ? WCONTINUED : WSTOPPED) | WNOHANG);
@@ -148,9 +161,10 @@ static void step(struct recorder *recorder, int64_t longest_ms)
 }
 
 /* Returns 0, or the errno of fork or exec. */
-static int start_command(struct recorder *recorder, const struct launch *launch,
-                         const struct settings *settings, int64_t *started_at_ms)
+static int start_command(struct recorder *recorder, const struct launch *launch, int64_t *started_at_ms)
 {
+    const struct recording_plan *plan = recorder->plan;
+    const struct settings *settings = plan->request->settings;
     int gate[2];
     if (!link_open(gate) || (recorder->command = fork()) < 0)
         return errno;
@@ -165,10 +179,14 @@ static int start_command(struct recorder *recorder, const struct launch *launch,
     close(gate[1]);
     link_send(recorder->link, MESSAGE_STARTED, recorder->command, NULL);
     /* The agent must find us under this name from the command's first moment. */
-    g_autofree char *name = g_strdup_printf(RECORDER_NAME_PREFIX "%d", (int)recorder->command);
+    g_autofree char *name = plan->rank ? g_strdup_printf(RANKS_NAME_PREFIX "%d", (int)plan->rank->root)
+                                       : g_strdup_printf(RECORDER_NAME_PREFIX "%d", (int)recorder->command);
     prctl(PR_SET_NAME, name);
-    descriptors_keep_only((int[]){recorder->link, recorder->signals, gate[0]}, 3);
-    if (settings->events)
+    descriptors_keep_only(
+        (int[]){recorder->link, recorder->signals, gate[0], plan->rank ? plan->rank->sampler : gate[0]}, 4);
+    if (plan->rank)
+        rank_begin(plan->rank);
+    if (settings->events && plan->part == RUN_ALONE)
         recorder->band = side_band_open(
             (struct side_band_target){.ancestor = recorder->command, .wants_tcp = settings->tcp}, NULL);
     /* A signal that came before the fork did not reach the command. */
@@ -188,9 +206,9 @@ static void wait_for_trailing_work(struct recorder *recorder)
     recording_sample(recorder->recording, false);
     while (recorder->has_children && time_monotonic() < until_ms) {
         step(recorder, TRAILING_CHECK_MS);
-        if (recorder->has_children && !recording_is_busy(recorder->recording)) {
+        if (recorder->has_children && !process_table_is_busy(recording_processes(recorder->recording))) {
             recording_sample(recorder->recording, false);
-            if (!recording_is_busy(recorder->recording))
+            if (!process_table_is_busy(recording_processes(recorder->recording)))
                 return;
         }
     }
@@ -219,12 +237,11 @@ static void report_and_stay(struct recorder *recorder)
 void recorder_run(int link, const struct launch *launch, const struct recording_plan *plan)
 {
     struct recorder recorder = {
-        .link = link, .signals = signals_open(), .front = getppid(), .has_children = true};
+        .plan = plan, .link = link, .signals = signals_open(), .front = getppid(), .has_children = true};
     const struct warner warner = {warn_front, &recorder};
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     int64_t started_at_ms = 0;
-    int errnum =
-        recorder.signals < 0 ? errno : start_command(&recorder, launch, plan->settings, &started_at_ms);
+    int errnum = recorder.signals < 0 ? errno : start_command(&recorder, launch, &started_at_ms);
     /* Until it hears that the command has started, the front can still run it unrecorded. */
     if (recorder.command <= 0)
         return;
@@ -237,12 +254,17 @@ void recorder_run(int link, const struct launch *launch, const struct recording_
     }
 
     g_autoptr(GError) error = NULL;
-    recorder.recording = recording_new(plan, recorder.command, started_at_ms, g_steal_pointer(&recorder.band),
-                                       &warner, &error);
+    if (plan->part == RUN_ALONE)
+        recorder.recording = recording_new(plan, recorder.command, started_at_ms,
+                                           g_steal_pointer(&recorder.band), &warner, &error);
     if (error)
         warn_user(&warner, "the command runs unrecorded: %s", error->message);
     while (!recorder.command_has_ended)
         step(&recorder, HOUR_MS);
     if (recorder.recording)
         report_and_stay(&recorder);
+    if (plan->part == RUN_OF_LAUNCHER || (plan->rank && rank_leave(plan->rank, &warner))) {
+        g_autofree char *report = step_report(plan, &warner);
+        link_send(link, MESSAGE_REPORT, 0, report);
+    }
 }

@@ -1,5 +1,6 @@
 #include "actions/run/recording.h"
 
+#include "actions/run/slurm_request.h"
 #include "analysis/job_search.h"
 #include "collect/sampler.h"
 #include "inbox/spool.h"
@@ -27,21 +28,37 @@ static const struct {
     {HOUR_MS, 10 * SECOND_MS}, {INT64_MAX, DEFAULT_INTERVAL_MS},
 };
 
+struct kept_runs {
+    int64_t last_ms;
+    GBytes *bytes;
+};
+
+static void kept_runs_free(gpointer data)
+{
+    g_bytes_unref(((struct kept_runs *)data)->bytes);
+    g_free(data);
+}
+
 struct recording {
     struct sysroot *root;
     struct users *users;
+    const struct settings *settings;
     struct policy policy;
     struct sampler *sampler;
     struct spool *spool;
     char *callers;
     const struct warner *warner;
     bool has_warned;
+    bool is_of_ranks; /* whose report is made from the store */
+    bool owes_request;
+    struct slurm_request request;
     int64_t given_interval_ms;
     int64_t started_ms; /* these two on the monotonic clock */
     int64_t due_ms;
     int64_t sample_cost_us; /* the lesser of the last two, since the first sets up much */
     int64_t last_cost_us;
     GPtrArray *kept;         /* encoded blocks */
+    GQueue late_runs;        /* of struct kept_runs, which tell how it ended */
     struct builder *keeping; /* samples that are not among them yet */
 };
 
@@ -56,6 +73,8 @@ void recording_free(struct recording *recording)
     sysroot_close(recording->root);
     g_free(recording->callers);
     g_ptr_array_unref(recording->kept);
+    while (recording->late_runs.length > 0)
+        kept_runs_free(g_queue_pop_head(&recording->late_runs));
     builder_free(recording->keeping);
     g_free(recording);
 }
@@ -74,6 +93,14 @@ static void schedule(struct recording *recording)
     recording->due_ms = now_ms + next_sample_time(wall_ms, interval_ms) - wall_ms + 1;
 }
 
+bool job_label_of_self(struct job_label *job)
+{
+    g_autofree char *cgroups = NULL;
+    if (g_file_get_contents("/proc/self/cgroup", &cgroups, NULL, NULL))
+        *job = placement_of(cursor_of(cgroups)).job;
+    return job->scheduler || job_label_from_environment(job);
+}
+
 static bool find_scope(struct sysroot *root, pid_t command, struct process_scope *scope, GError **error)
 {
     struct process_reading self;
@@ -83,11 +110,8 @@ static bool find_scope(struct sysroot *root, pid_t command, struct process_scope
     if (!seen_as || !parse_natural(cursor_of(seen_as), &pid) || pid != getpid() ||
         process_read(root, pid, NULL, &self) != PROCESS_READ)
         return fail(error, "/proc does not show this process");
-    scope->run = (struct run_label){command, self.birth_ms};
-    struct cursor cgroups;
-    if (process_read_file(root, pid, "cgroup", &cgroups))
-        scope->job = placement_of(cgroups).job;
-    if (!scope->job.scheduler && !job_label_from_environment(&scope->job))
+    scope->run = (struct run_label){command, scope->is_of_ranks ? 0 : self.birth_ms};
+    if (!job_label_of_self(&scope->job))
         scope->job = (struct job_label){.id = command, .birth_ms = self.birth_ms};
     return true;
 }
@@ -97,22 +121,33 @@ struct recording *recording_new(const struct recording_plan *plan, pid_t command
 {
     struct recording *recording = g_new0(struct recording, 1);
     recording->warner = warner;
+    recording->settings = plan->request->settings;
     recording->given_interval_ms = plan->interval_ms;
     recording->started_ms = time_monotonic();
     recording->kept = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     recording->root = sysroot_open(NULL, error);
     recording->callers =
         recording->root ? process_list_ancestors(recording->root, plan->front, MAX_RUN_CALLERS) : NULL;
-    struct process_scope scope = {
-        .started_at_ms = started_at_ms, .callers = recording->callers, .sockets = plan->sockets};
+    struct process_scope scope = {.started_at_ms = started_at_ms,
+                                  .is_of_ranks = plan->part == RUN_OF_RANK,
+                                  .callers = recording->callers,
+                                  .sockets = plan->sockets};
     recording->users = users_new(recording->root, false);
     if (!recording->root || !find_scope(recording->root, command, &scope, error) ||
-        !policy_init(&recording->policy, plan->settings, NULL, recording->users, false, NULL, error) ||
-        !(recording->spool = spool_new(inbox_writer_new(plan->store, NULL), error))) {
+        !policy_init(&recording->policy, plan->request->settings, NULL, recording->users, false, NULL,
+                     error) ||
+        !(recording->spool = spool_new(inbox_writer_new(request_store(plan->request), NULL), error))) {
         side_band_close(band);
         recording_free(recording);
         return NULL;
     }
+    recording->is_of_ranks = scope.is_of_ranks;
+
+    recording->owes_request = scope.job.scheduler == &scheduler_slurm;
+    recording->request = slurm_request_from_environment();
+    /* A recorder may start no command of its own, nor keep signals waiting. */
+    if (recording->owes_request && scope.is_of_ranks)
+        slurm_request_complete(&recording->request);
     recording->sampler = sampler_new(recording->root, &scope, &recording->policy, recording->users);
     process_table_listen(sampler_processes(recording->sampler), band, NULL);
     schedule(recording);
@@ -140,11 +175,22 @@ static void finish_keeping(struct recording *recording)
         g_ptr_array_add(recording->kept, bytes);
 }
 
+static void keep_runs(GQueue *late, int64_t last_ms, GBytes *bytes)
+{
+    struct kept_runs *runs = g_new(struct kept_runs, 1);
+    *runs = (struct kept_runs){last_ms, g_bytes_ref(bytes)};
+    g_queue_push_tail(late, runs);
+    while (((const struct kept_runs *)g_queue_peek_head(late))->last_ms < last_ms - LAST_MINUTES_MS)
+        kept_runs_free(g_queue_pop_head(late));
+}
+
 /* Merged, days of samples take a few bytes each. */
 static void keep(struct recording *recording, const struct block *block, GBytes *bytes)
 {
     if (block->head.origin.topic == TOPIC_INVENTORY)
         g_ptr_array_add(recording->kept, g_bytes_ref(bytes));
+    if (block->head.origin.topic == TOPIC_RUNS)
+        keep_runs(&recording->late_runs, block->head.last_ms, bytes);
     if (block->head.origin.topic != TOPIC_SAMPLES)
         return;
     if (!recording->keeping)
@@ -170,7 +216,22 @@ static void write_block(struct recording *recording, struct block *block)
         return;
     }
     spool_add(recording->spool, bytes);
-    keep(recording, block, bytes);
+    if (!recording->is_of_ranks)
+        keep(recording, block, bytes);
+}
+
+static void write_request(struct recording *recording)
+{
+    struct record record;
+    int64_t time_ms = 0;
+    g_autoptr(Builder) builder = sampler_add_to_latest(recording->sampler, &time_ms);
+    record_begin(&record, KIND_JOB_SAMPLE, time_ms);
+    process_table_describe_run(recording_processes(recording), &record);
+    slurm_request_describe(&recording->request, &record);
+    builder_add(builder, &record);
+    g_autoptr(Block) block = builder_finish(builder);
+    if (block)
+        write_block(recording, block);
 }
 
 void recording_sample(struct recording *recording, bool is_last)
@@ -181,6 +242,9 @@ void recording_sample(struct recording *recording, bool is_last)
         &(struct sample_request){UNKNOWN, spool_status(recording->spool).unwritten_blocks, 0, is_last});
     for (guint i = 0; i < blocks->len; i++)
         write_block(recording, blocks->pdata[i]);
+    if (recording->owes_request)
+        write_request(recording);
+    recording->owes_request = false;
     pass_on_failure(recording);
     int64_t cost_us = thread_cpu_us() - before_us;
     recording->sample_cost_us = MIN(cost_us, recording->last_cost_us);
@@ -197,17 +261,9 @@ void recording_go_on(struct recording *recording)
         recording_sample(recording, false);
 }
 
-void recording_reap(struct recording *recording, pid_t child)
+struct process_table *recording_processes(struct recording *recording)
 {
-    if (recording)
-        process_table_reap(sampler_processes(recording->sampler), child);
-    else
-        waitpid(child, NULL, 0);
-}
-
-bool recording_is_busy(struct recording *recording)
-{
-    return process_table_is_busy(sampler_processes(recording->sampler));
+    return sampler_processes(recording->sampler);
 }
 
 bool recording_drain(struct recording *recording, int64_t timeout_ms)
@@ -223,6 +279,8 @@ char *recording_report(struct recording *recording)
     struct catalog *catalog = catalog_new((struct catalog_trouble){recording->warner, NULL});
     for (guint i = 0; i < recording->kept->len; i++)
         catalog_add(catalog, recording->kept->pdata[i], "the recording");
+    for (const GList *link = recording->late_runs.head; link; link = link->next)
+        catalog_add(catalog, ((const struct kept_runs *)link->data)->bytes, "the recording");
     g_autoptr(Analysis) analysis = analysis_new(catalog, ALL_TIME, time_now());
     struct scan_plan plan = {.filter = &(struct record_filter){0}, .counts_from_start = true};
     g_autoptr(GPtrArray) jobs = jobs_find(analysis, &plan, NULL);
@@ -233,9 +291,13 @@ char *recording_report(struct recording *recording)
         return g_string_free(text, FALSE);
     }
 
-    const struct job *job = jobs->pdata[0];
-    g_autoptr(JobReport) report = job_report_find(analysis, &plan, job);
-    job_report_append_text(g_string_append_c(text, '\n'), report);
+    struct job *job = jobs->pdata[0];
+    g_auto(JobContext) context = {
+        .site = {analysis, recording->settings, book_new(analysis, plan.filter, true), NULL},
+        .warner = recording->warner};
+    g_autoptr(JobRow) row = job_row_new(&context, job);
+    g_auto(JobView) view = job_view_of(row, &plan, false);
+    job_report_append_text(g_string_append_c(text, '\n'), &view);
     if (job->is_batch)
         g_string_append_printf(
             text, "This is one run's part of the job; 'jobsight job %" PRId64 "' has all.\n", job->key.id);

@@ -5,7 +5,7 @@
 #include "collect/ledger.h"
 #include "collect/process_extras.h"
 
-#include <sys/wait.h>
+#include <signal.h>
 #include <unistd.h>
 
 enum {
@@ -39,6 +39,7 @@ struct process_table *process_table_new(struct sysroot *root, const struct proce
         .runs = runs,
         .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .sensitive_ended = g_hash_table_new(NULL, NULL),
+        .reapers = g_hash_table_new(NULL, NULL),
         .links = links_new(),
         .lately_ended = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .booted_at_ms = UNKNOWN,
@@ -84,6 +85,7 @@ void process_table_free(struct process_table *table)
     g_hash_table_unref(table->run_sums);
     g_hash_table_unref(table->threads);
     g_hash_table_unref(table->sensitive_ended);
+    g_hash_table_unref(table->reapers);
     g_hash_table_unref(table->links);
     g_hash_table_unref(table->lately_ended);
     traffic_free(table->traffic);
@@ -214,7 +216,7 @@ struct process *table_admit(struct process_table *table, const struct process_re
 }
 
 /* A fork is reported a moment after the birth, which is in whole ticks. */
-static bool is_same(const struct process *process, const struct process_reading *reading)
+bool table_is_same(const struct process *process, const struct process_reading *reading)
 {
     return process->read_us ? reading->birth_ms == process->now.birth_ms
                             : reading->birth_ms <= process->history.born_us / 1000;
@@ -229,7 +231,7 @@ void table_refresh(struct process_table *table, struct process *process, bool is
                                                    process->kept.stat ? &process->kept : NULL, &reading);
     if (outcome == PROCESS_IN_EXEC)
         return;
-    if (outcome == PROCESS_GONE || !is_same(process, &reading)) {
+    if (outcome == PROCESS_GONE || !table_is_same(process, &reading)) {
         table_mark_gone(table, process);
         return;
     }
@@ -393,46 +395,4 @@ guint table_retire(struct process_table *table, retirement_test *passes, guint f
         retire(table, table->dying->pdata[i]);
     g_ptr_array_remove_range(table->dying, 0, count);
     return count;
-}
-
-void process_table_reap(struct process_table *table, pid_t child)
-{
-    /* Its program, its name and its own CPU time can be learnt only while it is a zombie. */
-    process_table_drain(table);
-    struct process_reading reading;
-    bool was_read = process_read(table->root, child, NULL, &reading) == PROCESS_READ;
-    int status = 0;
-    struct rusage usage;
-    if (wait4(child, &status, 0, &usage) != child)
-        return;
-    struct process *process = table_find(table, child);
-    if (!process || process->end.is_waited_for || (was_read && !is_same(process, &reading)))
-        process = table_add(table, child, was_read ? reading.birth_ms * 1000 : table->now_us);
-    /* With hidepid, /proc hides a setuid program. */
-    if (was_read)
-        table_update(table, process, &reading);
-    process->now.virtual_kib = process->now.resident_kib = process->now.shared_kib = UNKNOWN;
-    process_add_usage(&process->now, &usage);
-    process->end.wait_status = status;
-    process->end.is_waited_for = true;
-    process->end.at_us = process->end.at_us ? process->end.at_us : table->now_us;
-    table_queue(table, process);
-    table_label_pending(table);
-    table_mark_gone(table, process);
-}
-
-bool process_table_is_busy(struct process_table *table)
-{
-    enum {
-        NOTICEABLE_CPU_US = 5000
-    };
-    FOR_EACH_PROCESS (process, table) {
-        struct process_reading reading;
-        if (!process->end.is_gone &&
-            process_read(table->root, process->now.pid, NULL, &reading) == PROCESS_READ &&
-            (reading.state == 'R' || reading.state == 'D' ||
-             reading.cpu_us - process->now.cpu_us > NOTICEABLE_CPU_US))
-            return true;
-    }
-    return false;
 }

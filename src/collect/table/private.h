@@ -42,6 +42,7 @@ struct process_table {
     GHashTable *sums;     /* of usage, by command */
     GHashTable *run_sums; /* of runs, by program */
     struct builder *runs;
+    GHashTable *reapers; /* their pids */
 
     struct side_band *band;
     struct exit_records *exits;
@@ -87,6 +88,7 @@ struct process *table_add(struct process_table *table, int64_t pid, int64_t born
 struct process *table_admit(struct process_table *table, const struct process_reading *reading);
 void table_update(struct process_table *table, struct process *process,
                   const struct process_reading *reading);
+bool table_is_same(const struct process *process, const struct process_reading *reading);
 /* Reads it again, or finds that it is gone. */
 void table_refresh(struct process_table *table, struct process *process, bool is_routine);
 void table_read_placement(struct process_table *table, struct process *process);
@@ -104,6 +106,10 @@ struct process *table_find_with_retired(const struct process_table *table, int64
  * recorded. */
 struct charges *table_charges_of(struct process_table *table, const struct device_user *user);
 struct device_user device_user_of(const struct process *process);
+
+/* reaping.c */
+/* Whether a rank's recorder is yet to tell of its end. */
+bool table_awaits_reaper(const struct process_table *table, const struct process *process);
 
 /* open_devices.c */
 /* Looks at most once in a sample. */

@@ -53,7 +53,8 @@ static bool is_accounted_by_sample(const struct process_table *table, const stru
                                    bool unused)
 {
     (void)unused;
-    return !table->band || process->history.is_sampled || process->end.is_waited_for;
+    return (!table->band || process->history.is_sampled || process->end.is_waited_for) &&
+           !table_awaits_reaper(table, process);
 }
 
 static void read_all(struct process_table *table)
@@ -160,8 +161,8 @@ static void sample_process(struct process_table *table, struct process *process,
     table_record_start(table, process);
     if (process->is_fresh || !history->is_sampled) {
         table_record_files(table, process);
-        if (!history->is_summed)
-            process_extras_read(process, table->root, table->details, table->policy->settings->metrics);
+        process_extras_read(process, table->root, table->details,
+                            table->policy->settings->metrics & (history->is_summed ? WANTS_RUNNABLE : ~0U));
     }
     if (history->is_summed && !history->is_remnant) {
         struct sum *sum = sums_reach(table->sums, &history->owner, process->now.command, history->recorded_us,
@@ -169,6 +170,7 @@ static void sample_process(struct process_table *table, struct process *process,
         sum->joined += !history->is_sampled;
         sum_add_usage(sum, fresh, process->now.peak_resident_kib);
         sum_add_living(sum, process, fresh[INHERITED_CPU_US]);
+        sum->runnable += MAX(0, process_runnable_threads(process));
     } else {
         table_date_start(table, process);
         table_record_process(table, process, now_ms, builder);

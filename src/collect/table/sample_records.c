@@ -5,6 +5,7 @@
 #include "collect/process_extras.h"
 
 #include <math.h>
+#include <unistd.h>
 
 static int64_t to_ms(int64_t us)
 {
@@ -25,6 +26,11 @@ void table_describe_owner(const struct process_table *table, const struct owner 
     record_set(record, METRIC_RUN_ROOT, owner->run.root ? owner->run.root : UNKNOWN);
     record_set(record, METRIC_RUN_BIRTH_MS, owner->run.root ? owner->run.birth_ms : UNKNOWN);
     record_set(record, METRIC_RECORDED_BY, table_is_of_run(table) ? table->scope.run.root : UNKNOWN);
+}
+
+void process_table_describe_run(const struct process_table *table, struct record *record)
+{
+    table_describe_owner(table, &(struct owner){table->scope.job, table->scope.run, getuid()}, record);
 }
 
 const char *process_command(const struct process *process)
@@ -143,6 +149,9 @@ void table_record_sum(const struct process_table *table, const struct sum *sum, 
     record_set(&record, METRIC_PEAK_RESIDENT_KIB, sum->peak_kib);
     record_set(&record, METRIC_ROLLED_UP, sum->living > 0 ? sum->living - 1 : UNKNOWN);
     record_set(&record, METRIC_THREADS, sum->threads);
+    record_set(&record, METRIC_RUNNABLE_TASKS,
+               sum->living > 0 && table->policy->settings->metrics & WANTS_RUNNABLE ? sum->runnable
+                                                                                    : UNKNOWN);
     record_set(&record, METRIC_VIRTUAL_KIB, sum->virtual_kib);
     record_set(&record, METRIC_RESIDENT_KIB, sum->resident_kib);
     record_set(&record, METRIC_SHARED_KIB, sum->shared_kib);

@@ -34,7 +34,7 @@ static bool is_known(const struct process_table *table, int64_t pid)
 {
     const struct process *process = table_find(table, pid);
     /* With exit records, one that has gone is about to be retired, and may be a zombie. */
-    return process && (!process->end.is_gone || table->exits);
+    return process && (!process->end.is_gone || table->exits || table_awaits_reaper(table, process));
 }
 
 /* A process's directory belongs to its user, so where users are named, nothing of anyone else's is opened. */
@@ -74,10 +74,20 @@ void table_search_children(struct process_table *table, const struct process *pa
     admit_new(table, pids);
 }
 
+static void list_children_of_reapers(const struct process_table *table, GArray *pids)
+{
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, table->reapers);
+    for (gpointer reaper; g_hash_table_iter_next(&all, &reaper, NULL);)
+        process_list_children(table->root, GPOINTER_TO_INT(reaper), pids);
+}
+
 void table_search(struct process_table *table)
 {
     g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    if (table_is_of_run(table))
+    if (table->scope.is_of_ranks)
+        list_children_of_reapers(table, pids);
+    else if (table_is_of_run(table))
         process_list_children(table->root, table->own_pid, pids);
     else if (table->scope.cgroup)
         cgroup_list_processes(table->root, table->scope.cgroup, pids);

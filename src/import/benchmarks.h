@@ -1,0 +1,13 @@
+/* A site's table of how long programs take on its kinds of nodes. docs/report.md describes it. */
+#pragma once
+
+#include "base/error.h"
+
+struct benchmark {
+    char *program, *node_type; /* in lower case */
+    double seconds;
+};
+
+/* A new array of struct benchmark, or NULL. The name is for messages. */
+GArray *benchmarks_parse(const char *name, const char *text, GError **error);
+GArray *benchmarks_read(const char *path, GError **error);

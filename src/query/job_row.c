@@ -1,0 +1,121 @@
+#include "query/job_row.h"
+
+#include "query/job_fields.h"
+
+struct job_context job_context_of(const struct selection *selection, unsigned traits)
+{
+    const struct request *request = selection->request;
+    bool tells_runs_apart = !request->dialect->has_one_run_for_each_id;
+    struct allocation_book *book = book_new(selection->analysis, &selection->filter, tells_runs_apart);
+    if (!tells_runs_apart && traits & (FIELD_OF_SCHEDULER | FIELD_OF_FACTS))
+        book_read(book, selection_allocation_window(selection));
+    return (struct job_context){{selection->analysis, request->settings, book, NULL}, request->warner, NULL};
+}
+
+void job_context_clear(struct job_context *context)
+{
+    job_site_clear(&context->site);
+    g_clear_pointer(&context->rules, rules_free);
+}
+
+static bool find_for_rule(void *unused, const char *name, struct expr_field *found, GError **error)
+{
+    (void)unused;
+    const struct field_spec *field = field_find(&job_fields, name, NULL);
+    if (!field)
+        return field_find(&job_fields, name, error) != NULL;
+    *found = (struct expr_field){field, field->kind};
+    return !(field->traits & FIELD_OF_RULES) ||
+           fail(error, "'%s' is what rules find, so no rule can use it", name);
+}
+
+static struct value get_for_rule(void *unused, const void *field, void *row)
+{
+    (void)unused;
+    return ((const struct field_spec *)field)->get(row, ((const struct field_spec *)field)->argument);
+}
+
+struct expr_scope job_rule_scope(int64_t now_ms)
+{
+    return (struct expr_scope){NULL, find_for_rule, get_for_rule, now_ms};
+}
+
+struct job_row *job_row_new(struct job_context *context, struct job *job)
+{
+    struct job_row *row = g_new(struct job_row, 1);
+    *row = (struct job_row){.context = context, .analysis = context->site.analysis, .job = job};
+    return row;
+}
+
+struct job_row *job_row_with(struct job_context *context, struct job *job)
+{
+    struct job_row *row = job_row_new(context, job);
+    row->owns_job = true;
+    return row;
+}
+
+void job_row_free(gpointer data)
+{
+    struct job_row *row = data;
+    if (!row)
+        return;
+    if (row->facts)
+        job_facts_clear(row->facts);
+    if (row->owns_job)
+        job_free(row->job);
+    g_free(row->facts);
+    g_free(row->estimate);
+    g_free(row->marked_id);
+    g_free(row->users);
+    g_free(row->commands);
+    g_free(row->finding_names);
+    g_clear_pointer(&row->findings, g_array_unref);
+    g_clear_pointer(&row->hosts, g_ptr_array_unref);
+    g_free(row);
+}
+
+const struct allocation *job_row_allocation(struct job_row *row)
+{
+    if (!row->has_allocation)
+        row->allocation = book_find(row->context->site.book, row->job);
+    row->has_allocation = true;
+    return row->allocation;
+}
+
+const struct capacity *job_row_capacity(struct job_row *row)
+{
+    if (!row->has_capacity)
+        row->capacity = job_capacity(row->analysis, row->job);
+    row->has_capacity = true;
+    return &row->capacity;
+}
+
+struct job_facts *job_row_facts(struct job_row *row)
+{
+    if (!row->facts)
+        job_facts_init(row->facts = g_new(struct job_facts, 1), &row->context->site, row->job,
+                       row->estimate ? NULL : job_row_allocation(row));
+    return row->facts;
+}
+
+const GArray *job_row_findings(struct job_row *row)
+{
+    struct job_context *context = row->context;
+    struct job_facts *facts = job_row_facts(row);
+    const struct allocation *allocation = facts->allocation;
+    if (row->findings)
+        return row->findings;
+    if (allocation && !allocation_has_begun(allocation))
+        return row->findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
+    if (!context->rules) {
+        struct expr_scope scope = job_rule_scope(row->analysis->now_ms);
+        context->rules = rules_load(context->site.settings->rules, false, &scope,
+                                    &(struct rule_critic){context->warner, 0});
+    }
+    return row->findings =
+               rules_judge(context->rules,
+                           &(struct rule_subject){
+                               row, row->job->key.cluster, job_partition(facts), row->job->users->pdata[0],
+                               allocation ? allocation_text(allocation, METRIC_ACCOUNT) : NULL,
+                               allocation ? allocation->qos : NULL, job_fact(facts, FACT_HAS_EVIDENCE) > 0});
+}

@@ -1,0 +1,52 @@
+/* A job as a row of an answer. All but the job itself is worked out when it is first asked for. */
+#pragma once
+
+#include "analysis/job_facts.h"
+#include "query/selection.h"
+#include "rules/rules.h"
+
+/* What the rows of one answer have in common. */
+struct job_context {
+    struct job_site site;
+    const struct warner *warner;
+    struct rules *rules; /* NULL until they are needed */
+};
+
+/* For the jobs of an open selection. traits are those of the fields that will be asked for. */
+struct job_context job_context_of(const struct selection *selection, unsigned traits);
+void job_context_clear(struct job_context *context);
+typedef struct job_context JobContext;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobContext, job_context_clear)
+
+/* The fields that rules may name. */
+struct expr_scope job_rule_scope(int64_t now_ms);
+
+struct job_row {
+    struct job_context *context;
+    struct analysis *analysis;
+    struct job *job;
+    bool owns_job;
+    struct job_row *baseline; /* that it is compared with; may be NULL */
+    bool has_allocation, has_capacity;
+    const struct allocation *allocation;
+    struct allocation *estimate; /* owned, and then the allocation */
+    struct capacity capacity;
+    struct job_facts *facts;
+    GArray *findings;
+    char *marked_id, *users, *commands, *finding_names;
+    GPtrArray *hosts;
+};
+
+struct job_row *job_row_new(struct job_context *context, struct job *job);
+/* Takes the job. */
+struct job_row *job_row_with(struct job_context *context, struct job *job);
+void job_row_free(gpointer data);
+typedef struct job_row JobRow;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobRow, job_row_free)
+
+/* May be NULL. */
+const struct allocation *job_row_allocation(struct job_row *row);
+const struct capacity *job_row_capacity(struct job_row *row);
+struct job_facts *job_row_facts(struct job_row *row);
+/* As rules_judge() gives them. They are the row's. */
+const GArray *job_row_findings(struct job_row *row);

@@ -1,0 +1,70 @@
+/* One rule as it applies in one cluster and partition. */
+#pragma once
+
+#include "rules/rule_file.h"
+#include "rules/template.h"
+
+enum rule_key {
+    KEY_SUMMARY,
+    KEY_SCOPE,
+    KEY_ENABLED,
+    KEY_SEVERITY,
+    KEY_NEEDS_EVIDENCE,
+    KEY_ARRAY,
+    KEY_HIDES,
+    KEY_EXEMPT_USERS,
+    KEY_EXEMPT_ACCOUNTS,
+    KEY_EXEMPT_PARTITIONS,
+    KEY_EXEMPT_QOS,
+    KEY_WASTED_UNIT,
+    KEY_FIRST_CONDITION,
+    KEY_WHEN = KEY_FIRST_CONDITION,
+    KEY_UNLESS,
+    KEY_WARN_WHEN,
+    KEY_SBATCH_UNLESS,
+    KEY_WASTED,
+    KEY_FIRST_TEMPLATE,
+    KEY_EVIDENCE = KEY_FIRST_TEMPLATE,
+    KEY_ADVICE,
+    KEY_SBATCH,
+    RULE_KEYS,
+};
+
+extern const char *const rule_key_names[RULE_KEYS];
+
+struct rule {
+    const char *name;
+    const struct rule_section *first;            /* that names it */
+    const struct rule_entry *entries[RULE_KEYS]; /* any may be NULL */
+    GPtrArray *thresholds;                       /* of struct rule_entry, each key once */
+    const struct expr_scope *scope;
+    void *compiled[RULE_KEYS]; /* when first needed */
+    bool is_broken;
+};
+
+/* Merges the sections that apply, the more particular and the later last. Either name may be NULL. */
+struct rule *rule_new(const GPtrArray *sections, const char *name, const char *cluster, const char *partition,
+                      const struct expr_scope *scope);
+void rule_free(gpointer data);
+
+/* Of one section's keys and simple values. */
+void rule_section_check(const struct rule_section *section, struct rule_critic *critic);
+/* Compiles all of it. A rule with a mistake finds nothing. */
+void rule_check(struct rule *rule, struct rule_critic *critic);
+
+/* A misspelt threshold would otherwise change nothing, and say nothing. */
+void rule_check_thresholds(const struct rule *rule, const struct rule_section *section,
+                           struct rule_critic *critic);
+
+bool rule_uses(const struct rule *rule, const char *threshold);
+const char *rule_text(const struct rule *rule, enum rule_key key, const char *otherwise);
+bool rule_flag(const struct rule *rule, enum rule_key key);
+/* Whether a name, which may be NULL, matches a pattern of a list. */
+bool rule_lists(const struct rule *rule, enum rule_key key, const char *name);
+/* Unknown if the rule has no such key. */
+enum truth rule_test(struct rule *rule, enum rule_key key, void *row);
+double rule_number(struct rule *rule, enum rule_key key, void *row);
+/* The caller frees it. May be NULL. */
+char *rule_fill(struct rule *rule, enum rule_key key, void *row);
+/* The first figure in its options for sbatch, or NaN. */
+double rule_request(struct rule *rule, void *row);

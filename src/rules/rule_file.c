@@ -1,0 +1,129 @@
+#include "rules/rule_file.h"
+
+#include "base/text.h"
+
+enum {
+    SHOWN_BEFORE = 40,
+    SHOWN_AFTER = 25
+};
+
+void rule_complain(struct rule_critic *critic, struct rule_place place, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *what = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    critic->mistakes++;
+    warn_user(critic->warner, "%s:%zu: %s%s%s%s", place.file, place.line, place.rule ? "rule " : "",
+              place.rule ? place.rule : "", place.rule ? ": " : "", what);
+    size_t column = MIN(place.column, strlen(place.text)),
+           first = column > SHOWN_BEFORE + 3 ? column - SHOWN_BEFORE : 0;
+    g_autofree char *raw = g_strndup(place.text + first, column - first),
+                    *before = text_printable(g_strdelimit(raw, "\t", ' '));
+    warn_user(critic->warner, "  %s%s%.*s%s", first ? "..." : "", before, SHOWN_AFTER, place.text + column,
+              strlen(place.text + column) > SHOWN_AFTER ? "..." : "");
+    warn_user(critic->warner, "  %*s^", (int)text_width(before) + (first ? 3 : 0), "");
+}
+
+void rule_section_free(gpointer section)
+{
+    g_array_unref(((struct rule_section *)section)->entries);
+    g_free(section);
+}
+
+struct reader {
+    GStringChunk *texts;
+    struct rule_critic *critic;
+    struct rule_place place;
+    struct rule_section *section; /* NULL before the first, and in one that is wrong */
+    bool is_in_wrong_section;
+};
+
+static const char *kept(struct reader *reader, const char *from, const char *to)
+{
+    g_autofree char *text = g_strndup(from, (size_t)(to - from));
+    return g_string_chunk_insert_const(reader->texts, g_strstrip(text));
+}
+
+static struct rule_section *read_heading(struct reader *reader, const char *open)
+{
+    const char *close = strchr(open, ']'), *words[6] = {0};
+    size_t count = 0;
+    for (const char *at = open + 1; close && (at += strspn(at, " \t")) < close; at += strcspn(at, " \t]")) {
+        const char *word = kept(reader, at, at + strcspn(at, " \t]"));
+        reader->place.column = (size_t)(at - reader->place.text);
+        if (count == G_N_ELEMENTS(words) || (count == 0 && g_ascii_strcasecmp(word, "rule") != 0) ||
+            (count > 0 && count % 2 == 0 && g_ascii_strcasecmp(word, "cluster") != 0 &&
+             g_ascii_strcasecmp(word, "partition") != 0))
+            close = NULL;
+        else
+            words[count++] = word;
+    }
+    if (!close || count < 2 || count % 2) {
+        rule_complain(
+            reader->critic, reader->place,
+            "a heading is [rule NAME], perhaps with 'cluster NAME' and 'partition NAME' after the name");
+        return NULL;
+    }
+    struct rule_section *section = g_new(struct rule_section, 1);
+    *section = (struct rule_section){words[1], .file = reader->place.file, .line = reader->place.line,
+                                     .entries = g_array_new(FALSE, FALSE, sizeof(struct rule_entry))};
+    for (size_t i = 2; i < count; i += 2)
+        *(g_ascii_tolower(*words[i]) == 'c' ? &section->cluster : &section->partition) = words[i + 1];
+    return section;
+}
+
+static void read_entry(struct reader *reader, const char *line, const char *start)
+{
+    GArray *entries = reader->section ? reader->section->entries : NULL;
+    const char *equals = strchr(start, '='),
+               *key_end =
+                   start + strspn(start, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_$");
+    struct rule_entry *last =
+        entries && entries->len > 0 ? &g_array_index(entries, struct rule_entry, entries->len - 1) : NULL;
+    if (last && (size_t)(start - line) > reader->place.column) {
+        g_autofree char *both = g_strconcat(last->value, *last->value ? " " : "", start, NULL);
+        last->value = g_string_chunk_insert(reader->texts, both);
+        return;
+    }
+    reader->place.column = (size_t)(start - line);
+    struct rule_place at_fault = reader->place;
+    at_fault.column = (size_t)(key_end + strspn(key_end, " \t") - line);
+    if (!entries && !reader->is_in_wrong_section)
+        rule_complain(reader->critic, reader->place, "this stands before any [rule NAME]");
+    else if (entries && (key_end == start || equals != line + at_fault.column))
+        rule_complain(reader->critic, at_fault,
+                      "expected KEY = VALUE; a line that goes on from the one above is indented");
+    else if (entries) {
+        g_autofree char *key = g_strdelimit(g_ascii_strdown(start, key_end - start), "_", '-');
+        g_array_append_vals(entries,
+                            &(struct rule_entry){g_string_chunk_insert_const(reader->texts, key),
+                                                 kept(reader, equals + 1, equals + strlen(equals)),
+                                                 reader->place.file, reader->place.line},
+                            1);
+    }
+}
+
+void rule_file_parse(const char *name, const char *text, GStringChunk *texts, GPtrArray *sections,
+                     struct rule_critic *critic)
+{
+    struct reader reader = {texts, critic, {.file = g_string_chunk_insert_const(texts, name)}, NULL, false};
+    for (struct cursor rest = cursor_of(text_skip_bom(text)); !cursor_done(rest);) {
+        struct cursor raw = cursor_until(&rest, '\n');
+        g_autofree char *line = g_strchomp(g_strndup(raw.at, cursor_left(raw)));
+        const char *start = line + strspn(line, " \t");
+        reader.place.line++;
+        reader.place.text = line;
+        if (*start == '[') {
+            reader.place.rule = NULL;
+            reader.place.column = strlen(line);
+            reader.section = read_heading(&reader, start);
+            reader.is_in_wrong_section = !reader.section;
+            reader.place.rule = reader.section ? reader.section->name : NULL;
+            if (reader.section)
+                g_ptr_array_add(sections, reader.section);
+        } else if (*start && *start != '#' && *start != ';') {
+            read_entry(&reader, line, start);
+        }
+    }
+}

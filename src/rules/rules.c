@@ -1,0 +1,209 @@
+#include "rules/rules.h"
+
+#include "base/files.h"
+#include "base/order.h"
+
+#include <sys/stat.h>
+
+#define BUILT_IN "(built in)"
+#define MOST_SECTIONS 2000
+
+static const char built_in_text[] = {
+#include "built_in_rules.inc"
+    0};
+
+struct rules {
+    struct expr_scope scope;
+    GStringChunk *texts;
+    GPtrArray *sections;
+    guint built_in_sections;
+    GPtrArray *names;
+    GHashTable *sets; /* arrays of rules, by cluster and partition */
+};
+
+void rules_free(struct rules *rules)
+{
+    if (!rules)
+        return;
+    g_hash_table_unref(rules->sets);
+    g_ptr_array_unref(rules->names);
+    g_ptr_array_unref(rules->sections);
+    g_string_chunk_free(rules->texts);
+    g_free(rules);
+}
+
+static void read_file(struct rules *rules, const char *path, struct rule_critic *critic)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *text = NULL;
+    struct stat status;
+    gsize length = 0;
+    if (stat(path, &status) == 0 && (status.st_size > RULE_FILE_MAX_BYTES || S_ISCHR(status.st_mode)))
+        (void)fail(&error, "%s: a rule file has at most 1 MiB", path);
+    else if (g_file_get_contents(path, &text, &length, &error) && strlen(text) < length)
+        (void)fail(&error, "%s: this is not plain text; save it as UTF-8", path);
+    if (error)
+        warn_user(critic->warner, "%s", error->message);
+    else
+        rule_file_parse(path, text, rules->texts, rules->sections, critic);
+    critic->mistakes += error != NULL;
+}
+
+static void read_path(struct rules *rules, const char *given, bool must_exist, struct rule_critic *critic)
+{
+    g_autofree char *path =
+        g_str_has_prefix(given, "~/")
+            ? g_build_filename(g_getenv("HOME") ? g_getenv("HOME") : "/nonexistent", given + 2, NULL)
+            : g_strdup(given);
+    g_autoptr(GPtrArray) names = g_file_test(path, G_FILE_TEST_IS_DIR) ? directory_list(path, NULL) : NULL;
+    for (guint i = 0; names && i < names->len; i++) {
+        g_autofree char *inner = g_build_filename(path, names->pdata[i], NULL);
+        if (g_str_has_suffix(inner, ".rules") || g_str_has_suffix(inner, ".ini") ||
+            g_str_has_suffix(inner, ".conf"))
+            read_file(rules, inner, critic);
+    }
+    if (!names && (must_exist || g_file_test(path, G_FILE_TEST_EXISTS)))
+        read_file(rules, path, critic);
+}
+
+/* Many sections can bring up one mistake, which is told once. */
+static void check_section(struct rules *rules, const struct rule_section *section, GHashTable *broken,
+                          struct rule_critic *critic)
+{
+    bool is_of_all = strcmp(section->name, "*") == 0;
+    rule_section_check(section, critic);
+    for (guint i = 0; i < rules->names->len; i++) {
+        if ((!is_of_all && rules->names->pdata[i] != section->name) ||
+            g_hash_table_contains(broken, rules->names->pdata[i]) ||
+            g_hash_table_contains(broken, section->name))
+            continue;
+        struct rule *rule = rule_new(rules->sections, rules->names->pdata[i], section->cluster,
+                                     section->partition, &rules->scope);
+        rule_check(rule, critic);
+        if (!is_of_all)
+            rule_check_thresholds(rule, section, critic);
+        if (rule->is_broken)
+            g_hash_table_add(broken, (gpointer)rule->name);
+        rule_free(rule);
+    }
+}
+
+static void check_from(struct rules *rules, guint first, guint end, struct rule_critic *critic)
+{
+    g_autoptr(GHashTable) broken = g_hash_table_new(NULL, NULL);
+    for (guint i = first; i < end; i++)
+        check_section(rules, rules->sections->pdata[i], broken, critic);
+}
+
+void rules_check_all(struct rules *rules, struct rule_critic *critic)
+{
+    if (critic->mistakes == 0)
+        check_from(rules, 0, rules->built_in_sections, critic);
+}
+
+struct rules *rules_load(char *const *paths, bool must_exist, const struct expr_scope *scope,
+                         struct rule_critic *critic)
+{
+    struct rules *rules = g_new(struct rules, 1);
+    *rules = (struct rules){
+        *scope,
+        g_string_chunk_new(16384),
+        g_ptr_array_new_with_free_func(rule_section_free),
+        0,
+        g_ptr_array_new(),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
+    rule_file_parse(BUILT_IN, built_in_text, rules->texts, rules->sections, critic);
+    rules->built_in_sections = rules->sections->len;
+    for (; *paths; paths++)
+        read_path(rules, *paths, must_exist, critic);
+    if (rules->sections->len > MOST_SECTIONS) {
+        warn_user(critic->warner, "the rule files have more than %d sections, and are left out",
+                  MOST_SECTIONS);
+        critic->mistakes++;
+        g_ptr_array_set_size(rules->sections, (gint)rules->built_in_sections);
+    }
+    for (guint i = 0; i < rules->sections->len; i++) {
+        const char *name = ((const struct rule_section *)rules->sections->pdata[i])->name;
+        if (strcmp(name, "*") != 0 && !g_ptr_array_find(rules->names, name, NULL))
+            g_ptr_array_add(rules->names, (gpointer)name);
+    }
+    check_from(rules, rules->built_in_sections, rules->sections->len, critic);
+    return rules;
+}
+
+const GPtrArray *rules_sections(const struct rules *rules)
+{
+    return rules->sections;
+}
+
+const GPtrArray *rules_in(struct rules *rules, const char *cluster, const char *partition)
+{
+    bool names_cluster = false, names_partition = false;
+    for (guint i = rules->built_in_sections; i < rules->sections->len; i++) {
+        const struct rule_section *section = rules->sections->pdata[i];
+        names_cluster |= cluster && g_strcmp0(section->cluster, cluster) == 0;
+        names_partition |= partition && g_strcmp0(section->partition, partition) == 0;
+    }
+    g_autofree char *key =
+        g_strconcat(names_cluster ? cluster : "", " ", names_partition ? partition : "", NULL);
+    GPtrArray *set = g_hash_table_lookup(rules->sets, key);
+    if (set)
+        return set;
+    g_hash_table_insert(rules->sets, g_steal_pointer(&key), set = g_ptr_array_new_with_free_func(rule_free));
+    for (guint i = 0; i < rules->names->len; i++)
+        g_ptr_array_add(set,
+                        rule_new(rules->sections, rules->names->pdata[i], cluster, partition, &rules->scope));
+    return set;
+}
+
+static bool applies(struct rule *rule, const struct rule_subject *subject)
+{
+    return rule_flag(rule, KEY_ENABLED) && rule->entries[KEY_EVIDENCE] &&
+           (subject->has_evidence || !rule_flag(rule, KEY_NEEDS_EVIDENCE)) &&
+           !rule_lists(rule, KEY_EXEMPT_USERS, subject->user) &&
+           !rule_lists(rule, KEY_EXEMPT_ACCOUNTS, subject->account) &&
+           !rule_lists(rule, KEY_EXEMPT_PARTITIONS, subject->partition) &&
+           !rule_lists(rule, KEY_EXEMPT_QOS, subject->qos) &&
+           rule_test(rule, KEY_WHEN, subject->row) == TRUTH_YES &&
+           rule_test(rule, KEY_UNLESS, subject->row) != TRUTH_YES && !rule->is_broken;
+}
+
+const char *severity_name(enum severity severity)
+{
+    return (const char *const[]){"verdict", "note", "warning"}[severity];
+}
+
+static enum severity severity_of(struct rule *rule, void *row)
+{
+    char letter = g_ascii_tolower(*rule_text(rule, KEY_SEVERITY, "note"));
+    return letter == 'v'                                                       ? SEVERITY_VERDICT
+           : letter == 'w' || rule_test(rule, KEY_WARN_WHEN, row) == TRUTH_YES ? SEVERITY_WARNING
+                                                                               : SEVERITY_NOTE;
+}
+
+static gint compare_findings(gconstpointer left, gconstpointer right)
+{
+    return ORDER(((const struct finding *)right)->severity, ((const struct finding *)left)->severity);
+}
+
+GArray *rules_judge(struct rules *rules, const struct rule_subject *subject)
+{
+    const GPtrArray *set = rules_in(rules, subject->cluster, subject->partition);
+    g_autoptr(GPtrArray) holding = g_ptr_array_new();
+    for (guint i = 0; i < set->len; i++)
+        if (applies(set->pdata[i], subject))
+            g_ptr_array_add(holding, set->pdata[i]);
+    GArray *findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
+    bool has_verdict = false;
+    for (guint i = 0; i < holding->len; i++) {
+        struct finding finding = {holding->pdata[i], severity_of(holding->pdata[i], subject->row)};
+        bool is_hidden = has_verdict && finding.severity == SEVERITY_VERDICT;
+        for (guint other = 0; !is_hidden && other < holding->len; other++)
+            is_hidden = other != i && rule_lists(holding->pdata[other], KEY_HIDES, finding.rule->name);
+        if (!is_hidden)
+            g_array_append_val(findings, finding);
+        has_verdict |= !is_hidden && finding.severity == SEVERITY_VERDICT;
+    }
+    g_array_sort(findings, compare_findings);
+    return findings;
+}
