@@ -63,6 +63,12 @@ void text_append_size(GString *out, double bytes)
     g_string_append_printf(out, "%.*f%c", decimals, bytes, units[unit]);
 }
 
+char *text_as_typed(const char *text)
+{
+    g_auto(GStrv) parts = g_strsplit(text_skip_bom(text), "\xc2\xa0", -1);
+    return g_strjoinv(" ", parts);
+}
+
 const char *text_skip_bom(const char *text)
 {
     return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;

@@ -24,6 +24,8 @@ void text_append_size(GString *out, double bytes);
 
 /* Past the byte-order mark that some editors put first. */
 const char *text_skip_bom(const char *text);
+/* A copy of a text that was typed or pasted, with no such mark, and with plain blanks for no-break ones. */
+char *text_as_typed(const char *text);
 
 /* The plural ending for a count. */
 const char *text_plural(guint64 count);

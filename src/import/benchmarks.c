@@ -98,7 +98,8 @@ GArray *benchmarks_parse(const char *name, const char *text, GError **error)
     struct header header = {0};
     size_t number = 0;
     g_array_set_clear_func(all, benchmark_clear);
-    for (const char *at = text_skip_bom(text); *at; at += g_str_has_prefix(at, "\r\n") ? 2 : *at != 0) {
+    g_autofree char *plain = text_as_typed(text);
+    for (const char *at = plain; *at; at += g_str_has_prefix(at, "\r\n") ? 2 : *at != 0) {
         struct cursor line = cursor_over(at, strcspn(at, "\r\n"));
         at = line.end;
         number++;

@@ -37,7 +37,7 @@ static char *find_delimiter(struct cursor header)
     while (end < header.end && !g_ascii_isalpha(*end) && *end != '"')
         end++;
     return end > at && !cursor_done(cursor_trimmed((struct cursor){at, end}))
-               ? g_strndup(at, (size_t)(end - at))
+               ? g_strstrip(g_strndup(at, (size_t)(end - at)))
            : at < end && *at == '\t' ? g_strdup("\t")
                                      : NULL;
 }
@@ -116,14 +116,14 @@ static bool fit(struct fitting *fitting, size_t column, size_t piece, size_t sur
 {
     const struct sacct_table *table = fitting->table;
     for (; column < table->header.count && !(surplus > 0 && table->is_free_text[column]); column++)
-        fitting->fields[column] = fitting->pieces[piece++];
+        fitting->fields[column] = cursor_trimmed(fitting->pieces[piece++]);
     if (column == table->header.count)
         return ++fitting->attempts && surplus == 0 &&
                sacct_row_record(&table->header, fitting->fields, table->zone, &fitting->record,
                                 fitting->first_error ? NULL : &fitting->first_error);
     for (size_t taken = surplus + 1; taken-- > 0 && fitting->attempts < MOST_ATTEMPTS;) {
         fitting->fields[column] =
-            (struct cursor){fitting->pieces[piece].at, fitting->pieces[piece + taken].end};
+            cursor_trimmed((struct cursor){fitting->pieces[piece].at, fitting->pieces[piece + taken].end});
         if (fit(fitting, column + 1, piece + taken + 1, surplus - taken))
             return true;
     }
@@ -206,7 +206,7 @@ static bool is_whole_row(const struct sacct_table *table, const GArray *pieces, 
 {
     int id = MAX(sacct_header_find(&table->header, "JobID"), sacct_header_find(&table->header, "JobIDRaw"));
     return (may_be_short ? pieces->len > (guint)MAX(id, 1) : pieces->len >= table->header.count) &&
-           cursor_at_digit(g_array_index(pieces, struct cursor, id));
+           cursor_at_digit(cursor_trimmed(g_array_index(pieces, struct cursor, id)));
 }
 
 void sacct_table_read(struct sacct_table *table, struct cursor line, size_t number)

@@ -103,6 +103,8 @@ bool sacct_parse(enum sacct_syntax syntax, struct cursor text, int64_t *number)
     case SYNTAX_TIME:
         return sonar_time_parse(text, number);
     default:
+        /* A data frame writes a column of whole numbers that has gaps as decimals. */
+        text.end -= cursor_left(text) > 2 && text.end[-2] == '.' && text.end[-1] == '0' ? 2 : 0;
         return (syntax == SYNTAX_NATURAL ? parse_count : parse_natural)(text, number) &&
                !__builtin_mul_overflow(*number,
                                        syntax == SYNTAX_MINUTES   ? MINUTE_MS

@@ -96,11 +96,16 @@ static void read_entry(struct reader *reader, const char *line, const char *star
                       "expected KEY = VALUE; a line that goes on from the one above is indented");
     else if (entries) {
         g_autofree char *key = g_strdelimit(g_ascii_strdown(start, key_end - start), "_", '-');
-        g_array_append_vals(entries,
-                            &(struct rule_entry){g_string_chunk_insert_const(reader->texts, key),
-                                                 kept(reader, equals + 1, equals + strlen(equals)),
-                                                 reader->place.file, reader->place.line},
-                            1);
+        /* Messages and quoted texts may hold the mark of a comment. */
+        const char *end = words_contain("summary evidence advice", key) || strpbrk(equals, "'\"`") ? NULL
+                          : strstr(equals, " #") ? strstr(equals, " #")
+                                                 : strstr(equals, " ; ");
+        g_array_append_vals(
+            entries,
+            &(struct rule_entry){g_string_chunk_insert_const(reader->texts, key),
+                                 kept(reader, equals + 1, end ? end : equals + strlen(equals)),
+                                 reader->place.file, reader->place.line},
+            1);
     }
 }
 
@@ -108,7 +113,8 @@ void rule_file_parse(const char *name, const char *text, GStringChunk *texts, GP
                      struct rule_critic *critic)
 {
     struct reader reader = {texts, critic, {.file = g_string_chunk_insert_const(texts, name)}, NULL, false};
-    for (struct cursor rest = cursor_of(text_skip_bom(text)); !cursor_done(rest);) {
+    g_autofree char *plain = text_as_typed(text);
+    for (struct cursor rest = cursor_of(plain); !cursor_done(rest);) {
         struct cursor raw = cursor_until(&rest, '\n');
         g_autofree char *line = g_strchomp(g_strndup(raw.at, cursor_left(raw)));
         const char *start = line + strspn(line, " \t");

@@ -152,7 +152,8 @@ def test_padded_host_names_are_kept_exactly(me):
     lambda text: "".join(",".join(f'"{field}"' for field in line.split("|")) + "\n" for line in text.splitlines()),
     lambda text: text.split("\n", 1)[0].upper() + "\n" + text.split("\n", 1)[1] + text,
     lambda text: text.replace("T1", " 1").replace("T0", " 0"),
-], ids=["CRLF", "BOM and semicolons", "tabs", "title", "quoted", "twice", "spreadsheet's times"])
+    lambda text: text.replace("|", " | "), lambda text: text.replace("|2\n", "|2.0\n"),
+], ids=["CRLF", "BOM and semicolons", "tabs", "title", "quoted", "twice", "spreadsheet's times", "blanks", "decimals"])
 def test_output_as_people_save_it_gives_the_same_report(me, save):
     text = accounting({"JobID": 1, "TotalCPU": "01:00:00"}, {"JobID": "1.0", "MaxRSS": "1G", "NTasks": 2})
     load(me, text)

@@ -48,7 +48,8 @@ def test_spare_capacity_and_queue_wait_are_of_the_last_week(me):
     BENCHMARKS, BENCHMARKS.replace(",", ";").replace(".", ",").replace("\n", "\r\n"), "\ufeff" + BENCHMARKS.upper(),
     "Benchmarks of 2025\n\n" + BENCHMARKS.replace(",", "\t") + "\t\t\n",
     'Time (min),Notes,Program,Node type\n1:40:00,"a, b",solver,n1\n50.5,,solver,Fast CPU\n',
-], ids=["plain", "semicolons", "capitals", "title and tabs", "other columns"])
+    BENCHMARKS.replace(" ", "\u00a0"),
+], ids=["plain", "semicolons", "capitals", "title and tabs", "other columns", "pasted"])
 def test_benchmarks_give_an_estimate(me, text):
     load(me, *job(others=SITE))
     me.configure(f"[site]\nbenchmarks = {write(me, 'times.csv', text)}\n")

@@ -39,7 +39,8 @@ def test_a_new_rule_is_no_code(judge):
     lambda text: text.replace("\n", "\r\n"), lambda text: "\ufeff" + text, str.strip,
     lambda text: text.replace("\n", "\n\t"), lambda text: text.replace("when =", "When=").replace("[rule", "[Rule"),
     lambda text: "; Ours\n" + text.replace("evidence", "# Why\n\nevidence"),
-], ids=["CRLF", "BOM", "no last line end", "indented", "letter case", "comments"])
+    lambda text: text.replace("30m", "30m  # or more"), lambda text: text.replace(" = ", "\u00a0= "),
+], ids=["CRLF", "BOM", "no last line end", "indented", "letter case", "comments", "comment after", "pasted"])
 def test_a_file_as_people_type_it(judge, save):
     assert judge(save(OWN_RULE)) == ["serial-code", "long-solver"]
 
