@@ -24,6 +24,18 @@ const struct fuzz_query fuzz_all_queries[] = {
     {0},
 };
 
+/* GLib's own leaves its old table behind whenever it grows, which would be reported as a leak. */
+const gchar *g_intern_string(const gchar *string)
+{
+    static GMutex lock;
+    static GStringChunk *all;
+    g_mutex_lock(&lock);
+    all = all ? all : g_string_chunk_new(4096);
+    const char *kept = string ? g_string_chunk_insert_const(all, string) : NULL;
+    g_mutex_unlock(&lock);
+    return kept;
+}
+
 void fuzz_write(const char *path, const void *data, size_t size)
 {
     static bool has_moved;
