@@ -1,14 +1,8 @@
 #include "analysis/allocation_book.h"
 
-#include "analysis/records.h"
+#include "analysis/steps.h"
 #include "base/order.h"
 #include "base/text.h"
-
-struct step {
-    const char *cluster, *name, *node_list;
-    int64_t began_ms, version;
-    int64_t resident_kib, tasks, tasks_resident_kib;
-};
 
 /* All that has one id, in any cluster. */
 struct entry {
@@ -82,19 +76,12 @@ static struct entry *entry_of(struct allocation_book *book, int64_t id)
 
 static void add_step(struct allocation_book *book, struct entry *entry, const struct record_ref *record)
 {
-    struct step step = {record->node->cluster,
-                        ref_name(book->analysis, record, METRIC_JOB_STEP),
-                        ref_name(book->analysis, record, METRIC_NODE_LIST),
-                        ref_number(record, METRIC_BEGAN_AT_MS),
-                        ref_number(record, METRIC_VERSION),
-                        ref_number(record, METRIC_MAX_RESIDENT_KIB),
-                        ref_number(record, METRIC_TASKS),
-                        ref_number(record, METRIC_TASKS_RESIDENT_KIB)};
+    struct step step = step_of_record(book->analysis, record);
     entry->steps = entry->steps ? entry->steps : g_array_new(FALSE, FALSE, sizeof step);
     /* A job may have run very many steps, of which only the latest can be listed again. */
     for (guint i = entry->steps->len; i-- > 0 && entry->steps->len - i <= 64;) {
         struct step *known = &g_array_index(entry->steps, struct step, i);
-        if (known->name == step.name && known->cluster == step.cluster &&
+        if (known->id == step.id && known->cluster == step.cluster &&
             (!book->tells_runs_apart || known->began_ms == step.began_ms)) {
             *known = step.version > known->version ? step : *known;
             return;
@@ -188,40 +175,36 @@ void book_read(struct allocation_book *book, struct window window)
     read_days(book, window, false);
 }
 
-static void join_step(struct allocation_book *book, struct allocation *run, const struct step *step)
+/* The last run that had begun when the step did. */
+static const struct allocation *run_of_step(const struct entry *entry, const struct step *step)
 {
-    run->steps_resident_kib = MAX(run->steps_resident_kib, step->resident_kib);
-    run->tasks = MAX(run->tasks, step->tasks);
-    /* As seff has it: the peak of one task stands for each, unless their sum is known. */
-    int64_t all_kib = step->tasks_resident_kib != UNKNOWN || step->resident_kib < 0
-                          ? step->tasks_resident_kib
-                          : MIN(step->resident_kib, INT64_C(1) << 40) * CLAMP(step->tasks, 1, 1 << 22);
-    run->tasks_resident_kib = MAX(run->tasks_resident_kib, all_kib);
-    if (!step->node_list || g_strcmp0(step->name, "extern") == 0 ||
-        (run->step_nodes && words_contain(run->step_nodes, step->node_list)))
-        return;
-    g_autofree char *both = g_strconcat(step->node_list, run->step_nodes ? " " : NULL, run->step_nodes, NULL);
-    /* With that many lists, it has surely used all its nodes. */
-    run->step_nodes = strlen(both) > 4096 && allocation_text(run, METRIC_NODE_LIST)
-                          ? allocation_text(run, METRIC_NODE_LIST)
-                          : analysis_name(book->analysis, both);
+    const struct allocation *run = NULL;
+    for (guint i = 0; i < entry->runs->len; i++) {
+        const struct allocation *other = entry->runs->pdata[i];
+        if (is_same_cluster(other->cluster, step->cluster) &&
+            (!run || (allocation_number(other, METRIC_BEGAN_AT_MS) != UNKNOWN &&
+                      allocation_number(other, METRIC_BEGAN_AT_MS) <= step->began_ms)))
+            run = other;
+    }
+    return run;
 }
 
 static struct entry *joined(struct allocation_book *book, struct entry *entry)
 {
-    for (guint s = 0; !entry->is_joined && entry->steps && s < entry->steps->len; s++) {
-        const struct step *step = &g_array_index(entry->steps, struct step, s);
-        struct allocation *run = NULL;
-        for (guint i = 0; i < entry->runs->len; i++) {
-            struct allocation *other = entry->runs->pdata[i];
-            if (is_same_cluster(other->cluster, step->cluster) &&
-                (!run || (allocation_number(other, METRIC_BEGAN_AT_MS) != UNKNOWN &&
-                          allocation_number(other, METRIC_BEGAN_AT_MS) <= step->began_ms)))
-                run = other;
-        }
-        if (run)
-            join_step(book, run, step);
+    if (entry->is_joined || !entry->steps)
+        return entry;
+    g_autoptr(GHashTable) by_run = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    for (guint s = 0; s < entry->steps->len; s++) {
+        struct step *step = &g_array_index(entry->steps, struct step, s);
+        gpointer run = (gpointer)run_of_step(entry, step);
+        if (!g_hash_table_contains(by_run, run))
+            g_hash_table_insert(by_run, run, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(by_run, run), step);
     }
+    for (guint i = 0; i < entry->runs->len; i++)
+        if (g_hash_table_contains(by_run, entry->runs->pdata[i]))
+            steps_join(book->analysis, g_hash_table_lookup(by_run, entry->runs->pdata[i]),
+                       entry->runs->pdata[i]);
     entry->is_joined = true;
     return entry;
 }

@@ -18,6 +18,8 @@ struct allocation allocation_of_record(struct analysis *analysis, const struct r
                              .time_ms = ref_number(record, METRIC_REPORTED_AT_MS),
                              .version = ref_number(record, METRIC_VERSION),
                              .cpus = ref_number(record, METRIC_ALLOCATED_CPUS),
+                             .nodes = ref_number(record, METRIC_NODES),
+                             .waiting_tasks = ref_number(record, METRIC_PENDING_JOBS),
                              .total_cpu_ms = ref_number(record, METRIC_TOTAL_CPU_MS),
                              .steps_resident_kib = ref_number(record, METRIC_MAX_RESIDENT_KIB),
                              .tasks_resident_kib = ref_number(record, METRIC_TASKS_RESIDENT_KIB),
@@ -29,6 +31,10 @@ struct allocation allocation_of_record(struct analysis *analysis, const struct r
     /* Before Slurm 22.05, a job with one step may have that step's figures as its own. */
     if (run.tasks_resident_kib == UNKNOWN && run.steps_resident_kib > 0)
         run.tasks_resident_kib = MIN(run.steps_resident_kib, INT64_C(1) << 40) * CLAMP(run.tasks, 1, 1 << 22);
+    run.node_need_kib =
+        run.tasks_resident_kib > 0 && (run.tasks > 0 || run.cpus == 1)
+            ? fmax((double)run.steps_resident_kib, (double)run.tasks_resident_kib / (double)MAX(1, run.nodes))
+            : NAN;
     return run;
 }
 
@@ -86,6 +92,7 @@ double allocation_cpu_ms(const struct allocation *allocation)
             system_ms = allocation_number(allocation, METRIC_SYSTEM_CPU_MS);
     double cpu_ms = allocation->total_cpu_ms >= 0 ? (double)allocation->total_cpu_ms
                                                   : (double)MAX(0, user_ms) + (double)MAX(0, system_ms);
+    cpu_ms = fmax(cpu_ms, (double)allocation->steps_cpu_ms);
     /* Zero is also what sacct says when it is not asked for steps. */
     return allocation_has_ended(allocation) && cpu_ms > 0 ? cpu_ms : NAN;
 }

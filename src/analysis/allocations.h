@@ -22,11 +22,18 @@ struct allocation {
     int64_t time_ms;
     int64_t version;
     int64_t cpus;
+    int64_t nodes;
+    int64_t waiting_tasks; /* of an array, that this record stands for */
     int64_t total_cpu_ms;
     /* Of the job and all its steps: */
-    int64_t steps_resident_kib; /* the most of one task */
-    int64_t tasks_resident_kib; /* the most of one step's tasks together */
-    int64_t tasks;
+    int64_t steps_resident_kib;   /* the most of one task */
+    int64_t tasks_resident_kib;   /* the most of one step's tasks together */
+    double node_need_kib;         /* on its fullest node; may be NaN */
+    int64_t tasks, tasks_at_once; /* the most of one step, and of those that ran side by side */
+    int64_t steps_cpu_ms;
+    bool has_step_out_of_memory, has_mpirun;
+    const char *failed_step; /* the name of the last */
+    int64_t failed_step_status;
     const char *step_nodes; /* their host lists, separated by spaces */
     const char *texts[ALLOCATION_TEXTS];
     int64_t numbers[ALLOCATION_NUMBERS];

@@ -1,6 +1,7 @@
 /* What a job was given, from the best source that says. */
 #include "analysis/job_facts.h"
 
+#include "analysis/steps.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "import/sacct_values.h"
@@ -47,7 +48,7 @@ static void take_allocation(double *of, const struct allocation *allocation)
     if (isnan(of[FACT_NODES]))
         of[FACT_NODES] = count_hosts(allocation_text(allocation, METRIC_NODE_LIST));
     of[FACT_GPUS] = gpus == UNKNOWN ? NAN : (double)gpus;
-    of[FACT_TASKS] = positive(allocation->tasks);
+    of[FACT_TASKS] = positive(MAX(allocation->tasks, allocation->tasks_at_once));
     of[FACT_LIMIT_MS] = positive(allocation_number(allocation, METRIC_TIME_LIMIT_MS));
     of[FACT_IS_INTERACTIVE] =
         name && (words_contain("interactive bash zsh sh", name) || g_str_has_prefix(name, "sys/dashboard"));
@@ -122,8 +123,7 @@ static void describe_nodes(struct job_facts *facts)
 static bool uses_mpirun(const struct job *job)
 {
     for (guint i = 0; i < job->commands->len; i++)
-        if (g_str_has_prefix(job->commands->pdata[i], "mpiexec") ||
-            words_contain("mpirun orterun prterun orted prted hydra_pmi_proxy", job->commands->pdata[i]))
+        if (is_mpi_launcher(job->commands->pdata[i]))
             return true;
     return false;
 }
@@ -137,14 +137,19 @@ void facts_of_request(struct job_facts *facts)
     if (allocation)
         take_allocation(of, allocation);
     /* The steps of mpirun are its daemons, and say nothing of the tasks that were asked for. */
-    of[FACT_TASKS] = uses_mpirun(job) ? NAN : first_known(of[FACT_TASKS], 1);
+    of[FACT_TASKS] =
+        uses_mpirun(job) || (allocation && allocation->has_mpirun) ? NAN : first_known(of[FACT_TASKS], 1);
     if (job->extras)
         take_stated(of, job->extras);
     facts->source = isnan(of[FACT_CPUS]) ? REQUEST_UNKNOWN : REQUEST_OF_SCHEDULER;
     if (facts->source == REQUEST_UNKNOWN)
         take_what_nodes_show(facts);
     of[FACT_KIB] = first_known(of[FACT_KIB], over_nodes(job, USE_MEMORY_LIMIT_KIB));
-    of[FACT_NODES] = fmax(of[FACT_NODES], job->nodes->len);
+    of[FACT_NODES] =
+        fmax(fmax(of[FACT_NODES], job->nodes->len), allocation ? (double)MAX(1, allocation->nodes) : 1);
+    /* Ranks that a scheduler starts are no descendants of the run that asked for them. */
+    of[FACT_MISSES_RANKS] =
+        job->is_batch && job->sources == 1U << SOURCE_RUN && names_list_has(job->commands, "srun");
 
     /* A record of a job that runs may be older than its samples, and Slurm's times are whole seconds. */
     of[FACT_RUN_MS] = (double)(job->totals.end_ms - job->totals.start_ms);

@@ -131,15 +131,13 @@ static void weigh_memory(struct job_facts *facts, bool is_covered)
     const struct job *job = facts->job;
     const struct allocation *allocation = facts->allocation;
     const struct trends *trends = &job->trends;
-    double *of = facts->of,
-           accounted_kib = allocation && allocation->steps_resident_kib > 0
-                               ? fmax((double)allocation->steps_resident_kib,
-                                      (double)allocation->tasks_resident_kib / of[FACT_NODES])
-                               : NAN;
-    /* Sonar's samples are far enough apart to miss a peak that Slurm saw. */
+    double *of = facts->of, accounted_kib = allocation ? allocation->node_need_kib : NAN;
+    /* Sonar's samples are far enough apart to miss a peak that Slurm saw, and a run may be part of its job.
+     */
     if (!is_covered)
-        of[FACT_NEED_KIB] = isnan(accounted_kib) ? NAN : fmax(of[FACT_NEED_KIB], accounted_kib);
-    else if (job->sources & 1U << SOURCE_SONAR && allocation)
+        of[FACT_NEED_KIB] =
+            isnan(accounted_kib) ? NAN : fmax(job->sources ? of[FACT_NEED_KIB] : 0, accounted_kib);
+    else if (!(job->sources & 1U << SOURCE_AGENT) && allocation)
         of[FACT_NEED_KIB] =
             fmax(of[FACT_NEED_KIB],
                  allocation->steps_resident_kib > 0 ? (double)allocation->steps_resident_kib : NAN);
@@ -165,11 +163,18 @@ void facts_of_use(struct job_facts *facts)
     const struct settings *settings = facts->site->settings;
     const struct totals *totals = &facts->job->totals;
     double *of = facts->of, run_ms = of[FACT_RUN_MS], unseen_nodes = weigh_nodes(facts);
+    const struct allocation *allocation = facts->allocation;
+    bool is_part =
+        of[FACT_MISSES_RANKS] > 0 ||
+        (allocation && facts->job->sources == 1U << SOURCE_RUN &&
+         allocation_cpu_ms(allocation) > totals_amount(totals, AMOUNT_CPU_MS) * 1.25 + 2 * SECOND_MS);
+    if (allocation && allocation->has_step_out_of_memory)
+        of[FACT_OOM_KILLS] = fmax(1, of[FACT_OOM_KILLS]);
     /* Slurm counts the seconds in which it sets a job up and takes it down. */
     of[FACT_COVERED_PCT] =
         totals->samples > 0 ? fmin(100, (totals->covered_ms + 2 * SECOND_MS) / fmax(1, run_ms) * 100) : 0;
-    bool is_covered = of[FACT_COVERED_PCT] >= ENOUGH_COVERED_PCT && unseen_nodes <= 0;
-    if (totals->samples > 0 && of[FACT_COVERED_PCT] < ENOUGH_COVERED_PCT)
+    bool is_covered = of[FACT_COVERED_PCT] >= ENOUGH_COVERED_PCT && unseen_nodes <= 0 && !is_part;
+    if (is_part || (totals->samples > 0 && of[FACT_COVERED_PCT] < ENOUGH_COVERED_PCT))
         of[FACT_IDLE_NODES] = of[FACT_NODE_BALANCE] = NAN;
     of[FACT_HAS_EVIDENCE] =
         run_ms >= (double)settings->enough_ms ||

@@ -26,7 +26,8 @@ static int64_t parts_of(const struct job *job)
 static void transfer_card(struct transfer *transfer, const struct job *job, struct job_card *card,
                           const struct job_card *before, int64_t *node)
 {
-    while (transfer->out && g_array_index(job->nodes, struct job_node, *node).node != card->node)
+    while (transfer->out && *node + 1 < job->nodes->len &&
+           g_array_index(job->nodes, struct job_node, *node).node != card->node)
         ++*node;
     int64_t flags = card->flags, is_like_before = before && before->model == card->model;
     transfer_integer(transfer, node);

@@ -30,6 +30,7 @@ enum fact {
     FACT_USABLE_CPUS,
     FACT_IS_GPU_JOB,
     FACT_IS_INTERACTIVE,
+    FACT_MISSES_RANKS,
     /* Its nodes, each */
     FACT_NODE_CPUS,
     FACT_NODE_KIB,

@@ -5,7 +5,9 @@
 #include "base/text.h"
 
 /* A job that kept 4.1 cores busy does as well with four. */
-#define CPU_SLACK 0.9
+#define CPU_SLACK 0.15
+/* The peak of a job that was killed says little of its need. */
+#define OUT_OF_MEMORY_FACTOR 2
 
 struct need job_need(struct job_facts *facts)
 {
@@ -18,10 +20,11 @@ struct need job_need(struct job_facts *facts)
     double card_kib =
                fmin(job_fact(facts, FACT_CARD_NEED_KIB) * MEMORY_MARGIN, job_fact(facts, FACT_CARD_KIB)),
            kib = job_fact(facts, FACT_NEED_KIB) * MEMORY_MARGIN;
-    kib = kib > job_fact(facts, FACT_NODE_KIB) && strcmp(job_outcome(facts), "out-of-memory") != 0
-              ? job_fact(facts, FACT_NODE_KIB)
-              : kib;
-    return (struct need){isnan(busy) ? NAN : fmax(1, ceil(busy * CPU_SLACK)), kib * nodes, gpus,
+    if (job_fact(facts, FACT_OOM_KILLS) > 0 || strcmp(job_outcome(facts), "out-of-memory") == 0)
+        kib = fmax(kib, job_fact(facts, FACT_KIB_PER_NODE) * OUT_OF_MEMORY_FACTOR);
+    else if (kib > job_fact(facts, FACT_NODE_KIB))
+        kib = job_fact(facts, FACT_NODE_KIB);
+    return (struct need){isnan(busy) ? NAN : fmax(1, ceil(busy - CPU_SLACK)), kib * nodes, gpus,
                          gpus > 0 ? card_kib : 0, nodes > 1};
 }
 

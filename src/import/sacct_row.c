@@ -36,6 +36,24 @@ static bool invalid(struct cursor text, const char *name, GError **error)
     return fail(error, "'%.*s' is not a valid %s", (int)MIN(cursor_left(text), 40), text.at, name);
 }
 
+/* Of an id such as "12_[1-9:2,15%4]", and otherwise UNKNOWN. */
+static int64_t count_waiting(struct cursor id)
+{
+    int64_t count = 0;
+    if (!cursor_find(&id, "_["))
+        return UNKNOWN;
+    for (int64_t first = 0, last = 0, stride = 1; cursor_natural(&id, &first); stride = 1) {
+        if (!cursor_char(&id, '-') || !cursor_natural(&id, &last))
+            last = first;
+        if (cursor_char(&id, ':'))
+            cursor_natural(&id, &stride);
+        count = MIN(INT32_MAX, count + CLAMP(last - first, 0, INT32_MAX) / MAX(1, stride) + 1);
+        if (!cursor_char(&id, ','))
+            break;
+    }
+    return count;
+}
+
 static bool read_identity(const struct row *row, struct record *record, GError **error)
 {
     struct cursor shown = field_of(row, "JobID"), raw = field_of(row, "JobIDRaw"),
@@ -43,6 +61,7 @@ static bool read_identity(const struct row *row, struct record *record, GError *
     struct cursor number = cursor_until(&step, '.'), whole = shown, job = cursor_until(&whole, '.');
     int64_t id = 0;
     /* Tasks that wait are still part of their array's own record. */
+    record_set(record, METRIC_PENDING_JOBS, count_waiting(job));
     if (memchr(number.at, '[', cursor_left(number)))
         number = cursor_until(&number, '_');
     if (!parse_natural(number, &id))
@@ -89,8 +108,11 @@ static bool read_columns(const struct row *row, struct record *record, GError **
         else
             return invalid(text, column->name, error);
     }
-    struct cursor tasks_memory;
-    int64_t kib = UNKNOWN;
+    struct cursor tasks_memory, tasks_cpu;
+    int64_t kib = UNKNOWN, cpu_ms = UNKNOWN;
+    if (tres_find(field_of(row, "TRESUsageInTot"), "cpu", &tasks_cpu) &&
+        sacct_parse(SYNTAX_CLOCK, tasks_cpu, &cpu_ms))
+        record_set(record, METRIC_TASKS_CPU_MS, cpu_ms);
     if (tres_find(field_of(row, "TRESUsageInTot"), "mem", &tasks_memory) &&
         sacct_parse(SYNTAX_SIZE, tasks_memory, &kib))
         record_set(record, METRIC_TASKS_RESIDENT_KIB, kib);

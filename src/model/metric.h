@@ -285,7 +285,8 @@ enum metric_shape {
     X(249, ALLOCATED_GPUS, VALUE_NUMBER)                                                                     \
     X(250, FREE_GPUS, VALUE_NUMBER)                                                                          \
     X(251, PENDING_JOBS, VALUE_NUMBER)                                                                       \
-    X(252, RUNNING_JOBS, VALUE_NUMBER)
+    X(252, RUNNING_JOBS, VALUE_NUMBER)                                                                       \
+    X(253, TASKS_CPU_MS, VALUE_NUMBER)
 
 /*
  * A metric is its id times four plus its shape, so that a program can merge the columns of metrics

@@ -89,6 +89,7 @@ bool answer_prepare_fields(struct answer *answer, const struct request *request,
     if (fields->facts_default && answer->traits & FIELD_OF_FACTS && layout->has_default_fields &&
         request->dialect->shows_resident_by_default) {
         g_autofree char *both = g_strconcat(fields->json_default, ",outcome,req,eff,wasted,findings", NULL);
+        answer->is_about_facts = true;
         layout_set_fields(layout, fields, layout->format == FORMAT_TYPED_JSON ? both : fields->facts_default);
     }
     return true;

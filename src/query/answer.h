@@ -10,7 +10,8 @@ struct answer {
     struct layout layout;
     struct expr *condition; /* may be NULL */
     GArray *sort_keys;
-    unsigned traits; /* of all fields that are shown, tested or sorted by */
+    bool is_about_facts; /* its sorting or condition has chosen the fields of efficiency */
+    unsigned traits;     /* of all fields that are shown, tested or sorted by */
     struct value *values;
 };
 

@@ -52,7 +52,7 @@ static void note_if_outlier(struct array_view *view, struct job_row *task)
         g_array_append_val(view->outliers, outlier);
 }
 
-static void count_outcome(GArray *outcomes, const char *outcome)
+static void count_outcome(GArray *outcomes, const char *outcome, size_t count)
 {
     guint at = 0;
     while (at < outcomes->len &&
@@ -60,7 +60,7 @@ static void count_outcome(GArray *outcomes, const char *outcome)
         at++;
     if (at == outcomes->len)
         g_array_append_vals(outcomes, &(struct outcome_count){outcome, 0}, 1);
-    g_array_index(outcomes, struct outcome_count, at).tasks++;
+    g_array_index(outcomes, struct outcome_count, at).tasks += count;
 }
 
 static gint compare_outcomes(gconstpointer left, gconstpointer right)
@@ -89,10 +89,15 @@ struct array_view array_view_of(const struct found_job *found)
         view.spreads[figure] = spread_of(tasks, figure);
     for (guint i = 0; i < tasks->len; i++) {
         struct job_facts *facts = job_row_facts(tasks->pdata[i]);
-        count_outcome(view.outcomes, job_outcome(facts));
+        size_t count = facts->allocation && !allocation_has_begun(facts->allocation)
+                           ? (size_t)CLAMP(facts->allocation->waiting_tasks, 1, INT32_MAX)
+                           : 1;
+        view.task_count += count;
+        count_outcome(view.outcomes, job_outcome(facts), count);
         if (facts->allocation && !allocation_has_begun(facts->allocation))
             continue;
         window_widen(&view.time, (struct window){facts->job->totals.start_ms, facts->job->totals.end_ms});
+        view.unjudged += job_fact(facts, FACT_HAS_EVIDENCE) == 0;
         view.unsampled += facts->job->sources == 0;
         add_known(&view.cpu_ms, job_fact(facts, FACT_CPU_MS));
         add_known(&view.wasted_cpu_hours, job_fact(facts, FACT_WASTED_CPU_HOURS));

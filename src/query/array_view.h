@@ -32,6 +32,8 @@ struct array_view {
     int64_t id;
     const GPtrArray *tasks; /* of struct job_row */
     struct window time;
+    size_t task_count; /* one of the rows may stand for many that wait */
+    size_t unjudged;
     size_t unsampled;
     GArray *outcomes; /* the most common first */
     struct spread spreads[ARRAY_FIGURES];

@@ -60,10 +60,10 @@ static bool is_slurms(struct job_row *row)
 }
 
 /* The first finding to set an option has its way. */
-static void add_options(GPtrArray *options, struct rule *rule, struct job_row *row)
+static void add_options(GPtrArray *options, struct rule *rule, enum rule_key key, struct job_row *row)
 {
     g_autofree char *text = is_slurms(row) && rule_test(rule, KEY_SBATCH_UNLESS, row) != TRUTH_YES
-                                ? rule_fill(rule, KEY_SBATCH, row)
+                                ? rule_fill(rule, key, row)
                                 : NULL;
     g_auto(GStrv) words = g_strsplit(text ? text : "", " ", -1);
     for (char **word = words; *word; word++) {
@@ -72,6 +72,22 @@ static void add_options(GPtrArray *options, struct rule *rule, struct job_row *r
             is_set |= strncmp(options->pdata[i], *word, strcspn(*word, "=") + 1) == 0;
         if (!is_set)
             g_ptr_array_add(options, g_strdup(*word));
+    }
+}
+
+/* One change can make another wrong, as fewer CPUs do a shorter time limit. */
+static void add_all_options(GPtrArray *options, const GPtrArray *tallies)
+{
+    for (enum rule_key key = KEY_SBATCH; key <= KEY_SBATCH_KEEPS; key++) {
+        for (guint i = 0; i < tallies->len; i++) {
+            const struct tally *tally = tallies->pdata[i];
+            bool is_hidden = false;
+            for (guint other = 0; other < tallies->len; other++)
+                is_hidden |= other != i && rule_lists(((const struct tally *)tallies->pdata[other])->rule,
+                                                      KEY_SBATCH_HIDES, tally->rule->name);
+            if (!is_hidden && (key == KEY_SBATCH || options->len > 0))
+                add_options(options, tally->rule, key, tally->advice.example);
+        }
     }
 }
 
@@ -86,6 +102,7 @@ struct advice_list advice_for(struct job_row *const *rows, size_t count)
     struct advice_list list = {
         g_array_new(FALSE, FALSE, sizeof(struct advice)), {0}, g_ptr_array_new_with_free_func(g_free)};
     g_autoptr(GArray) tallies = g_array_new(FALSE, FALSE, sizeof(struct tally));
+    g_autoptr(GPtrArray) asking = g_ptr_array_new();
     size_t judged = 0;
     g_array_set_clear_func(list.findings, advice_clear);
     for (size_t r = 0; r < count; r++) {
@@ -104,21 +121,30 @@ struct advice_list advice_for(struct job_row *const *rows, size_t count)
         advice.evidence = rule_fill(tally->rule, KEY_EVIDENCE, advice.example);
         advice.change = rule_fill(tally->rule, KEY_ADVICE, advice.example);
         advice.wasted_unit = rule_text(tally->rule, KEY_WASTED_UNIT, "CPU");
-        add_options(list.sbatch, tally->rule, advice.example);
+        /* All tasks have one request, and those that a rule does not hold for must still fit. */
+        if (tally->advice.tasks >= judged ||
+            g_ascii_strcasecmp(rule_text(tally->rule, KEY_ARRAY, ""), "any") == 0)
+            g_ptr_array_add(asking, tally);
         if (advice.severity == SEVERITY_VERDICT)
             list.verdict = advice;
         else
             g_array_append_val(list.findings, advice);
     }
+    add_all_options(list.sbatch, asking);
     return list;
 }
 
 struct job_view job_view_of(struct job_row *row, const struct scan_plan *plan, bool shows_commands)
 {
-    return (struct job_view){.row = row,
-                             .report = job_report_find(row->analysis, plan, row->job, shows_commands),
-                             .advice = advice_for(&row, 1),
-                             .shows_commands = shows_commands};
+    struct job_view view = {.row = row,
+                            .report = job_report_find(row->analysis, plan, row->job, shows_commands),
+                            .advice = advice_for(&row, 1),
+                            .shows_commands = shows_commands};
+    const struct allocation *run = job_row_allocation(row);
+    view.ending = !view.report->ending.command && run && run->failed_step
+                      ? (struct job_ending){run->failed_step, NULL, run->failed_step_status}
+                      : view.report->ending;
+    return view;
 }
 
 void job_view_clear(struct job_view *view)

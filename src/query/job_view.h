@@ -30,6 +30,7 @@ struct job_view {
     struct job_row *row;
     const GPtrArray *earlier_runs; /* may be NULL */
     struct job_report *report;
+    struct job_ending ending; /* the report's, or else what the accounting says */
     struct advice_list advice;
     struct job_now *now; /* may be NULL */
     bool shows_commands;

@@ -234,7 +234,7 @@ static bool run_jobs(const struct request *request, GError **error)
     g_autoptr(JobList) jobs = jobs_gather(selection.analysis, &plan, &limit);
     if (!request->dialect->has_one_run_for_each_id)
         jobs_split_runs(jobs, &plan, context.site.book);
-    if (options_flag(options, "unsampled"))
+    if (options_flag(options, "unsampled") || answer.is_about_facts)
         jobs_add_unsampled(jobs, &selection.filter, context.site.book,
                            selection_allocation_window(&selection));
     bool any_gpu = false;

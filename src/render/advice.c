@@ -33,8 +33,12 @@ void advice_append_text(GString *out, const struct advice_list *list, size_t tas
         append_advice(out, &g_array_index(list->findings, struct advice, i), tasks);
     if (list->verdict.rule)
         append_advice(out, &list->verdict, 0);
+    bool sets_memory = false;
+    for (guint i = 0; i < list->sbatch->len; i++)
+        sets_memory |= g_str_has_prefix(list->sbatch->pdata[i], "--mem=");
     if (list->sbatch->len > 0)
-        g_string_append(out, "\nFor the next job, in place of the lines that ask for the same:\n");
+        g_string_append_printf(out, "\nFor the next job, in place of the same options%s:\n",
+                               sets_memory ? " and of any --mem-per-cpu" : "");
     for (guint i = 0; i < list->sbatch->len; i++) {
         text_append_printable(g_string_append(out, "#SBATCH "), list->sbatch->pdata[i]);
         g_string_append_c(out, '\n');

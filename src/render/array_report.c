@@ -33,9 +33,9 @@ static void append_heading(GString *out, const struct array_view *view)
 {
     struct job_facts *first = job_row_facts(view->tasks->pdata[0]);
     g_autofree char *title = g_strdup_printf(
-        "Array %" PRId64 "%s%s%s of %s: %u task%s", view->id, job_name(first) ? " (" : "",
+        "Array %" PRId64 "%s%s%s of %s: %zu task%s", view->id, job_name(first) ? " (" : "",
         job_name(first) ? job_name(first) : "", job_name(first) ? ")" : "",
-        (const char *)first->job->users->pdata[0], view->tasks->len, text_plural(view->tasks->len));
+        (const char *)first->job->users->pdata[0], view->task_count, text_plural(view->task_count));
     text_append_wrapped(out, title, 0, REPORT_INDENT);
     struct phrases line = {out, "Tasks", 0};
     for (guint i = 0; i < view->outcomes->len; i++)
@@ -70,7 +70,7 @@ static void append_outliers(GString *out, const struct array_view *view)
                         duration_text(job_fact(facts, FACT_RUN_MS)).text);
         else
             phrases_add(&line, "", "%s %s %s, against a median of %s", id,
-                        (const char *const[]){"took", "kept CPUs busy:", "needed",
+                        (const char *const[]){"took", "had a CPU use of", "needed",
                                               "used its GPUs for"}[outlier->figure],
                         figure_text(outlier->figure, outlier->value).text,
                         figure_text(outlier->figure, view->spreads[outlier->figure].median).text);
@@ -100,6 +100,10 @@ void array_report_append_text(GString *out, const struct array_view *view)
         }
         append_outliers(g_string_append_c(out, '\n'), view);
     }
+    if (view->unjudged > 0)
+        g_string_append_printf(
+            out, "%zu of its tasks had too few samples and too short a time for advice on use.\n",
+            view->unjudged);
     advice_append_text(out, &view->advice, view->tasks->len);
 }
 
@@ -123,7 +127,7 @@ void array_report_append_json(GString *out, const struct array_view *view)
     json_put_integer(json_key(json, "array"), view->id);
     json_put_string(json_key(json, "user"),
                     ((const struct job_row *)view->tasks->pdata[0])->job->users->pdata[0]);
-    json_put_integer(json_key(json, "tasks"), view->tasks->len);
+    json_put_integer(json_key(json, "tasks"), (int64_t)view->task_count);
     json_open_object(json_key(json, "outcomes"));
     for (guint i = 0; i < view->outcomes->len; i++)
         json_put_integer(json_key(json, g_array_index(view->outcomes, struct outcome_count, i).outcome),

@@ -78,7 +78,9 @@ static void append_where(GString *out, struct job_facts *facts)
 {
     const struct job *job = facts->job;
     const struct capacity *capacity = &facts->capacity;
-    const char *given = facts->allocation ? allocation_text(facts->allocation, METRIC_NODE_LIST) : NULL;
+    const char *given = facts->allocation ? allocation_text(facts->allocation, METRIC_NODE_LIST)
+                        : job->extras     ? job->extras->node_list
+                                          : NULL;
     g_autoptr(GPtrArray) hosts = job_hosts(job);
     g_autofree char *pattern = hostlist_compress(hosts, true);
     struct phrases line = {out, "Where", 0};
@@ -102,6 +104,9 @@ static void append_when(GString *out, struct job_facts *facts)
 {
     const struct allocation *run = facts->allocation;
     struct window time = {facts->job->totals.start_ms, facts->job->totals.end_ms};
+    if (run && allocation_has_ended(run) && allocation_has_begun(run) &&
+        allocation_run_ms(run) >= job_fact(facts, FACT_RUN_MS))
+        time = allocation_time(run);
     struct phrases line = {out, "Time", 0};
     g_autoptr(GString) span = g_string_new(NULL);
     if (run && !allocation_has_begun(run)) {
@@ -125,7 +130,7 @@ static void append_when(GString *out, struct job_facts *facts)
 
 static void append_ending(GString *out, const struct job_view *view)
 {
-    const struct job_ending *ending = &view->report->ending;
+    const struct job_ending *ending = &view->ending;
     if (!ending->command || words_contain("completed ended running", job_outcome(job_row_facts(view->row))))
         return;
     g_autoptr(GString) how =

@@ -21,7 +21,7 @@ static void put_outcome(struct json_writer *json, const struct job_view *view)
 {
     struct job_facts *facts = job_row_facts(view->row);
     const struct job *job = facts->job;
-    const struct job_ending *ending = &view->report->ending;
+    const struct job_ending *ending = &view->ending;
     bool has_ended = facts->allocation && allocation_has_ended(facts->allocation);
     json_put_string(json_key(json, "state"), job->is_running && !has_ended ? "running"
                                              : job->is_cut_off             ? "cut_off"

@@ -77,6 +77,8 @@ static void append_gaps(GString *out, struct job_facts *facts)
         g_string_append(out, "\nFrom Slurm's accounting alone: no sample has the job.\n");
     else if (covered_pct < 100 - NOTICEABLE_PCT)
         g_string_append_printf(out, "Samples cover %.0f%% of its time.\n", covered_pct);
+    if (job_fact(facts, FACT_MISSES_RANKS) > 0)
+        g_string_append(out, "What its srun started is missing: put 'jobsight run --' right before srun.\n");
     if (unseen > 0)
         g_string_append_printf(out, "No sample has it on %.0f of its nodes.\n", unseen);
     if (job_fact(facts, FACT_HAS_EVIDENCE) == 0)

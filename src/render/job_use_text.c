@@ -213,5 +213,5 @@ void job_use_append_text(GString *out, const struct job_view *view)
     append_cgroup(out, facts);
     g_autofree char *seff = job_seff_difference(facts);
     if (seff)
-        paragraph_append(out, "Note", seff);
+        paragraph_append(out, "Slurm", seff);
 }

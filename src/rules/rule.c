@@ -5,10 +5,10 @@
 #define THRESHOLD_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
 const char *const rule_key_names[RULE_KEYS] = {
-    "summary",       "scope",       "enabled",      "severity",        "needs-evidence",
-    "array",         "hides",       "exempt-users", "exempt-accounts", "exempt-partitions",
-    "exempt-qos",    "wasted-unit", "when",         "unless",          "warn-when",
-    "sbatch-unless", "wasted",      "evidence",     "advice",          "sbatch"};
+    "summary",     "scope",        "enabled",      "severity",        "needs-evidence",    "array",
+    "hides",       "sbatch-hides", "exempt-users", "exempt-accounts", "exempt-partitions", "exempt-qos",
+    "wasted-unit", "when",         "unless",       "warn-when",       "sbatch-unless",     "wasted",
+    "evidence",    "advice",       "sbatch",       "sbatch-keeps"};
 
 static const char *const choices[RULE_KEYS] = {[KEY_SCOPE] = "job",
                                                [KEY_ENABLED] = "yes no true false",
@@ -82,8 +82,9 @@ static void complain_of(struct rule_critic *critic, const char *rule, const stru
                   "%s", what);
 }
 
-void rule_section_check(const struct rule_section *section, struct rule_critic *critic)
+bool rule_section_check(const struct rule_section *section, struct rule_critic *critic)
 {
+    size_t before = critic->mistakes;
     for (guint i = 0; i < section->entries->len; i++) {
         const struct rule_entry *entry = &g_array_index(section->entries, struct rule_entry, i);
         enum rule_key key = key_named(entry->key);
@@ -100,6 +101,7 @@ void rule_section_check(const struct rule_section *section, struct rule_critic *
         if (what)
             complain_of(critic, section->name, entry, entry->value, key == RULE_KEYS ? SIZE_MAX : 0, what);
     }
+    return critic->mistakes == before;
 }
 
 /* NULL if it names one that the rule does not have, which is then at the place. */
@@ -122,6 +124,18 @@ static char *with_thresholds(const struct rule *rule, const char *text, size_t *
     return g_string_free(g_steal_pointer(&out), FALSE);
 }
 
+/* The last that a built-in entry uses and that a site has set, which is then what is wrong. */
+static const struct rule_entry *threshold_set_elsewhere(const struct rule *rule,
+                                                        const struct rule_entry *entry)
+{
+    for (guint i = rule->thresholds->len; strcmp(entry->file, BUILT_IN) == 0 && i-- > 0;) {
+        const struct rule_entry *threshold = rule->thresholds->pdata[i];
+        if (threshold->file != entry->file && strstr(entry->value, threshold->key))
+            return threshold;
+    }
+    return NULL;
+}
+
 static void *compile(struct rule *rule, enum rule_key key, struct rule_critic *critic)
 {
     const struct rule_entry *entry = rule->entries[key];
@@ -135,7 +149,10 @@ static void *compile(struct rule *rule, enum rule_key key, struct rule_critic *c
     else if (text)
         rule->compiled[key] = expr_compile_at(
             text, rule->scope, key == KEY_WASTED ? EXPR_NUMBER : EXPR_CONDITION, &place, &error);
-    if (!rule->compiled[key])
+    const struct rule_entry *changed = error ? threshold_set_elsewhere(rule, entry) : NULL;
+    if (changed)
+        complain_of(critic, rule->name, changed, changed->value, 0, error->message);
+    else if (!rule->compiled[key])
         complain_of(critic, rule->name, entry, text ? text : entry->value, place,
                     error ? error->message : "this threshold is not set");
     rule->is_broken |= !rule->compiled[key];
@@ -212,7 +229,7 @@ double rule_number(struct rule *rule, enum rule_key key, void *row)
 char *rule_fill(struct rule *rule, enum rule_key key, void *row)
 {
     const struct template *template = compile(rule, key, &(struct rule_critic){0});
-    return template ? template_fill(template, row, key == KEY_SBATCH ? FOR_SLURM : FOR_PEOPLE) : NULL;
+    return template ? template_fill(template, row, key >= KEY_SBATCH ? FOR_SLURM : FOR_PEOPLE) : NULL;
 }
 
 double rule_request(struct rule *rule, void *row)

@@ -4,6 +4,8 @@
 #include "rules/rule_file.h"
 #include "rules/template.h"
 
+#define BUILT_IN "(built in)" /* as the name of a file */
+
 enum rule_key {
     KEY_SUMMARY,
     KEY_SCOPE,
@@ -12,6 +14,7 @@ enum rule_key {
     KEY_NEEDS_EVIDENCE,
     KEY_ARRAY,
     KEY_HIDES,
+    KEY_SBATCH_HIDES,
     KEY_EXEMPT_USERS,
     KEY_EXEMPT_ACCOUNTS,
     KEY_EXEMPT_PARTITIONS,
@@ -27,6 +30,7 @@ enum rule_key {
     KEY_EVIDENCE = KEY_FIRST_TEMPLATE,
     KEY_ADVICE,
     KEY_SBATCH,
+    KEY_SBATCH_KEEPS,
     RULE_KEYS,
 };
 
@@ -47,8 +51,8 @@ struct rule *rule_new(const GPtrArray *sections, const char *name, const char *c
                       const struct expr_scope *scope);
 void rule_free(gpointer data);
 
-/* Of one section's keys and simple values. */
-void rule_section_check(const struct rule_section *section, struct rule_critic *critic);
+/* Of one section's keys and simple values. False if it has a mistake. */
+bool rule_section_check(const struct rule_section *section, struct rule_critic *critic);
 /* Compiles all of it. A rule with a mistake finds nothing. */
 void rule_check(struct rule *rule, struct rule_critic *critic);
 

@@ -5,7 +5,6 @@
 
 #include <sys/stat.h>
 
-#define BUILT_IN "(built in)"
 #define MOST_SECTIONS 2000
 
 static const char built_in_text[] = {
@@ -18,7 +17,8 @@ struct rules {
     GPtrArray *sections;
     guint built_in_sections;
     GPtrArray *names;
-    GHashTable *sets; /* arrays of rules, by cluster and partition */
+    GHashTable *sets;   /* arrays of rules, by cluster and partition */
+    GHashTable *broken; /* the names of those with mistakes */
 };
 
 void rules_free(struct rules *rules)
@@ -26,6 +26,7 @@ void rules_free(struct rules *rules)
     if (!rules)
         return;
     g_hash_table_unref(rules->sets);
+    g_hash_table_unref(rules->broken);
     g_ptr_array_unref(rules->names);
     g_ptr_array_unref(rules->sections);
     g_string_chunk_free(rules->texts);
@@ -71,7 +72,8 @@ static void check_section(struct rules *rules, const struct rule_section *sectio
                           struct rule_critic *critic)
 {
     bool is_of_all = strcmp(section->name, "*") == 0;
-    rule_section_check(section, critic);
+    if (!rule_section_check(section, critic))
+        g_hash_table_add(rules->broken, (gpointer)section->name);
     for (guint i = 0; i < rules->names->len; i++) {
         if ((!is_of_all && rules->names->pdata[i] != section->name) ||
             g_hash_table_contains(broken, rules->names->pdata[i]) ||
@@ -82,8 +84,10 @@ static void check_section(struct rules *rules, const struct rule_section *sectio
         rule_check(rule, critic);
         if (!is_of_all)
             rule_check_thresholds(rule, section, critic);
-        if (rule->is_broken)
+        if (rule->is_broken) {
             g_hash_table_add(broken, (gpointer)rule->name);
+            g_hash_table_add(rules->broken, (gpointer)rule->name);
+        }
         rule_free(rule);
     }
 }
@@ -111,7 +115,8 @@ struct rules *rules_load(char *const *paths, bool must_exist, const struct expr_
         g_ptr_array_new_with_free_func(rule_section_free),
         0,
         g_ptr_array_new(),
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref),
+        g_hash_table_new(NULL, NULL)};
     rule_file_parse(BUILT_IN, built_in_text, rules->texts, rules->sections, critic);
     rules->built_in_sections = rules->sections->len;
     for (; *paths; paths++)
@@ -156,16 +161,20 @@ const GPtrArray *rules_in(struct rules *rules, const char *cluster, const char *
     return set;
 }
 
-static bool applies(struct rule *rule, const struct rule_subject *subject)
+static bool holds(struct rule *rule, const struct rule_subject *subject)
 {
     return rule_flag(rule, KEY_ENABLED) && rule->entries[KEY_EVIDENCE] &&
            (subject->has_evidence || !rule_flag(rule, KEY_NEEDS_EVIDENCE)) &&
-           !rule_lists(rule, KEY_EXEMPT_USERS, subject->user) &&
-           !rule_lists(rule, KEY_EXEMPT_ACCOUNTS, subject->account) &&
-           !rule_lists(rule, KEY_EXEMPT_PARTITIONS, subject->partition) &&
-           !rule_lists(rule, KEY_EXEMPT_QOS, subject->qos) &&
            rule_test(rule, KEY_WHEN, subject->row) == TRUTH_YES &&
            rule_test(rule, KEY_UNLESS, subject->row) != TRUTH_YES && !rule->is_broken;
+}
+
+static bool is_exempt(const struct rule *rule, const struct rule_subject *subject)
+{
+    return rule_lists(rule, KEY_EXEMPT_USERS, subject->user) ||
+           rule_lists(rule, KEY_EXEMPT_ACCOUNTS, subject->account) ||
+           rule_lists(rule, KEY_EXEMPT_PARTITIONS, subject->partition) ||
+           rule_lists(rule, KEY_EXEMPT_QOS, subject->qos);
 }
 
 const char *severity_name(enum severity severity)
@@ -191,13 +200,16 @@ GArray *rules_judge(struct rules *rules, const struct rule_subject *subject)
     const GPtrArray *set = rules_in(rules, subject->cluster, subject->partition);
     g_autoptr(GPtrArray) holding = g_ptr_array_new();
     for (guint i = 0; i < set->len; i++)
-        if (applies(set->pdata[i], subject))
+        if (!g_hash_table_contains(rules->broken, ((const struct rule *)set->pdata[i])->name) &&
+            holds(set->pdata[i], subject))
             g_ptr_array_add(holding, set->pdata[i]);
     GArray *findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
     bool has_verdict = false;
     for (guint i = 0; i < holding->len; i++) {
         struct finding finding = {holding->pdata[i], severity_of(holding->pdata[i], subject->row)};
-        bool is_hidden = has_verdict && finding.severity == SEVERITY_VERDICT;
+        /* Whoever is exempt from a cause is not told of what follows from it either. */
+        bool is_hidden =
+            is_exempt(finding.rule, subject) || (has_verdict && finding.severity == SEVERITY_VERDICT);
         for (guint other = 0; !is_hidden && other < holding->len; other++)
             is_hidden = other != i && rule_lists(holding->pdata[other], KEY_HIDES, finding.rule->name);
         if (!is_hidden)

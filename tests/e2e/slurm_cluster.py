@@ -34,7 +34,7 @@ SLURM_CONF = """
     SelectType=select/cons_tres
     SelectTypeParameters=CR_CPU_Memory
     DefMemPerCPU=200
-    SchedulerParameters=batch_sched_delay=0,sched_interval=1
+    SchedulerParameters=batch_sched_delay=0,sched_interval=1,bf_interval=1
     KillWait=5
     JobAcctGatherType=jobacct_gather/linux
     JobAcctGatherFrequency=task=1

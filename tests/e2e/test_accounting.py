@@ -57,8 +57,57 @@ def test_steps_are_joined_to_their_job_with_the_memory_of_all_tasks(me, step):
                         {"JobID": "1.batch", "MaxRSS": "10M", "NTasks": 1, "TotalCPU": "00:01.000"},
                         {"JobID": "1.0", "MaxRSS": "800M", "NTasks": 8, "TotalCPU": "03:00:00", **step}))
     report = me.ask("job", 1)
-    assert (report["cpu_seconds"], report["memory_need_bytes"]) == (10801, 6 * GIB if step else 6400 << 20)
+    assert (report["cpu_seconds"], report["memory_need_bytes"]) == (10801, (6154 if step else 6410) << 20)
     assert (report["request"]["tasks"], report["cpu_efficiency_pct"]) == (8, approx(75, abs=0.1))
+
+
+def step(number, first=0, last=3600, **more):
+    return {"JobID": f"1.{number}", "Start": local(first), "End": local(last), "NTasks": 1, **more}
+
+
+@pytest.mark.parametrize("steps, gib", [
+    ([step(i, MaxRSS="7G") for i in range(4)], 14),
+    ([step(i, 900 * i, 900 * i + 900, MaxRSS="7G") for i in range(4)], 7),
+    ([step(0, MaxRSS="10G", TRESUsageInTot="mem=50G", NTasks=8)], 50),
+    ([step(0, MaxRSS="10G", AveRSS="1G", NTasks=32, NodeList="n[1-2]")], 16),
+    ([step(0, MaxRSS="2G", NTasks="")], None),
+], ids=["side by side", "in turn", "on one of the nodes", "uneven tasks", "tasks unknown"])
+def test_the_need_of_memory_on_a_node_from_steps(me, steps, gib):
+    load(me, accounting({"JobID": 1, "NodeList": "n[1-2]", "AllocTRES": "cpu=32,mem=128G,node=2"}, *steps))
+    assert me.ask("job", 1)["memory_need_bytes"] == (gib and gib * GIB)
+
+
+@pytest.mark.parametrize("job, steps, rules, options", [
+    ({"State": "FAILED"}, [step(0, State="OUT_OF_MEMORY", MaxRSS="1G")], ["out-of-memory"], ["--mem=16G"]),
+    ({"State": "TIMEOUT", "TotalCPU": "00:00.012"}, [step(0, TRESUsageInTot="cpu=03:58:00")], ["timed-out"],
+     ["--time=02:20:00"]),
+    ({"NodeList": "n[1-2]", "AllocTRES": "cpu=4,node=2"},
+     [step("batch"), step("extern", NodeList="n[1-2]", TotalCPU="02:00:00")], [], []),
+    ({"TotalCPU": "02:00:00"}, [step(0, JobName="hydra_bstrap_proxy")], ["low-cpu-use"], []),
+    ({"TotalCPU": "02:00:00"}, [step(i) for i in range(4)], ["low-cpu-use"], []),
+], ids=["a step out of memory", "CPU time lost in a kill", "ranks by ssh", "mpirun", "a farm of steps"])
+def test_what_only_the_steps_tell(me, job, steps, rules, options):
+    load(me, accounting({"JobID": 1, "TotalCPU": "04:00:00", **job}, *steps))
+    report = me.ask("job", 1)
+    assert ([finding["rule"] for finding in report["findings"]], report["sbatch"]) == (rules, options)
+
+
+def test_the_step_that_failed_is_named(me):
+    load(me, accounting({"JobID": 1, "State": "FAILED", "ExitCode": "139:0", "TotalCPU": "04:00:00"},
+                        step(0, State="FAILED", ExitCode="0:11", JobName="python")))
+    text = me.jobsight("job", 1).stdout
+    assert "Ending   python was killed by signal 11" in text and "larger machine" not in text
+
+
+def test_a_job_without_a_list_of_nodes_has_figures(me):
+    load(me, "JobID|User|Start|End|NCPUS|MaxRSS\n1|alice|2025-03-01T10:00:00|2025-03-01T11:00:00|4|\n"
+             "1.batch||2025-03-01T10:00:00|2025-03-01T11:00:00|4|1G\n")
+    assert "1.00G resident at peak" in me.jobsight("job", 1).stdout
+
+
+def test_a_query_on_waste_has_the_jobs_that_no_sample_has(me):
+    load(me, accounting({"JobID": 1, "TotalCPU": "01:00:00"}))
+    assert [row["wasted-cpu-hours"] for row in me.ask("jobs", "-u", "-", *DAY, "--sort", "-wasted-cpu-hours")] == [3]
 
 
 def test_a_pending_range_is_no_job_that_ran_and_parts_of_a_heterogeneous_job_are(me):
@@ -67,7 +116,7 @@ def test_a_pending_range_is_no_job_that_ran_and_parts_of_a_heterogeneous_job_are
                                {"JobID": "20+0", "JobIDRaw": 20},
                                {"JobID": "20+1", "JobIDRaw": 21, "AllocTRES": "cpu=2,node=1"})).stderr == ""
     assert sorted(row["job"] for row in me.ask("jobs", "-u", "-", "--unsampled", *DAY)) == [11, 20, 21]
-    assert me.ask("job", 10)["outcomes"]["completed"] == 1
+    assert me.ask("job", 10)["outcomes"] == {"pending": 998, "completed": 1}
     assert [request_of(me, name)["cpus"] for name in ("20+0", "20+1", 21)] == [4, 2, 2]
 
 

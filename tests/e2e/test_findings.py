@@ -63,13 +63,21 @@ CASES = {
     "hung": (job({"cores": 0, "gib": 0.1}, State="TIMEOUT"), ["timed-out", "nothing-ran"], []),
     "nothing ran": (job({"cores": 0, "gib": 0.1}, Timelimit="1-00:00:00"), ["nothing-ran"], []),
     "an idle shell": (job({"cores": 0}, JobName="interactive"), [], []),
-    "idle node": (job({}, {"cores": 0}, cpus=8, gib=16), ["unused-nodes"], ["--nodes=1"]),
-    "serial": (job({"cores": 1}), ["serial-code"], ["--ntasks=1", "--cpus-per-task=1"]),
+    "idle node": (job({}, {"cores": 0}, cpus=8, gib=16), ["unused-nodes"],
+                  ["--nodes=1", "--ntasks=1", "--cpus-per-task=4"]),
+    "serial": (job({"cores": 1}), ["serial-code"], ["--ntasks=1", "--cpus-per-task=1", "--mem=8G"]),
     "one core of two threads": (job({"cores": 1}, cpus=2, host={"threads": 2}), ["hyperthreads"], []),
     "half of the threads": (job({"cores": 4}, cpus=8, host={"threads": 2}), ["hyperthreads"], []),
-    "low use": (job({"cores": 6}, cpus=16), ["low-cpu-use"], ["--cpus-per-task=6", "--ntasks=1"]),
+    "low use": (job({"cores": 6}, cpus=16), ["low-cpu-use"], ["--cpus-per-task=6", "--ntasks=1", "--mem=8G"]),
     "imbalance": (job(FULL, FULL, {**FULL, "cores": 8}, cpus=96, gib=360), ["imbalance"], []),
-    "spread thin": (job({}, {}, cpus=8, gib=16), ["spread-too-thin"], ["--nodes=1"]),
+    "spread thin": (job({}, {}, cpus=8, gib=64, NTasks=8), ["spread-too-thin", "too-much-memory"],
+                    ["--nodes=1", "--ntasks=8", "--ntasks-per-node=8", "--mem=15G"]),
+    "wide in one phase": (job({"cores": lambda step: 16 * (step < 5)}, cpus=16), ["low-cpu-use"], []),
+    "fewer CPUs need their time": (job({"cores": 6}, cpus=16, Timelimit="1-00:00:00"),
+                                   ["low-cpu-use", "time-limit-too-long"],
+                                   ["--cpus-per-task=6", "--ntasks=1", "--mem=8G"]),
+    "no node has more": (job({"gib": 1}, gib=128, State="OUT_OF_MEMORY"), ["out-of-memory"], []),
+    "failed before its peak": (job({"gib": 1}, gib=64, State="FAILED"), ["too-much-memory"], []),
     "spread for memory": (job({"gib": 100}, {"gib": 100}, cpus=8, gib=240), [], []),
     "too much memory": (job({"gib": 5}, gib=64), ["too-much-memory"], ["--mem=6G"]),
     "a whole node's memory": (job({"cores": 32}, cpus=32, gib=128), [], []),
@@ -91,10 +99,9 @@ CASES = {
     "preallocated": (job({"gpus": [90], "card_gib": 60}, gpus=1), ["gpu-memory-preallocated"], []),
     "filled bit by bit": (job({"gpus": [90], "card_gib": lambda step: 5 * step + 1}, gpus=1), [], []),
     "stranded by CPUs": (job({"gpus": [90], "cores": 24}, gpus=1, cpus=24), ["gpus-stranded-by-cpus"],
-                         ["--cpus-per-task=8", "--ntasks=1"]),
+                         ["--cpus-per-task=8", "--ntasks=1", "--mem=8G"]),
     "stranded by memory": (job({"gpus": [90], "gib": 10}, gpus=1, gib=100), ["gpus-stranded-by-memory"], ["--mem=12G"]),
-    "cards spread thin": (job({"gpus": [90]}, {"gpus": [90]}, gpus=2, cpus=8, gib=16), ["gpus-spread-too-thin"],
-                          ["--nodes=1"]),
+    "cards spread thin": (job({"gpus": [90]}, {"gpus": [90]}, gpus=2, cpus=8, gib=16), ["gpus-spread-too-thin"], []),
 }
 
 
@@ -168,6 +175,13 @@ def test_an_array_is_advised_by_its_most_demanding_task(me):
     summary = me.ask("job", 10)
     assert (summary["sbatch"], [outlier["id"] for outlier in summary["outliers"]]) == (["--mem=6G"], ["10_3"])
     assert "10_3 needed 5.00G, against a median of 1.00G" in me.jobsight("job", 10).stdout
+
+
+def test_an_array_is_not_cut_to_what_only_most_of_its_tasks_need(me):
+    load(me, accounting(*({"JobID": f"10_{task}", "JobIDRaw": 11 + task, "TotalCPU": f"0{hours}:00:00"}
+                          for task, hours in enumerate((1, 1, 4)))))
+    summary = me.ask("job", 10)
+    assert ([finding["rule"] for finding in summary["findings"]], summary["sbatch"]) == (["serial-code"], [])
 
 
 def test_a_figure_that_differs_from_seffs_is_explained(me):

@@ -30,6 +30,11 @@ def test_the_types_that_hold_the_measured_need_come_smallest_first(me):
     assert me.jobsight("fit", 100).stdout.startswith("Job 100 needs 4 CPUs and 7.20G on one node.")
 
 
+def test_a_job_that_ran_out_of_memory_needs_more_than_it_had(me):
+    load(me, *job({"cores": 30, "gib": 7}, cpus=32, State="OUT_OF_MEMORY"))
+    assert me.jobsight("fit", 100).stdout.startswith("Job 100 needs 30 CPUs and 16.0G")
+
+
 def test_cards_that_hold_it_come_smallest_first(me):
     load(me, *job({"gpus": [50], "card_gib": 20}, gpus=1,
                   others=SITE + node("t4", 1, card_gib=16, model="T4") + node("a30", 2, card_gib=32, model="A30")))

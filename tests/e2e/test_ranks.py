@@ -111,6 +111,33 @@ def test_ranks_run_on_a_node_that_lacks_jobsight_or_the_store(user):
     assert ran.stdout == "ran\nran\n" and "the recording is not saved whole" in ran.stderr
 
 
+def test_ranks_that_a_run_does_not_see_are_not_called_idle(user):
+    user.configure("[findings]\nmin-time = 1s\n")
+    job = user.await_end(user.submit("-N2", script="jobsight run -- env A=1 srun workload burn 2"))
+    assert "What its srun started is missing" in user.output(job) and "Warning" not in user.output(job)
+    user.jobsight("slurm")
+    assert not {"nothing-ran", "unused-nodes"} & {finding["rule"] for finding in user.ask("job", job)["findings"]}
+
+
+def test_a_peak_of_memory_outside_the_run_counts(user):
+    job = user.await_end(user.submit("--mem=900", script="workload hold 300 sleep 3; jobsight run -- srun true"))
+    user.jobsight("slurm")
+    assert user.ask("job", job)["memory_need_bytes"] > 250e6
+
+
+def test_each_part_of_a_heterogeneous_step_has_its_own_request(user):
+    ran = user.jobsight("run", "--", "srun", "-n1", "true", ":", "-n1", "-c2", "true")
+    assert re.findall(r"^Request  (\d) CPU", ran.stderr, re.MULTILINE) == ["1", "2"]
+
+
+def test_a_step_that_was_killed_outright_is_not_said_to_run(user):
+    run = user.start("jobsight", "run", "--", "srun", "-N2", "sh", "-c", "sleep 1; touch $(hostname); sleep 500")
+    wait_until(lambda: all((user.home / node).exists() for node in NODES))
+    user.run("scancel", "--signal=KILL", user.run("squeue", "-ho", "%i").stdout.strip() + ".0")
+    report = run.communicate(timeout=60)[1]
+    assert reported_job(report) and "running" not in report
+
+
 def test_exported_shell_functions_reach_the_ranks(user):
     ran = user.run("bash", "-c", "greet() { echo hello; }; export -f greet; jobsight run -- srun -n2 bash -c greet")
     assert ran.stdout == "hello\nhello\n"

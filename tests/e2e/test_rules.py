@@ -52,6 +52,7 @@ def test_a_file_as_people_type_it(judge, save):
     ("[rule serial-code cluster hpc.example]\n$most = 0.9", ["low-cpu-use"]),
     ("[rule serial-code partition normal]\n$most = 2\n[rule serial-code]\n$most = 0.9", ["serial-code"]),
     ("[rule *]\nexempt-users = bob, al*", []),
+    ("[rule serial-code]\nexempt-users = alice", []),
     ("[rule *]\nexempt-users = bob", ["serial-code"]),
     ("[rule *]\nexempt-accounts = proj", []),
     ("[rule *]\nexempt-qos = low", []),
@@ -92,11 +93,17 @@ def test_a_misspelt_threshold_or_rule_is_no_silent_change(me):
     assert "low-cpu-usage" in me.jobsight("rules", "--check", "site.rules", status=1).stderr
 
 
-def test_a_broken_rule_costs_only_its_own_findings(me):
+def test_a_wrong_threshold_is_blamed_on_the_file_that_set_it(me):
+    write(me, "site.rules", "[rule serial-code]\n$least = banana\n")
+    assert "site.rules:2: rule serial-code" in me.jobsight("rules", "--check", "site.rules", status=1).stderr
+
+
+@pytest.mark.parametrize("mistake", ["unless = nonsense > 1", "advice = {nonsense}", "scope = nonsense"])
+def test_a_broken_rule_costs_only_its_own_findings(me, mistake):
     load(me, *job({"cores": 1}))
-    write(me, ".config/jobsight/rules.d/site.rules", "[rule mine]\nwhen = nonsense > 1\nevidence = Seen.\n")
+    write(me, ".config/jobsight/rules.d/site.rules", f"[rule mine]\n{mistake}\nwhen = batch\nevidence = Seen.\n")
     ran = me.jobsight("job", 100)
-    assert "[serial-code]" in ran.stdout and "site.rules:2: rule mine" in ran.stderr
+    assert "[serial-code]" in ran.stdout and "[mine]" not in ran.stdout and "site.rules:2: rule mine" in ran.stderr
 
 
 def test_what_is_explained_is_a_sound_rule_file(me):

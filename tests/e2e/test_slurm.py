@@ -85,6 +85,7 @@ def test_each_job_gets_its_finding(site, job, rule, options):
     assert set(options) <= set(report["sbatch"])
     text = site.user.jobsight("job", getattr(site, job)).stdout
     assert f"[{rule}]" in text
+    site.user.run("sbatch", "--test-only", *report["sbatch"], "--wrap", "true")
     assert max(map(len, text.splitlines())) <= 80
 
 
@@ -92,7 +93,7 @@ def test_a_request_for_less_memory_covers_the_peak_and_is_one_that_slurm_takes(s
     report = site.user.ask("job", site.memory)
     assert "too-much-memory" in rules_of(report)
     assert report["request"]["memory_bytes"] == 3000 << 20
-    last = site.user.jobsight("job", site.memory).stdout.splitlines()[-1]
+    last, = (line for line in site.user.jobsight("job", site.memory).stdout.splitlines() if "SBATCH --mem" in line)
     assert last.startswith("#SBATCH --mem=") and last.endswith("M")
     assert report["memory_need_bytes"] * 1.2 <= int(last[14:-1]) << 20 <= 200 << 20
     (site.user.home / "next").write_text(f"#!/bin/sh\n{last}\n")
@@ -169,7 +170,8 @@ def test_each_part_of_a_heterogeneous_job_has_its_request(site):
 def test_the_support_desks_query_puts_the_greatest_waste_first(site):
     rows = site.user.ask("jobs", "-u", "-", "-q", "batch", "--sort", "-wasted-cpu-hours")
     assert rows[0]["job"] == site.timeout
-    assert [row["wasted-cpu-hours"] for row in rows] == sorted((row["wasted-cpu-hours"] for row in rows), reverse=True)
+    hours = [row["wasted-cpu-hours"] or 0 for row in rows]
+    assert hours == sorted(hours, reverse=True)
     header = site.user.jobsight("jobs", "-u", "-", "--sort", "-wasted-cpu-hours").stdout.splitlines()[0].split()
     assert {"cpu-eff", "wasted-cpu-hours", "findings"} <= set(header)
 

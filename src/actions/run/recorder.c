@@ -29,6 +29,7 @@ struct recorder {
     pid_t front;
     pid_t command;
     bool command_has_ended;
+    bool command_has_succeeded;
     bool has_children;
     int64_t signal_seen_ms[NSIG];
     struct side_band *band;      /* until the recording takes it */
@@ -85,6 +86,7 @@ static void tell_front(struct recorder *recorder, const siginfo_t *event)
             event->si_code == CLD_EXITED ? W_EXITCODE(event->si_status, 0) : W_EXITCODE(0, event->si_status);
         link_send(recorder->link, MESSAGE_EXITED, status, NULL);
         recorder->command_has_ended = true;
+        recorder->command_has_succeeded = status == 0;
     }
     wake_front(recorder);
 }
@@ -264,7 +266,7 @@ void recorder_run(int link, const struct launch *launch, const struct recording_
     if (recorder.recording)
         report_and_stay(&recorder);
     if (plan->part == RUN_OF_LAUNCHER || (plan->rank && rank_leave(plan->rank, &warner))) {
-        g_autofree char *report = step_report(plan, &warner);
+        g_autofree char *report = step_report(plan, recorder.command_has_succeeded, &warner);
         link_send(link, MESSAGE_REPORT, 0, report);
     }
 }

@@ -147,7 +147,7 @@ struct recording *recording_new(const struct recording_plan *plan, pid_t command
     recording->request = slurm_request_from_environment();
     /* A recorder may start no command of its own, nor keep signals waiting. */
     if (recording->owes_request && scope.is_of_ranks)
-        slurm_request_complete(&recording->request);
+        slurm_request_complete(&recording->request, scope.job.id);
     recording->sampler = sampler_new(recording->root, &scope, &recording->policy, recording->users);
     process_table_listen(sampler_processes(recording->sampler), band, NULL);
     schedule(recording);
@@ -297,11 +297,11 @@ char *recording_report(struct recording *recording)
         .warner = recording->warner};
     g_autoptr(JobRow) row = job_row_new(&context, job);
     g_auto(JobView) view = job_view_of(row, &plan, false);
-    job_report_append_text(g_string_append_c(text, '\n'), &view);
     if (job->is_batch)
         g_string_append_printf(
-            text, "This is one run's part of the job; 'jobsight job %" PRId64 "' has all.\n", job->key.id);
-    else if (job->is_running)
+            text, "\nThis is one run's part of the job; 'jobsight job %" PRId64 "' has all.", job->key.id);
+    job_report_append_text(g_string_append_c(text, '\n'), &view);
+    if (!job->is_batch && job->is_running)
         g_string_append_printf(text, "Recording goes on until they end; see 'jobsight job %" PRId64 "'.\n",
                                job->key.id);
     return g_string_free(text, FALSE);

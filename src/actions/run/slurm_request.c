@@ -4,6 +4,8 @@
 #include "base/times.h"
 #include "import/sacct_values.h"
 
+#include <inttypes.h>
+
 #define PATIENCE_S 3
 
 static const char *text_of(const char *name)
@@ -58,7 +60,8 @@ struct slurm_request slurm_request_from_environment(void)
     int64_t mib = first_known(product(slurm_variable("MEM_PER_NODE"), nodes),
                               first_known(product(slurm_variable("MEM_PER_CPU"), cpus),
                                           product(slurm_variable("MEM_PER_GPU"), gpus)));
-    return (struct slurm_request){cpus, mib == UNKNOWN ? UNKNOWN : mib * 1024, gpus, stated_time_limit()};
+    return (struct slurm_request){cpus, mib == UNKNOWN ? UNKNOWN : mib * 1024, gpus, stated_time_limit(),
+                                  text_of("JOB_NODELIST")};
 }
 
 static void take(enum sacct_syntax syntax, struct cursor text, int64_t *figure)
@@ -68,20 +71,28 @@ static void take(enum sacct_syntax syntax, struct cursor text, int64_t *figure)
         *figure = number;
 }
 
-void slurm_request_complete(struct slurm_request *request)
+void slurm_request_complete(struct slurm_request *request, int64_t job)
 {
-    if (slurm_variable("NODEID") != 0 || slurm_variable("JOB_ID") <= 0)
+    /* In a heterogeneous step, the variables are of all its parts together. */
+    if ((slurm_variable("NODEID") != 0 && !text_of("HET_SIZE")) || slurm_variable("JOB_ID") <= 0)
         return;
+    /* A cgroup may name the job by its SLUID. */
+    g_autofree char *id = g_strdup_printf("%" PRId64, job > UINT32_MAX ? slurm_variable("JOB_ID") : job);
     g_autofree char *answer = slurm_call_text(
         (const char *[]){"squeue", "--noheader", "--noconvert",
-                         "--Format=JobID:|,TimeLimit:|,tres-alloc:", "--jobs", text_of("JOB_ID"), NULL},
+                         "--Format=JobID:|,TimeLimit:|,NodeList:|,tres-alloc:", "--jobs", id, NULL},
         PATIENCE_S, NULL);
     /* The id of an array or a heterogeneous job lists all its parts. */
     for (struct cursor lines = cursor_of(answer ? answer : ""), value; !cursor_done(lines);) {
         struct cursor line = cursor_until(&lines, '\n');
-        if (!cursor_literal(&line, text_of("JOB_ID")) || !cursor_char(&line, '|'))
+        if (!cursor_literal(&line, id) || !cursor_char(&line, '|'))
             continue;
         take(SYNTAX_CLOCK, cursor_until(&line, '|'), &request->limit_ms);
+        struct cursor nodes = cursor_until(&line, '|');
+        g_autofree char *node_list = g_strndup(nodes.at, cursor_left(nodes));
+        request->node_list = g_intern_string(node_list);
+        if (tres_find(line, "cpu", &value))
+            take(SYNTAX_NATURAL, value, &request->cpus);
         if (tres_find(line, "mem", &value))
             take(SYNTAX_SIZE, value, &request->kib);
         request->gpus = first_known(tres_gpus(line), request->gpus);
@@ -95,7 +106,8 @@ void slurm_request_describe(const struct slurm_request *request, struct record *
     record_set(record, METRIC_GPUS, request->gpus);
     record_set(record, METRIC_TIME_LIMIT_MS, request->limit_ms);
     record_set(record, METRIC_TASKS, slurm_variable("NTASKS"));
-    record_set_text(record, METRIC_NODE_LIST, text_of("JOB_NODELIST"));
+    record_set_text(record, METRIC_NODE_LIST, request->node_list);
     record_set_text(record, METRIC_PARTITION, text_of("JOB_PARTITION"));
-    record_set_text(record, METRIC_JOB_NAME, text_of("JOB_NAME"));
+    record_set_text(record, METRIC_JOB_NAME,
+                    g_strcmp0(text_of("JOB_NAME"), "jobsight") == 0 ? NULL : text_of("JOB_NAME"));
 }

@@ -91,7 +91,8 @@ static void append_report(GString *text, const struct request *outer, int64_t jo
     struct request request = *outer;
     request.verb = &verb_job;
     request.options = options;
-    request.now_ms = time_now();
+    /* No more samples will come, though samplers that were killed have not said so. */
+    request.now_ms = time_now() + HOUR_MS;
     request.warner = warner;
     request.sink = &(struct sink){.context = text, .report = append_job, .array = append_array};
     g_autoptr(GError) error = NULL;
@@ -101,12 +102,13 @@ static void append_report(GString *text, const struct request *outer, int64_t jo
         warn_user(warner, "there is no report: %s", error->message);
 }
 
-char *step_report(const struct recording_plan *plan, const struct warner *warner)
+char *step_report(const struct recording_plan *plan, bool has_succeeded, const struct warner *warner)
 {
     GString *text = g_string_new(NULL);
     g_autoptr(GArray) jobs = take_marks(plan);
-    if (!jobs && plan->part == RUN_OF_LAUNCHER)
-        warn_user(warner, "no rank was recorded. If any ran, its node must see both jobsight and %s",
+    /* A launcher that fails says why itself. */
+    if (!jobs && plan->part == RUN_OF_LAUNCHER && has_succeeded)
+        warn_user(warner, "no rank was recorded. Its node must see both jobsight and %s",
                   request_store(plan->request));
     for (guint i = 0; jobs && i < jobs->len; i++)
         append_report(text, plan->request, g_array_index(jobs, int64_t, i), warner);

@@ -15,4 +15,4 @@ char *step_of_own_task(int64_t *ranks);
 int64_t step_mark(const struct recording_plan *plan, int64_t ended_ranks);
 /* Removes the marks. Of several that try at once, one gets the report and the others an empty text. The
  * caller frees it. */
-char *step_report(const struct recording_plan *plan, const struct warner *warner);
+char *step_report(const struct recording_plan *plan, bool has_succeeded, const struct warner *warner);
