@@ -5,6 +5,9 @@ MAKEFLAGS += --no-print-directory
 unexport CMD
 run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
 
+# These take minutes, and run only under the sanitizers.
+SLOW_TESTS := test_(gpus|gpu_findings|ranks|slurm|store)$$
+
 .PHONY: all run test fuzz bench bench-agent bench-gpu bench-queries bench-report lint format clean tests-built sanitized-built
 
 all:
@@ -30,7 +33,7 @@ fuzz:
 
 test: tests-built sanitized-built fuzz
 	cd build-sanitized && ctest --output-on-failure
-	cd build && ctest --output-on-failure
+	cd build && ctest --output-on-failure -E '$(SLOW_TESTS)'
 
 bench:
 	@$(MAKE) bench-queries

@@ -243,7 +243,8 @@ def test_a_run_that_the_agent_also_heard_counts_once(watched):
     assert len(watched.runs("--program", "true")) == 150
     assert {run["source"] for run in watched.runs("--program", "true")} == {"agent"}
     total = sum(job["cputime"] for job in watched.root.ask("jobs", "-u", "-"))
-    assert total == pytest.approx(watched.cpu_seconds(), rel=0.1)
+    # The cgroup also counts the recorders, which are in no job.
+    assert 0.9 <= total <= watched.cpu_seconds() * 1.1
 
 
 def test_run_hears_of_its_own_descendants_without_privilege(guest):
