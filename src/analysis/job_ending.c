@@ -11,7 +11,7 @@ struct ending_search {
     const struct job *job;
     struct job_ending found;
     int rank;
-    int64_t time_ms;
+    int64_t time_ms, elapsed_us;
 };
 
 /* A shell or a launcher only passes on what befell another. */
@@ -35,18 +35,23 @@ static bool consider_run(void *context, const struct record_ref *record)
         !job_has_record(search->job, record))
         return true;
     int rank = rank_of(command, status);
-    if (rank > search->rank || (rank > 0 && rank == search->rank && record->time_ms >= search->time_ms)) {
+    /* Of those that ended in one millisecond, the one that ran longest. */
+    int64_t elapsed_us = ref_number(record, METRIC_ELAPSED_US);
+    bool is_later = record->time_ms != search->time_ms ? record->time_ms > search->time_ms
+                                                       : elapsed_us >= search->elapsed_us;
+    if (rank > search->rank || (rank > 0 && rank == search->rank && is_later)) {
         search->found =
             (struct job_ending){analysis_name(search->analysis, command), record->node->short_name, status};
         search->rank = rank;
         search->time_ms = record->time_ms;
+        search->elapsed_us = elapsed_us;
     }
     return true;
 }
 
 struct job_ending job_ending(struct analysis *analysis, const struct job *job)
 {
-    struct ending_search search = {analysis, job, {NULL, NULL, UNKNOWN}, 0, 0};
+    struct ending_search search = {analysis, job, {NULL, NULL, UNKNOWN}, 0, 0, 0};
     for (guint i = 0; !job->is_running && job->sources != 1U << SOURCE_SONAR && i < job->nodes->len; i++) {
         const struct job_node *part = &g_array_index(job->nodes, struct job_node, i);
         struct window window = job_time_on_node(job, part);
