@@ -5,8 +5,8 @@ MAKEFLAGS += --no-print-directory
 unexport CMD
 run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
 
-# These take minutes, and run only under the sanitizers.
-SLOW_TESTS := test_(gpus|gpu_findings|ranks|slurm|store)$$
+# All tests run under the sanitizers, and these on the plain build too.
+PLAIN_TESTS := ^unit/|test_(agent|conformance|findings|import|queries|report|run_accuracy|run_transparency)$$
 
 .PHONY: all run test fuzz bench bench-agent bench-gpu bench-queries bench-report lint format clean tests-built sanitized-built
 
@@ -33,7 +33,7 @@ fuzz:
 
 test: tests-built sanitized-built fuzz
 	cd build-sanitized && ctest --output-on-failure
-	cd build && ctest --output-on-failure -E '$(SLOW_TESTS)'
+	cd build && ctest --output-on-failure -R '$(PLAIN_TESTS)'
 
 bench:
 	@$(MAKE) bench-queries
