@@ -66,6 +66,36 @@ static void survey(const struct surveyor *surveyor, struct process *process, gui
     }
 }
 
+/* By its end or an exec. */
+static bool has_let_go(struct sysroot *root, const struct process *process)
+{
+    struct cursor text;
+    int64_t pages = 0;
+    if (!process_read_file(root, process->now.pid, "statm", &text))
+        return root->live;
+    cursor_until(&text, ' ');
+    return cursor_natural(&text, &pages) &&
+           pages < resident_kib(process) / 2 / (sysconf(_SC_PAGESIZE) / 1024);
+}
+
+/* If one lets go of shared pages meanwhile, those that are read later have its part too, and the survey is
+ * void. */
+static void survey_job(const struct surveyor *surveyor, struct process *const *members, guint count,
+                       int64_t tolerated_kib)
+{
+    g_autofree struct process_share *before = g_new(struct process_share, count);
+    for (guint i = 0; i < count; i++) {
+        before[i] = members[i]->share;
+        survey(surveyor, members[i], count);
+    }
+    int64_t doubled_kib = 0;
+    for (guint i = 0; i < count; i++)
+        if (has_let_go(surveyor->root, members[i]))
+            doubled_kib += MAX(before[i].shared_out_kib, members[i]->share.shared_out_kib);
+    for (guint i = 0; i < count && doubled_kib > tolerated_kib; i++)
+        members[i]->share = before[i];
+}
+
 /* How far its share can have moved since the survey. A page that is copied on writing changes no size, but is
  * a fault. */
 static int64_t churn_kib(const struct process *process, guint members)
@@ -110,8 +140,7 @@ static bool update_job(struct surveyor *surveyor, struct process *const *members
     if (surveyor->left_us < cost_us * (has_changed ? 1 : 2))
         return false;
     int64_t before_us = g_get_monotonic_time();
-    for (guint i = 0; i < count; i++)
-        survey(surveyor, members[i], count);
+    survey_job(surveyor, members, count, sum_kib / TOLERATED_CHURN_SHARE);
     surveyor->left_us -= g_get_monotonic_time() - before_us;
     return true;
 }

@@ -13,6 +13,16 @@ from harness import PROCESS_SAMPLE, wait_until
 TINY_COMMANDS = "i=0; while [ $i -lt 2000 ]; do /bin/true; i=$((i + 1)); done"
 # A recorder that finds sampling slow backs off, and could miss the second in which memory is held.
 OFTEN = ("--interval", "100ms")
+# The end of each brings on a survey, during which the next one ends.
+ENDING_WORKERS = """
+import os, time
+held = b"x" * 300_000_000
+for index in range(8):
+    if os.fork() == 0:
+        time.sleep(0.2 + 0.021 * index)
+        os._exit(0)
+time.sleep(0.5)
+"""
 ODD_NAME = b"a) R (b\n\x1b[\xff\xc3"
 
 
@@ -54,6 +64,12 @@ def test_the_memory_of_processes_adds_up(me):
 ], ids=["forked workers", "vfork", "one shared segment", "a segment each"])
 def test_memory_that_processes_share_counts_once(me, steps):
     assert record(me, *steps, options=OFTEN)["memory_peak_bytes"] == pytest.approx(300e6, rel=0.05)
+
+
+def test_workers_that_end_during_a_survey_are_not_counted_twice(me):
+    (me.home / "ending.py").write_text(ENDING_WORKERS)
+    me.jobsight("run", "--interval", "10ms", "--", "python3", "-S", "ending.py")
+    assert 300e6 < me.ask("job")["memory_peak_bytes"] < 330e6
 
 
 def test_memory_after_the_first_thread_has_left(me):
