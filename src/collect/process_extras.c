@@ -80,7 +80,8 @@ static int64_t count_runnable(struct sysroot *root, const struct process *proces
 
 int64_t process_runnable_threads(const struct process *process)
 {
-    if (process->now.threads <= 1 || !process->is_fresh)
+    /* One that has not run since it was last read is asleep, or still waits for a CPU as it did. */
+    if (process->now.threads <= 1 || (!process->is_fresh && (process->now.state != 'R' || !process->extras)))
         return process->now.state == 'R';
     return process->extras ? process->extras->runnable_threads : UNKNOWN;
 }
