@@ -8,7 +8,7 @@ run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
 # All tests run under the sanitizers, and these on the plain build too.
 PLAIN_TESTS := ^unit/|test_(agent|conformance|findings|import|queries|report|run_accuracy|run_transparency)$$
 
-.PHONY: all run test fuzz bench bench-agent bench-gpu bench-queries bench-report lint format clean tests-built sanitized-built
+.PHONY: all run test fuzz bench bench-agent bench-gpu bench-queries bench-report bench-software lint format clean tests-built sanitized-built
 
 all:
 	@scripts/build build
@@ -32,18 +32,23 @@ fuzz:
 	cd build-fuzz && ctest --output-on-failure
 
 test: tests-built sanitized-built fuzz
-	cd build-sanitized && ctest --output-on-failure
-	cd build && ctest --output-on-failure -R '$(PLAIN_TESTS)'
+	cd build-sanitized && ctest -j2 --output-on-failure
+	cd build && ctest -j2 --output-on-failure -R '$(PLAIN_TESTS)'
 
 bench:
 	@$(MAKE) bench-queries
 	@$(MAKE) bench-report
 	@$(MAKE) bench-agent
+	@$(MAKE) bench-software
 	@$(MAKE) bench-gpu
 
 bench-report: all
 	@scripts/install-dependencies bench
 	@python3 -B bench/report.py
+
+bench-software: tests-built
+	@scripts/install-dependencies bench
+	@python3 -B bench/software.py
 
 bench-gpu: all
 	@python3 -B bench/gpu.py
@@ -62,7 +67,7 @@ lint: tests-built
 	@scripts/lint
 
 format:
-	clang-format -i $$(find src tests -name '*.[ch]')
+	clang-format -i $$(find src tests hooks -name '*.[ch]')
 
 clean:
 	rm -rf build build-sanitized build-fuzz

@@ -17,6 +17,8 @@ add_executable(simulate ${simulator_sources})
 
 add_executable(dump-store programs/dump_store.c)
 target_link_libraries(dump-store PRIVATE store)
+add_executable(software-year programs/software_year.c)
+target_link_libraries(software-year PRIVATE inbox software)
 
 # Other builds only compile the fuzz targets.
 add_library(fuzz OBJECT fuzz/fuzz.c)
@@ -47,10 +49,20 @@ foreach(source ${unit_tests})
   add_test(NAME unit/${name} COMMAND ${name})
 endforeach()
 
+# Two tests run at a time. Those that compare CPU times need the machine to themselves. Of the rest, only those that
+# read made-up data may run beside another, since agents share an address and real jobs need a free core.
+set(alone "test_(findings|gpu_findings|real_gpu|report|run_accuracy|slurm)$")
+set(made_up "test_(accounting|conformance|docs|fit|import|launcher_words|queries|rules|same_answers|sonalyze_bugs|store|verbs|xalt)$")
+
 find_program(PYTEST NAMES pytest-3 pytest)
 foreach(source ${end_to_end_tests})
   get_filename_component(name ${source} NAME_WE)
   add_test(NAME e2e/${name} COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${source})
   set_tests_properties(e2e/${name} PROPERTIES
     ENVIRONMENT "JOBSIGHT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1" TIMEOUT 600)
+  if(name MATCHES "${alone}")
+    set_tests_properties(e2e/${name} PROPERTIES RUN_SERIAL ON)
+  elseif(NOT name MATCHES "${made_up}")
+    set_tests_properties(e2e/${name} PROPERTIES RESOURCE_LOCK real-jobs)
+  endif()
 endforeach()

@@ -3,4 +3,4 @@
 
 #include "query/verb.h"
 
-extern const struct verb verb_check, verb_compact, verb_import, verb_run_command, verb_slurm;
+extern const struct verb verb_check, verb_compact, verb_import, verb_inspect, verb_run_command, verb_slurm;

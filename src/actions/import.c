@@ -1,4 +1,4 @@
-/* jobsight import: Sonar's and LDMS's logs into the store. */
+/* jobsight import: Sonar's, LDMS's and XALT's logs into the store. */
 #include "actions/actions.h"
 
 #include "analysis/summarise.h"
@@ -116,13 +116,34 @@ static void warn_below_bar(void *context, const char *message)
     warn_user(import->request->warner, "%s", message);
 }
 
+static void say_xalt_counts(const struct request *request, const struct log_counts *counts)
+{
+    if (counts->xalt_records > 0)
+        request_say(request, "Imported %zu record%s of XALT's, which 'jobsight software' counts.",
+                    counts->xalt_records, text_plural(counts->xalt_records));
+    if (counts->module_maps > 0)
+        request_say(request, "Imported %zu reverse map%s of modules.", counts->module_maps,
+                    text_plural(counts->module_maps));
+    if (counts->weightless_runs > 0)
+        warn_user(request->warner,
+                  "runs that count only once, since XALT rounded their probability to 0: %zu",
+                  counts->weightless_runs);
+    if (counts->timeless_packages > 0)
+        warn_user(request->warner,
+                  "pkg records that are left out, since neither their file's name nor a run in that file "
+                  "tells their day: %zu",
+                  counts->timeless_packages);
+}
+
 static void say_counts(const struct import *import, const struct log_batch *batch)
 {
     const struct log_counts *counts = &batch->counts;
     if (counts->task_messages > 0)
         request_say(import->request, "Imported %zu task message%s of LDMS's, which 'jobsight runs' lists.",
                     counts->task_messages, text_plural(counts->task_messages));
-    if (counts->task_messages == 0 || counts->process_samples + counts->node_descriptions > 0)
+    say_xalt_counts(import->request, counts);
+    if (counts->task_messages + counts->xalt_records + counts->module_maps == 0 ||
+        counts->process_samples + counts->node_descriptions > 0)
         request_say(
             import->request, "Imported %zu process sample%s and %zu node description%s from %zu file%s.",
             counts->process_samples, text_plural(counts->process_samples), counts->node_descriptions,
@@ -178,6 +199,7 @@ static bool run_import(const struct request *request, GError **error)
     struct log_batch batch = {.forced_cluster = cluster,
                               .default_cluster = request->settings->cluster,
                               .default_node = options_text(request->options, "host"),
+                              .settings = request->settings,
                               .warner = &import.warner,
                               .context = &import,
                               .take = store_file,
@@ -191,7 +213,7 @@ static bool run_import(const struct request *request, GError **error)
     if (!stored)
         return false;
     if (batch.files_read + batch.files_failed + import.files_unchanged == 0)
-        return fail(error, "found none of Sonar's logs there");
+        return fail(error, "found none of Sonar's, LDMS's or XALT's logs there");
     say_counts(&import, &batch);
     return batch.files_failed == 0 || fail(error, "%zu file%s could not be imported whole",
                                            batch.files_failed, text_plural(batch.files_failed));
@@ -200,7 +222,7 @@ static bool run_import(const struct request *request, GError **error)
 const struct verb verb_import = {
     .name = "import",
     .operands = "PATH...",
-    .summary = "Read Sonar's and LDMS's logs into the store",
+    .summary = "Read Sonar's, LDMS's and XALT's logs into the store",
     .options = (const struct option_spec *const[]){import_options, common_options, NULL},
     .privacy = PRIVACY_OWNER,
     .run = run_import,

@@ -2,6 +2,7 @@
 
 #include "agent/setup.h"
 #include "base/text.h"
+#include "collect/node.h"
 
 #include <inttypes.h>
 #include <linux/capability.h>
@@ -144,6 +145,21 @@ static void check_devices(const struct check *check)
                                 : "Load intel_rapl_msr, if the processor has RAPL");
 }
 
+static void check_software(const struct check *check)
+{
+    g_autofree char *node = node_name(check->root);
+    struct notes *notes = check->root->live ? notes_open(check->setup) : NULL;
+    say(check, "Software", policy_takes_census(&check->setup->policy, node),
+        "Programs, libraries and packages", "Set record = yes in [software], and see to its hosts");
+    say(check, "Private files",
+        has_capability(check->root, CAP_SETUID) && has_capability(check->root, CAP_SETGID),
+        "Binaries that only their users may read", "Give it CAP_SETUID and CAP_SETGID");
+    say(check, "Hooks", notes != NULL, "Notes of imports, execs and links",
+        check->setup->settings.notes ? "Another agent has their address; one is enough"
+                                     : "Set hooks = yes in [software]");
+    notes_free(notes);
+}
+
 static void check_settings(const struct check *check)
 {
     const struct settings *settings = &check->setup->settings;
@@ -195,6 +211,7 @@ bool check_node(const struct options *options, struct sysroot *root, const struc
     check_events(&check, options_text(options, "cgroup"));
     check_cgroups(&check);
     check_devices(&check);
+    check_software(&check);
     check_settings(&check);
     check_store(&check);
     return true;

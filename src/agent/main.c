@@ -2,6 +2,7 @@
 #include "agent/check.h"
 #include "agent/watch.h"
 #include "base/text.h"
+#include "collect/census/reader.h"
 #include "collect/cgroup.h"
 
 #include <stdio.h>
@@ -78,6 +79,8 @@ static bool run_agent(char **words, GError **error)
 
 int main(int argc, char **argv)
 {
+    if (argc > 0 && strcmp(argv[0], READER_NAME) == 0)
+        reader_main(argv + 1);
     g_autoptr(GError) error = NULL;
     if (run_agent(argv + (argc > 0), &error))
         return 0;

@@ -73,3 +73,18 @@ struct event_sources event_sources_open(const struct setup *setup, const char *c
     }
     return sources;
 }
+
+struct notes *notes_open(const struct setup *setup)
+{
+    GArray *listeners = g_array_new(FALSE, FALSE, sizeof(int));
+    const GArray *uids = setup->only_uids;
+    for (guint i = 0; setup->settings.software && setup->settings.notes && i < MAX(1, uids->len); i++) {
+        g_autofree char *address =
+            uids->len ? g_strdup_printf(NOTE_AGENT_ADDRESS "-%" PRId64, g_array_index(uids, int64_t, i))
+                      : g_strdup(NOTE_AGENT_ADDRESS);
+        int fd = notes_bind(address);
+        if (fd >= 0)
+            g_array_append_val(listeners, fd);
+    }
+    return notes_new(listeners);
+}

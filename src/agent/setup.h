@@ -31,3 +31,5 @@ struct event_sources {
 /* Opens those that can be used. cgroup may be NULL. */
 struct event_sources event_sources_open(const struct setup *setup, const char *cgroup, GError **band_error,
                                         GError **exits_error);
+/* NULL if hooks are turned off, or another program listens for them. */
+struct notes *notes_open(const struct setup *setup);

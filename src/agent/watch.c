@@ -125,6 +125,14 @@ static void listen_for_events(struct watch *watch)
     process_table_listen(sampler_processes(watch->sampler), sources.band, sources.exits);
 }
 
+static void listen_for_notes(struct watch *watch)
+{
+    struct process_table *processes = sampler_processes(watch->sampler);
+    process_table_take_notes(processes, NULL);
+    if (watch->root->live)
+        process_table_take_notes(processes, notes_open(watch->setup));
+}
+
 static void reload(struct watch *watch)
 {
     g_autoptr(GError) error = NULL;
@@ -139,6 +147,8 @@ static void reload(struct watch *watch)
     spool_set_cap(watch->spool, setup->settings.inbox_bytes);
     if (setup->settings.events != old->settings.events || setup->settings.tcp != old->settings.tcp)
         listen_for_events(watch);
+    if (setup->settings.notes != old->settings.notes || setup->settings.software != old->settings.software)
+        listen_for_notes(watch);
     if (setup->interval_ms != old->interval_ms)
         schedule(watch);
     bool needs_restart =
@@ -162,8 +172,9 @@ static void step(struct watch *watch)
         else if (site_metrics_is_done(watch->metrics))
             take_site_metrics(watch);
     }
-    g_autoptr(Block) runs = sampler_drain(watch->sampler);
-    write_block(watch, runs);
+    g_autoptr(GPtrArray) blocks = sampler_drain(watch->sampler);
+    for (guint i = 0; i < blocks->len; i++)
+        write_block(watch, blocks->pdata[i]);
     if (!watch->is_stopping && time_monotonic() >= watch->due_ms)
         take_regular_sample(watch, watch->setup->interval_ms);
     else if (watch->is_stopping || process_table_is_crowded(processes))
@@ -210,8 +221,10 @@ static bool begin(struct watch *watch, GError **error)
 static bool run(struct watch *watch, GError **error)
 {
     bool is_once = options_flag(watch->options, "once");
-    if (!is_once)
+    if (!is_once) {
         listen_for_events(watch);
+        listen_for_notes(watch);
+    }
     take_regular_sample(watch, is_once ? UNKNOWN : watch->setup->interval_ms);
     while (!is_once && !watch->is_stopping)
         step(watch);

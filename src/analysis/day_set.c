@@ -100,7 +100,7 @@ struct day_set *day_set_spread(const struct day_set *set, int64_t shift_ms)
 static struct day_set *with_loose_days(struct catalog *catalog, GArray *days, GError *failure)
 {
     catalog_note_failure(catalog, failure);
-    catalog_list_loose_days(catalog, days);
+    catalog_list_loose_days(catalog, 1U << TOPIC_SAMPLES | 1U << TOPIC_RUNS, days);
     struct day_set *set = day_set_new();
     day_set_add_all(set, days);
     return set;

@@ -248,7 +248,10 @@ void runs_find(struct analysis *analysis, const struct run_search *search)
                                 MIN(analysis->window.to_ms + 2 * HOUR_MS, TIME_MAX_MS)};
         struct window indexed = days ? day_set_bounds(days, node->short_name) : ALL_TIME;
         window = (struct window){MAX(window.from_ms, indexed.from_ms), MIN(window.to_ms, indexed.to_ms)};
-        if (!filter_takes_node(search->filter, node) || window.from_ms > window.to_ms)
+        window.from_ms =
+            search->recorded_since ? search->recorded_since(search->context, node) : window.from_ms;
+        if (!filter_takes_node(search->filter, node) || (search->filter->hosts && !*node->name) ||
+            window.from_ms > window.to_ms)
             continue;
         g_autoptr(GPtrArray) runs = g_ptr_array_new();
         g_autoptr(GHashTable) by_id = g_hash_table_new(NULL, NULL);

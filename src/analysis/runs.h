@@ -28,6 +28,8 @@ struct run_search {
     bool is_tree; /* each process then comes right after its parent */
     void (*take)(void *context, const struct run *run);
     void *context;
+    /* If it is set, only what a node has recorded since then is read. */
+    int64_t (*recorded_since)(void *context, const struct node *node);
 };
 
 /* Those that overlap the window, node by node, and by their starts within each batch of 100,000. */

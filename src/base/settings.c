@@ -1,5 +1,6 @@
 #include "base/settings.h"
 
+#include "base/hostlist.h"
 #include "base/text.h"
 #include "base/times.h"
 
@@ -84,6 +85,24 @@ static bool set_words(void *list, const char *value, GError **error)
     return split_into(list, value, ",; \t");
 }
 
+/* Patterns such as "c[1,3-5]", which have commas of their own. */
+static bool set_hosts(void *list, const char *value, GError **error)
+{
+    g_autoptr(GPtrArray) hosts = g_ptr_array_new_with_free_func(g_free);
+    g_auto(GStrv) words = NULL;
+    split_into(&words, value, "; \t");
+    for (char **word = words; *word; word++) {
+        if (g_str_has_suffix(*word, ","))
+            (*word)[strlen(*word) - 1] = '\0';
+        if (**word && !hostlist_expand(*word, hosts, error))
+            return false;
+    }
+    g_ptr_array_add(hosts, NULL);
+    g_strfreev(*(char ***)list);
+    *(char ***)list = g_strdupv((char **)hosts->pdata);
+    return true;
+}
+
 static bool set_percent(void *field, const char *value, GError **error)
 {
     struct cursor text = cursor_of(value);
@@ -114,6 +133,29 @@ static bool set_metrics(void *field, const char *value, GError **error)
         if (!bits && g_ascii_strcasecmp(*word, "none") != 0)
             return fail(error, "there is no metric '%s'%s", *word, hint);
         *(unsigned *)field |= bits;
+    }
+    return true;
+}
+
+/* Pairs of a duration and a chance, such as "0s 1%, 30m 0.5". */
+static bool set_sampling(void *field, const char *value, GError **error)
+{
+    struct sampling_rule *rule = field;
+    g_auto(GStrv) words = NULL;
+    split_into(&words, value, ",;:=[] \t");
+    *rule = (struct sampling_rule){0};
+    for (char **word = words; *word; word += 2, rule->count++) {
+        struct cursor chance = cursor_of(word[1] ? word[1] : "");
+        int64_t from_ms = 0, micro = 0;
+        bool is_pair = duration_parse(cursor_of(*word), &from_ms) && cursor_micro(&chance, &micro);
+        micro /= cursor_char(&chance, '%') ? 100 : 1;
+        if (!is_pair || !cursor_done(chance) || micro > MICRO)
+            return fail(error, "'%s' is not pairs of a duration and a chance, like 0s 1%%, 30m 100%%", value);
+        if (rule->count == G_N_ELEMENTS(rule->steps) ||
+            (rule->count > 0 && from_ms <= rule->steps[rule->count - 1].from_ms))
+            return fail(error, "the durations must rise, and be at most %zu", G_N_ELEMENTS(rule->steps));
+        rule->steps[rule->count].from_ms = from_ms;
+        rule->steps[rule->count].chance_micro = micro;
     }
     return true;
 }
@@ -152,6 +194,19 @@ static const struct setting {
     {"processes", "sum-programs", AT(summed_programs), set_names, ""},
     {"processes", "sensitive-programs", AT(sensitive_programs), set_names, ""},
     {"processes", "sensitive-users", AT(sensitive_users), set_names, ""},
+    {"processes", "sample-serial", AT(serial_sampling), set_sampling, ""},
+    {"processes", "sample-mpi", AT(mpi_sampling), set_sampling, ""},
+    {"processes", "always-tasks", AT(always_tasks), set_natural, "0"},
+    {"software", "record", AT(software), set_flag, "yes"},
+    {"software", "hooks", AT(notes), set_flag, "yes"},
+    {"software", "hosts", AT(software_hosts), set_hosts, ""},
+    {"software", "skip-hosts", AT(skipped_hosts), set_hosts, ""},
+    {"software", "programs", AT(software_programs), set_names, ""},
+    {"software", "skip-programs", AT(skipped_programs), set_names, ""},
+    {"software", "packages", AT(packages), set_names, ""},
+    {"software", "skip-packages", AT(skipped_packages), set_names, ""},
+    {"software", "function-libraries", AT(function_libraries), set_names, ""},
+    {"software", "reverse-map", AT(reverse_maps), set_names, ""},
     {"devices", "gpus", AT(gpus), set_flag, "yes"},
     {"devices", "nvml", AT(nvml_library), set_text, ""},
     {"devices", "gpu-timeout", AT(gpu_timeout_ms), set_duration, "30s"},
@@ -257,7 +312,8 @@ void settings_clear(struct settings *settings)
         gpointer *field = G_STRUCT_MEMBER_P(settings, known_settings[i].offset);
         if (known_settings[i].set == set_text)
             g_free(*field);
-        else if (known_settings[i].set == set_names || known_settings[i].set == set_words)
+        else if (known_settings[i].set == set_names || known_settings[i].set == set_words ||
+                 known_settings[i].set == set_hosts)
             g_strfreev((char **)*field);
     }
     *settings = (struct settings){0};

@@ -25,6 +25,14 @@ enum process_metric {
     WANTS_SYSTEM_CALL = 256,
 };
 
+/* The chance that a run has a record of its own, by its duration. With no steps it is certain. */
+struct sampling_rule {
+    size_t count;
+    struct {
+        int64_t from_ms, chance_micro;
+    } steps[16];
+};
+
 /* docs/settings.md says what each means. */
 struct settings {
     char *store;   /* [store] path, unless JOBSIGHT_STORE is set; never NULL */
@@ -55,7 +63,17 @@ struct settings {
     char **summed_programs;
     char **sensitive_programs;
     char **sensitive_users;
+    struct sampling_rule serial_sampling, mpi_sampling;
+    int64_t always_tasks;
     struct detail_settings arguments, environment, files;
+    /* [software] */
+    bool software;
+    bool notes;
+    char **software_hosts, **skipped_hosts;
+    char **software_programs, **skipped_programs;
+    char **packages, **skipped_packages;
+    char **function_libraries;
+    char **reverse_maps;
     /* [devices] */
     bool gpus;
     char *nvml_library;

@@ -196,3 +196,30 @@ void text_append_wrapped(GString *out, const char *text, size_t column, size_t i
     }
     g_string_append_c(out, '\n');
 }
+
+struct cursor path_undeleted(const char *path)
+{
+    return cursor_over(path,
+                       strlen(path) - (g_str_has_suffix(path, DELETED_MARK) ? strlen(DELETED_MARK) : 0));
+}
+
+bool path_matches(const char *path, char *const *patterns)
+{
+    struct cursor whole = path_undeleted(path);
+    const char *slash = memrchr(whole.at, '/', cursor_left(whole));
+    for (struct cursor name = {slash ? slash + 1 : whole.at, whole.end}; *patterns; patterns++)
+        if (g_str_has_suffix(*patterns, "/")
+                ? g_str_has_prefix(path, *patterns)
+                : text_matches(cursor_of(*patterns), strchr(*patterns, '/') ? whole : name))
+            return true;
+    return false;
+}
+
+const char *pattern_after_fixed_path(const char *pattern)
+{
+    const char *star = strchr(pattern, '*'), *end = pattern + strlen(pattern);
+    const char *rest = *pattern != '/' ? NULL
+                       : star          ? memrchr(pattern, '/', (size_t)(star - pattern))
+                                       : end - (end[-1] == '/');
+    return rest == pattern ? NULL : rest;
+}

@@ -47,6 +47,15 @@ bool words_contain(const char *words, const char *word);
 /* "*" stands for any bytes. Unlike GLib's patterns, neither need be UTF-8. */
 bool text_matches(struct cursor pattern, struct cursor text);
 
+/* What the kernel puts after the path of a file that is unlinked. */
+#define DELETED_MARK " (deleted)"
+/* The path without that. */
+struct cursor path_undeleted(const char *path);
+/* A pattern without a slash is for the file's name, and one that ends in a slash takes all below it. */
+bool path_matches(const char *path, char *const *patterns);
+/* Where the part of such a pattern ends in which links can be resolved. NULL if it has none. */
+const char *pattern_after_fixed_path(const char *pattern);
+
 /* A set of interned strings, kept in bytewise order. */
 void names_add(GPtrArray *names, const char *interned);
 char *names_join(const GPtrArray *names);

@@ -4,12 +4,12 @@
 #include "base/text.h"
 
 static const struct verb *const verbs[] = {
-    &verb_run_command, &verb_job,     &verb_jobs,     &verb_compare,  &verb_fit,     &verb_rules,
-    &verb_profile,     &verb_runs,    &verb_sacct,    &verb_load,     &verb_uptime,  &verb_top,
-    &verb_gpu,         &verb_devices, &verb_nodeprof, &verb_diskprof, &verb_metrics, &verb_agents,
-    &verb_node,        &verb_card,    &verb_config,   &verb_cluster,  &verb_queue,   &verb_snode,
-    &verb_spart,       &verb_parse,   &verb_metadata, &verb_import,   &verb_slurm,   &verb_compact,
-    &verb_check,
+    &verb_run_command, &verb_job,     &verb_jobs,     &verb_compare, &verb_fit,     &verb_rules,
+    &verb_profile,     &verb_runs,    &verb_software, &verb_builds,  &verb_inspect, &verb_sacct,
+    &verb_load,        &verb_uptime,  &verb_top,      &verb_gpu,     &verb_devices, &verb_nodeprof,
+    &verb_diskprof,    &verb_metrics, &verb_agents,   &verb_node,    &verb_card,    &verb_config,
+    &verb_cluster,     &verb_queue,   &verb_snode,    &verb_spart,   &verb_parse,   &verb_metadata,
+    &verb_import,      &verb_slurm,   &verb_compact,  &verb_check,
 };
 
 /* sonalyze's, which this program does not have. */

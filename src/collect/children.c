@@ -35,13 +35,18 @@ bool child_reap(pid_t child)
     return !child_is_ours(child);
 }
 
-pid_t child_start(GArray *given_up, int kept_fd)
+guint children_reap(GArray *given_up)
 {
-    own_children = own_children ? own_children : g_hash_table_new(NULL, NULL);
     for (guint i = given_up->len; i-- > 0;)
         if (child_reap(g_array_index(given_up, pid_t, i)))
             g_array_remove_index_fast(given_up, i);
-    pid_t child = given_up->len < MOST_STUCK ? fork() : -1;
+    return given_up->len;
+}
+
+pid_t child_start(GArray *given_up, int kept_fd)
+{
+    own_children = own_children ? own_children : g_hash_table_new(NULL, NULL);
+    pid_t child = children_reap(given_up) < MOST_STUCK ? fork() : -1;
     if (child >= 0)
         setpgid(child, child);
     if (child > 0)

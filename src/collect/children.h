@@ -17,6 +17,8 @@ bool child_is_ours(pid_t child);
 bool children_are_started(void);
 /* Waits for one of those, if it has ended. True if it is gone. */
 bool child_reap(pid_t child);
+/* The same for those that were given up. Returns how many are left. */
+guint children_reap(GArray *given_up);
 void child_drop_capabilities(void);
 /* If we are root. A failure ends the child. */
 void child_become(uid_t uid, gid_t gid);

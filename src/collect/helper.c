@@ -1,6 +1,7 @@
 #include "collect/helper.h"
 
 #include "base/files.h"
+#include "base/times.h"
 #include "collect/children.h"
 
 #include <poll.h>
@@ -22,6 +23,7 @@ struct helper {
     int fd;
     GArray *given_up;
     GByteArray *answer;
+    char **program; /* may be NULL */
 };
 
 struct helper *helper_new(helper_task *task, void *context, bool has_own_process)
@@ -33,7 +35,8 @@ struct helper *helper_new(helper_task *task, void *context, bool has_own_process
                               0,
                               -1,
                               g_array_new(FALSE, FALSE, sizeof(pid_t)),
-                              g_byte_array_sized_new(256)};
+                              g_byte_array_sized_new(256),
+                              NULL};
     return helper;
 }
 
@@ -46,28 +49,44 @@ void helper_give_up(struct helper *helper)
     helper->pid = 0;
 }
 
+bool helper_has_no_process(struct helper *helper)
+{
+    return children_reap(helper->given_up) == 0 && !helper->pid;
+}
+
+void helper_set_program(struct helper *helper, char *const *words)
+{
+    g_strfreev(helper->program);
+    helper->program = g_strdupv((char **)words);
+}
+
 void helper_free(struct helper *helper)
 {
     if (!helper)
         return;
     helper_give_up(helper);
+    /* One that outlived us would be left to init, which a container may lack. */
+    for (int64_t until_ms = time_monotonic() + PATIENCE_MS;
+         !helper_has_no_process(helper) && time_monotonic() < until_ms;)
+        g_usleep(200);
     g_array_unref(helper->given_up);
     g_byte_array_unref(helper->answer);
+    g_strfreev(helper->program);
     g_free(helper);
 }
 
 /* An answer is its length, or -1, and then its bytes. */
-static G_GNUC_NORETURN void serve(struct helper *helper, int fd)
+void helper_serve(helper_task *task, void *context, int fd)
 {
+    GByteArray *answer = g_byte_array_new();
     prctl(PR_SET_NAME, "jobsight-helper");
     for (struct question question; recv(fd, &question, sizeof question, MSG_WAITALL) == sizeof question;) {
         g_autofree void *data = g_malloc(question.length);
         if (question.length > 0 && recv(fd, data, question.length, MSG_WAITALL) != (ssize_t)question.length)
             break;
         question.data = data;
-        GByteArray *answer = g_byte_array_set_size(helper->answer, sizeof(int32_t));
-        bool is_answered =
-            helper->task(helper->context, &question, answer) && answer->len <= MOST_ANSWER_BYTES;
+        g_byte_array_set_size(answer, sizeof(int32_t));
+        bool is_answered = task(context, &question, answer) && answer->len <= MOST_ANSWER_BYTES;
         int32_t length = is_answered ? (int32_t)(answer->len - sizeof length) : -1;
         memcpy(answer->data, &length, sizeof length);
         if (!write_all(fd, answer->data, is_answered ? answer->len : sizeof length))
@@ -82,8 +101,13 @@ static bool start(struct helper *helper)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
     pid_t child = child_start(helper->given_up, ends[1]);
+    if (child == 0 && helper->program) {
+        dup2(ends[1], STDIN_FILENO);
+        execv("/proc/self/exe", helper->program);
+        _exit(1);
+    }
     if (child == 0)
-        serve(helper, ends[1]);
+        helper_serve(helper->task, helper->context, ends[1]);
     close(ends[1]);
     if (child < 0) {
         close(ends[0]);

@@ -28,6 +28,10 @@ struct helper *helper_new(helper_task *task, void *context, bool has_own_process
 /* Starts it now. A fork keeps a copy of our memory, so one made before that has grown is smaller. */
 void helper_start(struct helper *helper);
 void helper_free(struct helper *helper);
+/* From now on its process is this program started afresh with these words, which keeps none of our memory. */
+void helper_set_program(struct helper *helper, char *const *words);
+/* What such a program calls, with its standard input. */
+G_GNUC_NORETURN void helper_serve(helper_task *task, void *context, int fd);
 
 enum helper_outcome {
     HELPER_ANSWERED, /* the answer lasts until the next call */
@@ -43,3 +47,5 @@ bool helper_send(struct helper *helper, const struct question *question);
 enum helper_outcome helper_await(struct helper *helper, int wait_ms, struct cursor *answer);
 /* The next question goes to a new process. */
 void helper_give_up(struct helper *helper);
+/* Whether all of its processes have ended, and are waited for. */
+bool helper_has_no_process(struct helper *helper);

@@ -1,5 +1,6 @@
 #include "collect/policy.h"
 
+#include "base/hostlist.h"
 #include "base/text.h"
 #include "collect/helper.h"
 #include "model/metric.h"
@@ -38,11 +39,9 @@ static char **with_links_resolved(char **patterns, struct helper *helper, const 
 {
     GPtrArray *all = g_ptr_array_new();
     for (; *patterns; patterns++) {
-        const char *star = strchr(*patterns, '*'), *end = *patterns + strlen(*patterns);
-        const char *rest =
-            star ? memrchr(*patterns, '/', (size_t)(star - *patterns)) : end - (end[-1] == '/');
+        const char *rest = pattern_after_fixed_path(*patterns);
         g_ptr_array_add(all, g_strdup(*patterns));
-        if (**patterns != '/' || rest == *patterns)
+        if (!rest)
             continue;
         g_autofree char *path = g_strndup(*patterns, (size_t)(rest - *patterns));
         struct question question = question_about(0, 0, path);
@@ -69,7 +68,9 @@ bool policy_init(struct policy *policy, const struct settings *settings, const G
                               g_array_new(FALSE, FALSE, sizeof(int64_t)),
                               with_links_resolved(settings->short_programs, helper, warner),
                               with_links_resolved(settings->summed_programs, helper, warner),
-                              with_links_resolved(settings->sensitive_programs, helper, warner)};
+                              with_links_resolved(settings->sensitive_programs, helper, warner),
+                              with_links_resolved(settings->software_programs, helper, warner),
+                              with_links_resolved(settings->skipped_programs, helper, warner)};
     helper_free(helper);
     return look_up_all(settings->excluded_users, users, policy->excluded_uids, warner, error) &&
            look_up_all(settings->sensitive_users, users, policy->sensitive_uids, warner, error);
@@ -82,6 +83,8 @@ void policy_clear(struct policy *policy)
     g_clear_pointer(&policy->short_programs, g_strfreev);
     g_clear_pointer(&policy->summed_programs, g_strfreev);
     g_clear_pointer(&policy->sensitive_programs, g_strfreev);
+    g_clear_pointer(&policy->software_programs, g_strfreev);
+    g_clear_pointer(&policy->skipped_programs, g_strfreev);
 }
 
 static bool has_uid(const GArray *uids, int64_t uid)
@@ -114,17 +117,31 @@ bool policy_hides_user(const struct policy *policy, struct users *users, int64_t
             g_strv_contains((const char *const *)names, users_name(users, uid)));
 }
 
-bool path_matches(const char *whole, char **patterns)
+static bool names_host(char *const *patterns, const char *node)
 {
-    struct cursor path = cursor_of(whole);
-    path.end -= g_str_has_suffix(whole, DELETED_MARK) ? strlen(DELETED_MARK) : 0;
-    const char *slash = memrchr(path.at, '/', cursor_left(path));
-    for (struct cursor name = {slash ? slash + 1 : path.at, path.end}; *patterns; patterns++)
-        if (g_str_has_suffix(*patterns, "/")
-                ? g_str_has_prefix(whole, *patterns)
-                : text_matches(cursor_of(*patterns), strchr(*patterns, '/') ? path : name))
+    for (; *patterns; patterns++)
+        if (hostlist_matches(*patterns, node))
             return true;
     return false;
+}
+
+bool policy_takes_census(const struct policy *policy, const char *node)
+{
+    const struct settings *settings = policy->settings;
+    return settings->software && (!*settings->software_hosts || names_host(settings->software_hosts, node)) &&
+           !names_host(settings->skipped_hosts, node);
+}
+
+bool policy_samples_run(const struct policy *policy, int64_t tasks, int64_t elapsed_ms, uint64_t lot)
+{
+    const struct settings *settings = policy->settings;
+    const struct sampling_rule *rule =
+        tasks > 1 && settings->mpi_sampling.count ? &settings->mpi_sampling : &settings->serial_sampling;
+    int64_t chance_micro = MICRO;
+    for (size_t i = 0; i < rule->count && elapsed_ms >= rule->steps[i].from_ms; i++)
+        chance_micro = rule->steps[i].chance_micro;
+    return (settings->always_tasks > 0 && tasks >= settings->always_tasks) ||
+           (int64_t)(lot % MICRO) < chance_micro;
 }
 
 bool process_matches(const struct process *process, char **patterns)

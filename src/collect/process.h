@@ -1,6 +1,7 @@
 /* One process, from when it is first heard of until all of it is recorded. */
 #pragma once
 
+#include "collect/census/image.h"
 #include "collect/charges.h"
 #include "collect/process_reading.h"
 
@@ -113,6 +114,7 @@ struct process {
     struct process_end end;
     struct process_share share;
     struct charges charges;
+    struct process_software software;
     struct placement placement;
     struct kept_files kept;
     struct process *parent;         /* valid only while it is being labelled or sampled */

@@ -154,6 +154,7 @@ static bool parse_status(struct cursor text, struct process_reading *reading)
     }
     reading->virtual_kib = sum_of_known(data, stack);
     reading->shared_kib = sum_of_known(file, shmem);
+    reading->library_kib = MAX(0, libraries);
     return code != 0 || libraries != 0;
 }
 

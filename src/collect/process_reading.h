@@ -42,6 +42,7 @@ struct process_reading {
     int64_t shared_kib;
     int64_t peak_resident_kib;
     int64_t swap_kib;
+    int64_t library_kib; /* of code; 0 if it is not known */
     int64_t minor_faults;
     int64_t major_faults;
 

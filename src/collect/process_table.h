@@ -2,12 +2,19 @@
 #pragma once
 
 #include "collect/events/exit_records.h"
+#include "collect/events/notes.h"
 #include "collect/events/side_band.h"
 #include "collect/gpu/gpus.h"
 #include "collect/policy.h"
 #include "model/builder.h"
 
 #include <poll.h>
+
+/* A program's arguments and variables, each ending in NUL. What is not known is all zeros. */
+struct launch_words {
+    struct cursor arguments, variables;
+    const char *directory;
+};
 
 /* Where to look for processes. */
 struct process_scope {
@@ -18,16 +25,22 @@ struct process_scope {
     bool is_of_ranks;      /* then they are the descendants of its reapers instead */
     const char *callers;   /* the pids above the run, nearest first, one of which will inherit its counters */
     const GArray *sockets; /* that the command inherited, as tcp_list_own() gave them; may be NULL */
+    const struct launch_words *command; /* may be NULL */
     /* Otherwise those in this cgroup's directory and below it, or with NULL the whole node: */
     const char *cgroup;
 };
 
 struct process_table;
 
-/* Borrows all of them. Records of runs go to the builder whenever they are made. */
+/* Where records go whenever they are made. */
+struct table_outputs {
+    struct builder *runs, *software;
+};
+
+/* Borrows all of them. */
 struct process_table *process_table_new(struct sysroot *root, const struct process_scope *scope,
                                         const struct policy *policy, struct users *users,
-                                        struct builder *runs);
+                                        struct table_outputs outputs);
 void process_table_free(struct process_table *table);
 
 void process_table_set_policy(struct process_table *table, const struct policy *policy);
@@ -37,7 +50,10 @@ void process_table_save_space(struct process_table *table, bool is_short);
 /* Takes the sources, and closes those that it had. Either may be NULL. */
 void process_table_listen(struct process_table *table, struct side_band *band, struct exit_records *exits);
 
-#define EVENT_FDS 2
+/* Likewise. */
+void process_table_take_notes(struct process_table *table, struct notes *notes);
+
+#define EVENT_FDS 3
 
 /* Fills in what to poll, and returns how long that may take before the next drain. */
 int64_t process_table_prepare_poll(const struct process_table *table, struct pollfd fds[EVENT_FDS]);
@@ -45,6 +61,8 @@ int64_t process_table_prepare_poll(const struct process_table *table, struct pol
 void process_table_drain(struct process_table *table);
 /* Looks at the sockets if that is due, and returns how long it may be until the next call. */
 int64_t process_table_follow_traffic(struct process_table *table);
+/* The same for the readers of the census. */
+int64_t process_table_follow_software(struct process_table *table);
 /* Whether so many last rows wait that a sample should be taken now. */
 bool process_table_is_crowded(const struct process_table *table);
 
@@ -57,7 +75,7 @@ struct node_devices {
 
 /* Adds a record of each process, sum, job and card. */
 void process_table_sample(struct process_table *table, int64_t now_ms, const struct node_devices *devices,
-                          struct builder *builder);
+                          bool is_last, struct builder *builder);
 /* Gives a record the keys of a run's own job. */
 void process_table_describe_run(const struct process_table *table, struct record *record);
 /* Adds to a record of KIND_WATCH what the table could not see. */

@@ -25,7 +25,7 @@ struct sampler {
     char *writer;
     struct builder *samples;
     struct builder *inventory;
-    struct builder *runs;
+    struct builder *runs, *software;
     int64_t run_root; /* UNKNOWN for the agent */
     int64_t started_at_ms;
     int64_t described_day_ms;
@@ -53,7 +53,9 @@ struct sampler *sampler_new(struct sysroot *root, const struct process_scope *sc
     sampler->samples = builder_for(sampler, TOPIC_SAMPLES);
     sampler->inventory = builder_for(sampler, TOPIC_INVENTORY);
     sampler->runs = builder_for(sampler, TOPIC_RUNS);
-    sampler->processes = process_table_new(root, scope, policy, users, sampler->runs);
+    sampler->software = builder_for(sampler, TOPIC_SOFTWARE);
+    sampler->processes = process_table_new(root, scope, policy, users,
+                                           (struct table_outputs){sampler->runs, sampler->software});
     sampler->settings = policy->settings;
     sampler->gpus = gpus_new(root, policy->settings);
     sampler->flows = flows_new(root, !scope->run.root);
@@ -74,6 +76,7 @@ void sampler_free(struct sampler *sampler)
     builder_free(sampler->samples);
     builder_free(sampler->inventory);
     builder_free(sampler->runs);
+    builder_free(sampler->software);
     gpus_free(sampler->gpus);
     flows_free(sampler->flows);
     energy_free(sampler->energy);
@@ -108,21 +111,32 @@ int64_t sampler_prepare_poll(struct sampler *sampler, int64_t until_sample_ms, s
 {
     const int64_t waits_ms[] = {gpus_go_on(sampler->gpus, until_sample_ms), energy_go_on(sampler->energy),
                                 process_table_follow_traffic(sampler->processes),
+                                process_table_follow_software(sampler->processes),
                                 process_table_prepare_poll(sampler->processes, fds)};
     for (size_t i = 0; i < G_N_ELEMENTS(waits_ms); i++)
         until_sample_ms = MIN(until_sample_ms, waits_ms[i]);
     return MAX(0, until_sample_ms);
 }
 
-struct block *sampler_drain(struct sampler *sampler)
+static void add_finished(GPtrArray *blocks, struct builder *builder)
+{
+    struct block *block = builder_finish(builder);
+    if (block)
+        g_ptr_array_add(blocks, block);
+}
+
+GPtrArray *sampler_drain(struct sampler *sampler)
 {
     process_table_drain(sampler->processes);
-    size_t count = builder_row_count(sampler->runs);
+    GPtrArray *blocks = g_ptr_array_new_with_free_func((GDestroyNotify)block_free);
+    size_t count = builder_row_count(sampler->runs) + builder_row_count(sampler->software);
     if (count > 0 && count < RUNS_PER_BLOCK &&
         time_monotonic() - sampler->no_runs_ms < LONGEST_WAIT_OF_RUNS_MS)
-        return NULL;
+        return blocks;
     sampler->no_runs_ms = time_monotonic();
-    return builder_finish(sampler->runs);
+    add_finished(blocks, sampler->software);
+    add_finished(blocks, sampler->runs);
+    return blocks;
 }
 
 /* Its counts are totals, so that a dropped block does not take them along. */
@@ -136,13 +150,6 @@ static void add_watch(struct sampler *sampler, int64_t dropped_blocks)
     process_table_describe_gaps(sampler->processes, &record);
     gpus_describe_failures(sampler->gpus, &record);
     builder_add(sampler->samples, &record);
-}
-
-static void add_finished(GPtrArray *blocks, struct builder *builder)
-{
-    struct block *block = builder_finish(builder);
-    if (block)
-        g_ptr_array_add(blocks, block);
 }
 
 /* The node and its cards are described together, so on a node with cards that waits for their first report.
@@ -201,7 +208,7 @@ GPtrArray *sampler_sample(struct sampler *sampler, const struct sample_request *
                                        sampler->boot_id};
     const struct node_devices devices = {sampler->gpus, gpus_take(sampler->gpus),
                                          energy_sample(sampler->energy, &moment, sampler->samples)};
-    process_table_sample(sampler->processes, now_ms, &devices, sampler->samples);
+    process_table_sample(sampler->processes, now_ms, &devices, request->is_last, sampler->samples);
     add_watch(sampler, request->dropped_blocks);
     if (sampler->origin.source == SOURCE_AGENT)
         node_sample(sampler->root, now_ms, request->interval_ms, sampler->samples);
@@ -209,6 +216,7 @@ GPtrArray *sampler_sample(struct sampler *sampler, const struct sample_request *
     describe_node(sampler, devices.cards, request->is_last);
     GPtrArray *blocks = g_ptr_array_new_with_free_func((GDestroyNotify)block_free);
     add_finished(blocks, sampler->inventory);
+    add_finished(blocks, sampler->software);
     add_finished(blocks, sampler->runs);
     add_finished(blocks, sampler->samples);
     return blocks;

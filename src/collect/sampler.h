@@ -33,8 +33,8 @@ GPtrArray *sampler_sample(struct sampler *sampler, const struct sample_request *
 
 /* Fills in what to poll, and returns how long that may take before the next call to go on. */
 int64_t sampler_prepare_poll(struct sampler *sampler, int64_t until_sample_ms, struct pollfd fds[EVENT_FDS]);
-/* Takes in process events. Returns a block of runs if enough have gathered or waited, and otherwise NULL. */
-struct block *sampler_drain(struct sampler *sampler);
+/* Takes in process events. Returns blocks of runs and software, if enough have gathered or waited. */
+GPtrArray *sampler_drain(struct sampler *sampler);
 
 void sampler_set_policy(struct sampler *sampler, const struct policy *policy);
 

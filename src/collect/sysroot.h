@@ -14,9 +14,6 @@ struct sysroot {
     GByteArray *buffer;
 };
 
-/* What the kernel puts after the path of a file that is unlinked. */
-#define DELETED_MARK " (deleted)"
-
 /* NULL is this machine. */
 struct sysroot *sysroot_open(const char *path, GError **error);
 void sysroot_close(struct sysroot *root);

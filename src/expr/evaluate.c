@@ -5,9 +5,6 @@
 #include "base/text.h"
 #include "base/times.h"
 
-/* A pattern that needs more steps than this for one row gives no answer for it. */
-#define MATCH_STEP_LIMIT 100000
-
 static struct value evaluate(const struct expr *expr, const struct term *term, void *row);
 
 /* NaN if it is unknown, which arithmetic then carries along. */
@@ -106,15 +103,7 @@ static struct value match(const struct expr *expr, const struct term *term, void
         return (struct value){0};
     g_autoptr(GString) raw = g_string_new(NULL);
     value_append(raw, term->left->kind, &subject);
-    g_autofree char *text = text_printable(raw->str);
-
-    pcre2_match_data *data = pcre2_match_data_create(1, NULL);
-    pcre2_match_context *limits = pcre2_match_context_create(NULL);
-    pcre2_set_match_limit(limits, MATCH_STEP_LIMIT);
-    int result = pcre2_match(term->right->pattern, (PCRE2_SPTR)text, strlen(text), 0, 0, data, limits);
-    pcre2_match_context_free(limits);
-    pcre2_match_data_free(data);
-    return value_of_truth(result >= 0 ? TRUTH_YES : result == PCRE2_ERROR_NOMATCH ? TRUTH_NO : TRUTH_UNKNOWN);
+    return value_of_truth(pattern_test(term->right->pattern, raw->str));
 }
 
 static struct value calculate(const struct expr *expr, const struct term *term, void *row)

@@ -83,16 +83,3 @@ bool literal_convert(const char *text, enum value_type type, int64_t now_ms, str
         return true;
     }
 }
-
-bool literal_compile_pattern(const char *text, struct term *term, GError **error)
-{
-    int code = 0;
-    PCRE2_SIZE offset = 0;
-    term->pattern = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED,
-                                  PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C, &code, &offset, NULL);
-    if (term->pattern)
-        return true;
-    PCRE2_UCHAR reason[256];
-    pcre2_get_error_message(code, reason, sizeof reason);
-    return fail_usage(error, "'%s' is not a regular expression: %s", text, (const char *)reason);
-}

@@ -17,7 +17,7 @@ static void term_free(gpointer data)
     g_free((char *)term->constant.text);
     if (term->constant.names)
         g_ptr_array_unref((GPtrArray *)term->constant.names);
-    pcre2_code_free(term->pattern);
+    pattern_free(term->pattern);
     g_free(term);
 }
 
@@ -252,7 +252,7 @@ static struct term *parse_comparison(struct parser *parser)
         struct term *right = add_term(parser, OP_CONSTANT, NULL, NULL);
         if (!text ||
             !(operation == OP_MATCH
-                  ? literal_compile_pattern(text, right, parser->error)
+                  ? (right->pattern = pattern_new(text, false, parser->error)) != NULL
                   : literal_convert(text, left->kind.type, parser->expr->scope.now_ms, right, parser->error)))
             return NULL;
         parser->mistake = NULL;

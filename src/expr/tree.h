@@ -2,10 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "expr/expr.h"
-
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
+#include "expr/pattern.h"
 
 enum operation {
     OP_CONSTANT,
@@ -34,7 +31,7 @@ struct term {
     double right_scale; /* brings the right side to the left side's unit */
     const void *field;
     struct value constant;
-    pcre2_code *pattern;
+    struct pattern *pattern;
 };
 
 struct expr {
@@ -54,4 +51,3 @@ bool literal_read_number(struct cursor text, struct term *term, GError **error);
 /* Makes a constant of the type that it is compared with. */
 bool literal_convert(const char *text, enum value_type type, int64_t now_ms, struct term *term,
                      GError **error);
-bool literal_compile_pattern(const char *text, struct term *term, GError **error);

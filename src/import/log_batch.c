@@ -45,10 +45,13 @@ static void read_file(void *context, size_t index)
     harvest_set_cluster(harvest, cluster, batch->forced_cluster != NULL);
 
     result->reading.log = (struct log_context){.harvest = harvest,
+                                               .settings = batch->settings,
                                                .default_node = batch->default_node,
                                                .only_processes = batch->only_processes,
                                                .keeps_order = batch->keeps_order,
                                                .is_growing = log->resume.offset > 0,
+                                               .path = log->path,
+                                               .modified_ms = log->modified_ns / 1000000,
                                                .day_ms = log->day_ms};
     result->reading.mark = log->resume;
     result->reading.complaints = g_ptr_array_new_with_free_func(g_free);
@@ -85,6 +88,10 @@ static void add_counts(struct log_counts *sum, const struct log_counts *part)
     sum->node_descriptions += part->node_descriptions;
     sum->scheduler_records += part->scheduler_records;
     sum->task_messages += part->task_messages;
+    sum->xalt_records += part->xalt_records;
+    sum->module_maps += part->module_maps;
+    sum->weightless_runs += part->weightless_runs;
+    sum->timeless_packages += part->timeless_packages;
     sum->others += part->others;
 }
 

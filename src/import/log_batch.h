@@ -12,6 +12,7 @@ struct log_batch {
     bool keeps_order;
     const struct warner *warner;
 
+    const struct settings *settings; /* may be NULL */
     void *context;
     /* Gets each file's blocks (GBytes) in the order of the files, and where to go on if it was read whole. */
     bool (*take)(void *context, const struct log_path *log, const GPtrArray *blocks,

@@ -1,6 +1,7 @@
 /* What the parser of one line or JSON value of a log works with. */
 #pragma once
 
+#include "base/settings.h"
 #include "import/harvest.h"
 
 struct log_counts {
@@ -9,11 +10,15 @@ struct log_counts {
     size_t node_descriptions;
     size_t scheduler_records;
     size_t task_messages;
+    size_t xalt_records, module_maps;
+    size_t weightless_runs; /* whose probability XALT has rounded to 0 */
+    size_t timeless_packages;
     size_t others; /* understood, and holding nothing that is kept, such as a failed probe */
 };
 
 struct log_context {
     struct harvest *harvest;
+    const struct settings *settings; /* say what is sensitive; may be NULL */
     struct log_counts counts;
     bool only_processes; /* of a sample: the readings of the node, its cores, cards and disks may be left out
                           */
@@ -23,8 +28,11 @@ struct log_context {
     const char *last_user;    /* the name of the last uid that was looked up */
     int64_t last_uid;
     int64_t sequence;
-    int64_t day_ms;      /* of the directory that the file is in, or UNKNOWN */
-    int64_t asked_at_ms; /* when sacct printed it, or 0 if that is not known */
+    const char *path; /* may be NULL */
+    int64_t modified_ms;
+    struct xalt_memory *xalt; /* NULL until it is needed */
+    int64_t day_ms;           /* of the directory that the file is in, or UNKNOWN */
+    int64_t asked_at_ms;      /* when sacct printed it, or 0 if that is not known */
 };
 
 static inline void log_add_process(struct log_context *log, struct builder *builder, struct record *record)

@@ -1,10 +1,14 @@
 #include "import/log_file.h"
 
+#include "base/text.h"
 #include "import/ldms.h"
+#include "import/reverse_map.h"
 #include "import/sacct_csv.h"
 #include "import/sacct_table.h"
 #include "import/sonar_csv.h"
 #include "import/sonar_json.h"
+#include "import/xalt.h"
+#include "import/xalt_syslog.h"
 
 enum {
 
@@ -20,6 +24,8 @@ struct log_file {
     struct json_reader *json;
     struct sacct_table *table; /* once its header has come */
     GError *header_error;
+    struct xalt_syslog *syslog; /* once such a line has come */
+    struct line_mark before_line;
     /* The lines of a JSON value that is still open, in case it turns out to be cut. */
     GString *open_text;
     size_t open_line;
@@ -36,7 +42,11 @@ static void read_json_value(struct log_file *file, size_t number)
 {
     g_autoptr(GError) error = NULL;
     const struct json *value = json_reader_value(file->json);
-    if ((ldms_matches(value) ? ldms_read : sonar_json_read)(value, &file->reader->log, &error))
+    struct log_context *log = &file->reader->log;
+    if (ldms_matches(value)          ? ldms_read(value, log, &error)
+        : xalt_matches(value)        ? xalt_read(value, NULL, log, &error)
+        : reverse_map_matches(value) ? reverse_map_read(value, log, &error)
+                                     : sonar_json_read(value, log, &error))
         file->good_lines++;
     else
         skip_line(file, number, error->message);
@@ -139,6 +149,30 @@ static void read_csv_line(struct log_file *file, struct line *line)
         skip_line(file, line->number, error->message);
 }
 
+static void read_syslog_line(struct log_file *file, struct cursor text, size_t number)
+{
+    g_autoptr(GError) error = NULL;
+    file->syslog = file->syslog ? file->syslog : xalt_syslog_new();
+    if (xalt_syslog_read(file->syslog, text, (struct line_mark){file->before_line.offset, number - 1},
+                         &file->reader->log, &error))
+        file->good_lines++;
+    else
+        skip_line(file, number, error->message);
+}
+
+static void finish_xalt(struct log_file *file)
+{
+    struct log_reading *reader = file->reader;
+    size_t first_line = 0, partial = file->syslog ? xalt_syslog_finish(g_steal_pointer(&file->syslog),
+                                                                       &reader->mark, &first_line)
+                                                  : 0;
+    g_autofree char *reason = g_strdup_printf("%zu record%s of XALT's from here on lack%s a chunk", partial,
+                                              text_plural(partial), partial == 1 ? "s" : "");
+    if (partial > 0)
+        skip_line(file, first_line, reason);
+    reader->log.counts.timeless_packages += xalt_finish(&reader->log);
+}
+
 static bool is_blank(struct cursor text)
 {
     while (cursor_char(&text, ' ') || cursor_char(&text, '\t') || cursor_char(&text, ','))
@@ -176,6 +210,8 @@ static void read_line(struct log_file *file, struct line *line)
         return;
     if (*text.at == '{' || *text.at == '[')
         begin_json(file, text, line->number);
+    else if (syslog_matches(text))
+        read_syslog_line(file, text, line->number);
     else
         read_csv_line(file, line);
 }
@@ -187,6 +223,7 @@ static enum log_outcome read_lines(struct log_file *file, GError **error)
     g_autoptr(Lines) lines = lines_open(file->path, reader->mark, &failure);
     bool is_known_log = reader->mark.offset > 0, is_terminated = true;
     for (struct line line; lines && lines_next(lines, &line, &failure);) {
+        file->before_line = reader->mark;
         read_line(file, &line);
         is_terminated = line.terminated;
         /* Rows cannot be read without their header. */
@@ -202,6 +239,7 @@ static enum log_outcome read_lines(struct log_file *file, GError **error)
     }
     if (file->open_text->len > 0)
         abandon_json(file, "the JSON is cut short");
+    finish_xalt(file);
     bool is_table = file->table != NULL;
     if (is_table)
         file->good_lines += sacct_table_finish(g_steal_pointer(&file->table), is_terminated);
@@ -215,7 +253,7 @@ static enum log_outcome read_lines(struct log_file *file, GError **error)
     }
     if (!is_known_log && file->good_lines == 0 && reader->bad_lines > 0) {
         (void)fail(error, "%s; the file holds no record of %s", (const char *)reader->complaints->pdata[0],
-                   is_table ? "sacct's" : "Sonar's or LDMS's, and no header of sacct's");
+                   is_table ? "sacct's" : "Sonar's, LDMS's or XALT's, and no header of sacct's");
         return LOG_FOREIGN;
     }
     return LOG_READ;

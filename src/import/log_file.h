@@ -1,4 +1,4 @@
-/* Reads a log of Sonar's or LDMS's. Each line is told by its content, so a file may mix formats. */
+/* Reads a log of Sonar's, LDMS's or XALT's. Each line is told by its content, so a file may mix formats. */
 #pragma once
 
 #include "import/lines.h"

@@ -50,11 +50,9 @@ bool origin_equal(const struct origin *left, const struct origin *right)
 
 const char *source_name(enum source source)
 {
-    static const char *const names[] = {[SOURCE_RUN] = "run",
-                                        [SOURCE_AGENT] = "agent",
-                                        [SOURCE_SONAR] = "sonar",
-                                        [SOURCE_LDMS] = "ldms",
-                                        [SOURCE_SLURM] = "slurm"};
+    static const char *const names[] = {
+        [SOURCE_RUN] = "run",   [SOURCE_AGENT] = "agent", [SOURCE_SONAR] = "sonar",
+        [SOURCE_LDMS] = "ldms", [SOURCE_SLURM] = "slurm", [SOURCE_XALT] = "xalt"};
     return source > 0 && (size_t)source < G_N_ELEMENTS(names) ? names[source] : "other";
 }
 

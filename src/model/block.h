@@ -18,6 +18,7 @@ enum source {
     SOURCE_SONAR = 3,
     SOURCE_LDMS = 4,  /* has only runs */
     SOURCE_SLURM = 5, /* has only allocations and the cluster's state */
+    SOURCE_XALT = 6,  /* has only runs and software, of no node */
 };
 
 /* Records that are looked up together. Blocks of different topics are never merged. */
@@ -30,6 +31,9 @@ enum topic {
     TOPIC_CONFIGURATION = 5,
     /* Of a node again: */
     TOPIC_RUNS = 6,
+    TOPIC_SOFTWARE = 7,
+    /* Of a cluster: */
+    TOPIC_MODULES = 8,
 };
 
 /* Blocks with equal origins may be merged. The strings are interned, and "" is none. */

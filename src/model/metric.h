@@ -30,6 +30,11 @@ enum record_kind {
     KIND_ADDRESS = 21,
     KIND_QUEUE = 22,
     KIND_NODE_TYPE = 23,
+    KIND_USE = 24,
+    KIND_SETUP = 25,
+    KIND_BUILD = 26,
+    KIND_PACKAGE = 27,
+    KIND_MODULE_MAP = 28,
 };
 
 /* Keys name a series. Values are the series' readings at one time. */
@@ -286,7 +291,31 @@ enum metric_shape {
     X(250, FREE_GPUS, VALUE_NUMBER)                                                                          \
     X(251, PENDING_JOBS, VALUE_NUMBER)                                                                       \
     X(252, RUNNING_JOBS, VALUE_NUMBER)                                                                       \
-    X(253, TASKS_CPU_MS, VALUE_NUMBER)
+    X(253, TASKS_CPU_MS, VALUE_NUMBER)                                                                       \
+    /* Software */                                                                                           \
+    X(260, SETUP, KEY_TEXT)                                                                                  \
+    X(261, PROGRAM_NAME, VALUE_TEXT)                                                                         \
+    X(262, SCRIPT, VALUE_TEXT)                                                                               \
+    X(263, BINARY_ID, VALUE_TEXT)                                                                            \
+    X(264, BUILD_ID, VALUE_TEXT)                                                                             \
+    X(265, COMPILER, VALUE_TEXT)                                                                             \
+    X(266, LANGUAGE, VALUE_TEXT)                                                                             \
+    X(267, BUILDER, VALUE_TEXT)                                                                              \
+    X(268, CONTAINER, VALUE_TEXT)                                                                            \
+    X(269, FILE_SYSTEM, VALUE_TEXT)                                                                          \
+    X(270, LIBRARIES, VALUE_TEXT)                                                                            \
+    X(271, PACKAGES, VALUE_TEXT)                                                                             \
+    X(272, MODULES, VALUE_TEXT)                                                                              \
+    X(273, FUNCTIONS, VALUE_TEXT)                                                                            \
+    X(274, DIRECTORY, VALUE_TEXT)                                                                            \
+    X(275, PROCESSES, VALUE_NUMBER)                                                                          \
+    X(276, HELD_US, VALUE_NUMBER)                                                                            \
+    X(277, ALIVE_US, VALUE_NUMBER)                                                                           \
+    X(278, BOOKED_CPU_US, VALUE_NUMBER)                                                                      \
+    X(279, UNREAD_US, VALUE_NUMBER)                                                                          \
+    X(280, GPU_US, VALUE_NUMBER)                                                                             \
+    X(281, WEIGHT_MICRO, VALUE_NUMBER)                                                                       \
+    X(282, REFUSED_NOTES, VALUE_NUMBER)
 
 /*
  * A metric is its id times four plus its shape, so that a program can merge the columns of metrics

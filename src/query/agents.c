@@ -15,6 +15,8 @@ static const struct field_spec agent_fields[] = {
      "Reads of /proc that hung, or were left out after one had"},
     {"unmapped", KIND_INTEGER, get_record_integer, METRIC_UNMAPPED_PROCESSES, 0,
      "Processes in a scheduler's cgroup of an unknown form"},
+    {"refused", KIND_INTEGER, get_record_integer, METRIC_REFUSED_NOTES, 0,
+     "Notes of hooks that were malformed, or beyond a user's limit"},
     {"gpufailures", KIND_INTEGER, get_record_integer, METRIC_GPU_FAILURES, 0,
      "Times that a GPU driver failed, hung or crashed"},
     {"gpufailure", KIND_TEXT, get_record_text, METRIC_GPU_FAILURE, 0, "What happened the last time"},
@@ -52,7 +54,7 @@ const struct verb verb_agents = {
     .options = (const struct option_spec *const[]){window_options, answer_options, common_options, NULL},
     .fields = &(const struct field_set){.fields = agent_fields,
                                         .aliases = agent_aliases,
-                                        .json_default = "default,gpufailure"},
+                                        .json_default = "default,refused,gpufailure"},
     .privacy = PRIVACY_MACHINE,
     .run = run_agents,
 };

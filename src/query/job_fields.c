@@ -1,5 +1,7 @@
 #include "query/job_fields.h"
 
+#include "query/job_software.h"
+
 #include "base/text.h"
 #include "query/allocation_fields.h"
 #include "query/figures.h"
@@ -294,6 +296,7 @@ static const struct field_alias aliases[] = {
     {"eff", "cpu-eff,mem-eff,gpu-eff,time-eff"},
     {"wasted", "wasted-cpu-hours,wasted-gpu-hours,wasted-mem-hours"},
     {"req", "req-nodes,req-cpus,req-mem,req-gpus,req-time"},
+    {"software", "application,framework,discipline,task"},
     {"threads", "thread-avg,thread-peak"},
     {"Threads", "ThreadAvg,ThreadPeak"},
     {"std", "jobm,user,duration,host"},
@@ -314,7 +317,7 @@ static const struct field_alias aliases[] = {
 
 const struct field_set job_fields = {
     .fields = job_use_fields,
-    .more = (const struct field_spec *const[]){job_fact_fields, NULL},
+    .more = (const struct field_spec *const[]){job_fact_fields, job_software_fields, NULL},
     .aliases = aliases,
     .own_default = "jobm,user,start,duration,host,cpu,res,gpu,gpumem,cmd",
     .facts_default = "job,user,runtime,cpu-eff,mem-eff,gpu-eff,wasted-cpu-hours,wasted-gpu-hours,findings",

@@ -1,6 +1,7 @@
 #include "query/job_row.h"
 
 #include "query/job_fields.h"
+#include "query/job_software.h"
 
 struct job_context job_context_of(const struct selection *selection, unsigned traits)
 {
@@ -9,13 +10,43 @@ struct job_context job_context_of(const struct selection *selection, unsigned tr
     struct allocation_book *book = book_new(selection->analysis, &selection->filter, tells_runs_apart);
     if (!tells_runs_apart && traits & (FIELD_OF_SCHEDULER | FIELD_OF_FACTS))
         book_read(book, selection_allocation_window(selection));
-    return (struct job_context){{selection->analysis, request->settings, book, NULL}, request->warner, NULL};
+    return (struct job_context){{selection->analysis, request->settings, book, NULL},
+                                request->warner,
+                                request->viewer.sees_others ? NULL : request->viewer.user,
+                                .rules = NULL};
 }
 
 void job_context_clear(struct job_context *context)
 {
     job_site_clear(&context->site);
+    g_clear_pointer(&context->namer, namer_free);
+    g_clear_pointer(&context->census, census_free);
     g_clear_pointer(&context->rules, rules_free);
+}
+
+struct rules *job_context_rules(struct job_context *context)
+{
+    struct expr_scope scope = job_rule_scope(context->site.analysis->now_ms);
+    if (!context->rules)
+        context->rules = rules_load(context->site.settings->rules, false, &scope,
+                                    &(struct rule_critic){context->warner, 0});
+    return context->rules;
+}
+
+struct census *job_context_census(struct job_context *context)
+{
+    if (!context->census)
+        context->census = census_new(context->site.analysis);
+    return context->census;
+}
+
+struct namer *job_context_namer(struct job_context *context)
+{
+    if (!context->namer)
+        context->namer =
+            namer_new(context->site.analysis, job_context_census(context), job_context_rules(context),
+                      context->site.settings->reverse_maps, context->sole_user);
+    return context->namer;
 }
 
 static bool find_for_rule(void *unused, const char *name, struct expr_field *found, GError **error)
@@ -64,6 +95,7 @@ void job_row_free(gpointer data)
     if (row->owns_job)
         job_free(row->job);
     g_free(row->facts);
+    job_software_free(row->software);
     g_free(row->estimate);
     g_free(row->marked_id);
     g_free(row->users);
@@ -100,20 +132,14 @@ struct job_facts *job_row_facts(struct job_row *row)
 
 const GArray *job_row_findings(struct job_row *row)
 {
-    struct job_context *context = row->context;
     struct job_facts *facts = job_row_facts(row);
     const struct allocation *allocation = facts->allocation;
     if (row->findings)
         return row->findings;
     if (allocation && !allocation_has_begun(allocation))
         return row->findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
-    if (!context->rules) {
-        struct expr_scope scope = job_rule_scope(row->analysis->now_ms);
-        context->rules = rules_load(context->site.settings->rules, false, &scope,
-                                    &(struct rule_critic){context->warner, 0});
-    }
     return row->findings =
-               rules_judge(context->rules,
+               rules_judge(job_context_rules(row->context),
                            &(struct rule_subject){
                                row, row->job->key.cluster, job_partition(facts), row->job->users->pdata[0],
                                allocation ? allocation_text(allocation, METRIC_ACCOUNT) : NULL,

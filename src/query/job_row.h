@@ -3,13 +3,17 @@
 
 #include "analysis/job_facts.h"
 #include "query/selection.h"
-#include "rules/rules.h"
+#include "query/software_names.h"
 
 /* What the rows of one answer have in common. */
 struct job_context {
     struct job_site site;
     const struct warner *warner;
-    struct rules *rules; /* NULL until they are needed */
+    const char *sole_user; /* the viewer, unless they see others */
+    /* These are NULL until they are needed. */
+    struct rules *rules;
+    struct census *census;
+    struct namer *namer;
 };
 
 /* For the jobs of an open selection. traits are those of the fields that will be asked for. */
@@ -17,6 +21,10 @@ struct job_context job_context_of(const struct selection *selection, unsigned tr
 void job_context_clear(struct job_context *context);
 typedef struct job_context JobContext;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobContext, job_context_clear)
+
+struct rules *job_context_rules(struct job_context *context);
+struct census *job_context_census(struct job_context *context);
+struct namer *job_context_namer(struct job_context *context);
 
 /* The fields that rules may name. */
 struct expr_scope job_rule_scope(int64_t now_ms);
@@ -33,6 +41,7 @@ struct job_row {
     struct capacity capacity;
     struct job_facts *facts;
     GArray *findings;
+    struct job_software *software;
     char *marked_id, *users, *commands, *finding_names;
     GPtrArray *hosts;
 };

@@ -5,6 +5,7 @@
 #include "query/allocation_fields.h"
 #include "query/answer.h"
 #include "query/job_fields.h"
+#include "query/job_software.h"
 #include "query/selection.h"
 
 /* Each is named after the field that it bounds. */
@@ -48,6 +49,7 @@ static const struct option_spec job_options[] = {
     {"reservation", NULL, OPTION_LIST, "NAME,...", "Only those in these reservations"},
     {"state", NULL, OPTION_LIST, "STATE,...", "Only those in these states"},
     {"gpu-type", NULL, OPTION_LIST, "TYPE,...", "Only those with these cards, such as a100"},
+    {"uses", NULL, OPTION_LIST, "NAME,...", "Only jobs that used any of this software"},
     {"unsampled", NULL, OPTION_FLAG, NULL, "Also the Slurm jobs that no sample has"},
     {"sacct-from-sonar", NULL, OPTION_FLAG, NULL, "Estimate Slurm's fields from the samples"},
     {"merge-all", "batch", OPTION_FLAG, NULL, "Take equal ids on different nodes as one job"},
@@ -102,6 +104,7 @@ struct job_test {
     bool wanted_if_on_gpu[2];
     bool wants_zombies;
     bool shows_sessions;
+    const GPtrArray *used; /* may be NULL */
     int64_t least_ms;
     int64_t least_samples;
     size_t with_capacity, without_capacity;
@@ -121,6 +124,7 @@ static struct job_test prepare_test(struct answer *answer, const struct selectio
         .wants_zombies = options_flag(options, "zombie"),
         .shows_sessions =
             answer->request->dialect->drops_shells || selection->filter.jobs || selection->filter.commands,
+        .used = options_list(options, "uses"),
         .least_ms = options_number(options, "min-runtime", 0),
         .least_samples = options_number(options, "min-samples", 0),
     };
@@ -152,7 +156,7 @@ static bool job_passes(void *context, const struct job *job)
         within_bounds(answer, test->bounds, row) &&
         (!(answer->traits & FIELD_OF_SCHEDULER) ||
          allocation_passes_flags(row->analysis, job_row_allocation(row), answer->request->options)) &&
-        answer_takes(answer, row);
+        (!test->used || job_uses(row, test->used)) && answer_takes(answer, row);
     job_row_free(row);
     return passes;
 }
@@ -195,6 +199,17 @@ static void *open_row(void *context, guint index)
     struct job_row *row = row_of(listed->test, job_list_get(listed->jobs, index));
     row->owns_job = true;
     return row;
+}
+
+static void show_software(struct answer *answer)
+{
+    struct layout *layout = &answer->layout;
+    g_autofree char *for_programs = g_strconcat(job_fields.json_default, ",software", NULL);
+    if (layout->has_default_fields && !answer->is_about_facts && layout->dialect->shows_resident_by_default)
+        layout_set_fields(layout, &job_fields,
+                          layout->format == FORMAT_TYPED_JSON
+                              ? for_programs
+                              : "jobm,user,start,duration,host,cpu,res,gpu,gpumem,application,task");
 }
 
 static bool run_jobs(const struct request *request, GError **error)
@@ -241,6 +256,8 @@ static bool run_jobs(const struct request *request, GError **error)
     g_autoptr(GArray) shown = choose_jobs(&test, jobs, limit.count, &any_gpu);
     if (test.with_capacity == 0 && test.without_capacity > 0)
         return fail_without_capacity(error);
+    if (test.used)
+        show_software(&answer);
     if (!any_gpu)
         answer_drop_gpu_fields(&answer);
     answer_table_of(&answer, shown,

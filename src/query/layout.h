@@ -30,6 +30,7 @@ enum layout_control {
     CONTROL_NO_DEFAULTS = 4,
     CONTROL_SEPARATOR = 8,
     CONTROL_NO_MEMORY = 16,
+    CONTROL_LINES = 32, /* of JSON: an object on each line, in no array */
 };
 
 struct shown_field {

@@ -5,12 +5,16 @@
 
 static void begin(struct table_writer *writer)
 {
+    if (writer->layout->controls & CONTROL_LINES)
+        return;
     writer->json = json_writer_new(writer->out);
     json_open_array(writer->json);
 }
 
 static void end(struct table_writer *writer)
 {
+    if (writer->layout->controls & CONTROL_LINES)
+        return;
     json_close_array(writer->json);
     g_clear_pointer(&writer->json, json_writer_free);
     g_string_append_c(writer->out, '\n');
@@ -76,6 +80,8 @@ static void add_row(struct table_writer *writer, const struct value *values)
 {
     const struct layout *layout = writer->layout;
     bool all_strings = layout->format == FORMAT_STRING_JSON;
+    if (layout->controls & CONTROL_LINES)
+        writer->json = json_writer_new(writer->out);
     json_open_object(writer->json);
     for (guint i = 0; i < layout->fields->len; i++) {
         const struct shown_field *field = writer_field(writer, i);
@@ -96,6 +102,10 @@ static void add_row(struct table_writer *writer, const struct value *values)
     if (layout->tag)
         json_put_string(json_key(writer->json, "tag"), layout->tag);
     json_close_object(writer->json);
+    if (layout->controls & CONTROL_LINES) {
+        g_clear_pointer(&writer->json, json_writer_free);
+        g_string_append_c(writer->out, '\n');
+    }
 }
 
 static void end_section(struct table_writer *writer)

@@ -2,6 +2,7 @@
 
 #include "base/json_write.h"
 #include "base/text.h"
+#include "query/job_software.h"
 #include "render/job_parts.h"
 
 #include <math.h>
@@ -117,6 +118,27 @@ static void put_commands(struct json_writer *json, const struct job_report *repo
     json_close_array(json);
 }
 
+static void put_software(struct json_writer *json, struct job_row *row)
+{
+    static const struct {
+        const char *key;
+        enum dimension dimension;
+    } lists[] = {{"programs", BY_PROGRAM},
+                 {"modules", BY_MODULE},
+                 {"packages", BY_PACKAGE},
+                 {"containers", BY_CONTAINER}};
+    if (!job_software_names(row, BY_PROGRAM)) {
+        json_put_null(json_key(json, "software"));
+        return;
+    }
+    json_open_object(json_key(json, "software"));
+    for (enum dimension label = BY_APPLICATION; label <= BY_TASK; label++)
+        json_put_string(json_key(json, dimension_names[label]), job_label(row, label));
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        json_put_strings(json_key(json, lists[i].key), job_software_names(row, lists[i].dimension));
+    json_close_object(json);
+}
+
 static void put_evidence(struct json_writer *json, const struct job_evidence *evidence)
 {
     json_open_array(json_key(json, "event_sources"));
@@ -159,6 +181,7 @@ void job_report_append_json(GString *out, const struct job_view *view)
     json_put_number(json_key(json, "unattributed_cpu_seconds"),
                     report->evidence.is_known ? round(report->unattributed_cpu_ms) / SECOND_MS : NAN);
     put_commands(json, report);
+    put_software(json, view->row);
     put_evidence(json, &report->evidence);
     json_put_integer(json_key(json, "samples"), (int64_t)job->totals.samples);
     json_open_array(json_key(json, "sources"));

@@ -1,6 +1,7 @@
 #include "render/job_report.h"
 
 #include "base/text.h"
+#include "query/job_software.h"
 #include "render/job_parts.h"
 #include "render/phrases.h"
 
@@ -37,6 +38,21 @@ static void append_commands(GString *out, const struct job_view *view)
                        view->row->job->totals.amount[AMOUNT_CPU_MS]);
     if (commands->len > listed)
         g_string_append_printf(out, "and %u more, which --commands lists\n", commands->len - listed);
+}
+
+/* Only what the table of commands does not say. */
+static void append_software(GString *out, struct job_row *row)
+{
+    const char *application = job_label(row, BY_APPLICATION), *framework = job_label(row, BY_FRAMEWORK),
+               *task = job_label(row, BY_TASK);
+    struct phrases line = {out, "Software", 0};
+    if (framework || task || job_label(row, BY_DISCIPLINE))
+        phrases_add(&line, ",", "%s", application);
+    if (framework && g_strcmp0(framework, application) != 0)
+        phrases_add(&line, ",", "on %s", framework);
+    if (task)
+        phrases_add(&line, ";", "%s", task);
+    phrases_end(&line);
 }
 
 static void append_evidence(GString *out, const struct job_report *report)
@@ -97,6 +113,7 @@ void job_report_append_text(GString *out, const struct job_view *view)
         return;
     if (facts->job->sources) {
         job_devices_append_text(out, view->report);
+        append_software(out, view->row);
         job_charts_append_text(out, view);
         if (view->now)
             job_now_append_text(out, view);

@@ -52,7 +52,9 @@ static struct rule_section *read_heading(struct reader *reader, const char *open
     for (const char *at = open + 1; close && (at += strspn(at, " \t")) < close; at += strcspn(at, " \t]")) {
         const char *word = kept(reader, at, at + strcspn(at, " \t]"));
         reader->place.column = (size_t)(at - reader->place.text);
-        if (count == G_N_ELEMENTS(words) || (count == 0 && g_ascii_strcasecmp(word, "rule") != 0) ||
+        if (count == G_N_ELEMENTS(words) ||
+            (count == 0 && g_ascii_strcasecmp(word, "rule") != 0 &&
+             g_ascii_strcasecmp(word, "software") != 0) ||
             (count > 0 && count % 2 == 0 && g_ascii_strcasecmp(word, "cluster") != 0 &&
              g_ascii_strcasecmp(word, "partition") != 0))
             close = NULL;
@@ -60,14 +62,15 @@ static struct rule_section *read_heading(struct reader *reader, const char *open
             words[count++] = word;
     }
     if (!close || count < 2 || count % 2) {
-        rule_complain(
-            reader->critic, reader->place,
-            "a heading is [rule NAME], perhaps with 'cluster NAME' and 'partition NAME' after the name");
+        rule_complain(reader->critic, reader->place,
+                      "a heading is [rule NAME], perhaps with 'cluster NAME' and 'partition NAME' after the "
+                      "name, or [software NAME]");
         return NULL;
     }
     struct rule_section *section = g_new(struct rule_section, 1);
     *section = (struct rule_section){words[1], .file = reader->place.file, .line = reader->place.line,
-                                     .entries = g_array_new(FALSE, FALSE, sizeof(struct rule_entry))};
+                                     .entries = g_array_new(FALSE, FALSE, sizeof(struct rule_entry)),
+                                     .is_of_software = g_ascii_tolower(*words[0]) == 's'};
     for (size_t i = 2; i < count; i += 2)
         *(g_ascii_tolower(*words[i]) == 'c' ? &section->cluster : &section->partition) = words[i + 1];
     return section;
@@ -97,7 +100,8 @@ static void read_entry(struct reader *reader, const char *line, const char *star
     else if (entries) {
         g_autofree char *key = g_strdelimit(g_ascii_strdown(start, key_end - start), "_", '-');
         /* Messages and quoted texts may hold the mark of a comment. */
-        const char *end = words_contain("summary evidence advice", key) || strpbrk(equals, "'\"`") ? NULL
+        const char *end = words_contain("summary evidence advice unwanted", key) || strpbrk(equals, "'\"`")
+                              ? NULL
                           : strstr(equals, " #") ? strstr(equals, " #")
                                                  : strstr(equals, " ; ");
         g_array_append_vals(

@@ -12,13 +12,14 @@ struct rule_entry {
     size_t line;
 };
 
-/* [rule NAME], perhaps with "cluster NAME" and "partition NAME" after it. */
+/* [rule NAME], perhaps with "cluster NAME" and "partition NAME" after it; or [software NAME]. */
 struct rule_section {
     const char *name;                /* "*" for all rules */
     const char *cluster, *partition; /* may be NULL */
     const char *file;
     size_t line;
     GArray *entries;
+    bool is_of_software;
 };
 
 /* Where mistakes go. Each is told with its file and rule, and a caret below its text. */

@@ -19,12 +19,16 @@ struct rules {
     GPtrArray *names;
     GHashTable *sets;   /* arrays of rules, by cluster and partition */
     GHashTable *broken; /* the names of those with mistakes */
+    GPtrArray *software_sections;
+    struct software_rules *software; /* NULL until they are needed */
 };
 
 void rules_free(struct rules *rules)
 {
     if (!rules)
         return;
+    software_rules_free(rules->software);
+    g_ptr_array_unref(rules->software_sections);
     g_hash_table_unref(rules->sets);
     g_hash_table_unref(rules->broken);
     g_ptr_array_unref(rules->names);
@@ -101,8 +105,43 @@ static void check_from(struct rules *rules, guint first, guint end, struct rule_
 
 void rules_check_all(struct rules *rules, struct rule_critic *critic)
 {
-    if (critic->mistakes == 0)
-        check_from(rules, 0, rules->built_in_sections, critic);
+    if (critic->mistakes > 0)
+        return;
+    check_from(rules, 0, rules->built_in_sections, critic);
+    software_rules_free(software_rules_new(rules->software_sections, critic));
+}
+
+static void set_software_apart(struct rules *rules, struct rule_critic *critic)
+{
+    g_ptr_array_set_free_func(rules->sections, NULL);
+    for (guint i = rules->built_in_sections; i < rules->sections->len;) {
+        const struct rule_section *section = rules->sections->pdata[i];
+        if (!section->is_of_software) {
+            i++;
+            continue;
+        }
+        software_section_check(section, critic);
+        g_ptr_array_add(rules->software_sections, g_ptr_array_remove_index(rules->sections, i));
+    }
+    g_ptr_array_set_free_func(rules->sections, rule_section_free);
+}
+
+struct software_rules *rules_of_software(struct rules *rules)
+{
+    if (!rules->software)
+        rules->software = software_rules_new(rules->software_sections, &(struct rule_critic){NULL, 0});
+    return rules->software;
+}
+
+bool rules_flag_software(const struct rules *rules)
+{
+    for (guint s = 0; s < rules->software_sections->len; s++) {
+        const GArray *entries = ((const struct rule_section *)rules->software_sections->pdata[s])->entries;
+        for (guint e = 0; e < entries->len; e++)
+            if (strcmp(g_array_index(entries, struct rule_entry, e).key, "unwanted") == 0)
+                return true;
+    }
+    return false;
 }
 
 struct rules *rules_load(char *const *paths, bool must_exist, const struct expr_scope *scope,
@@ -116,7 +155,9 @@ struct rules *rules_load(char *const *paths, bool must_exist, const struct expr_
         0,
         g_ptr_array_new(),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref),
-        g_hash_table_new(NULL, NULL)};
+        g_hash_table_new(NULL, NULL),
+        g_ptr_array_new_with_free_func(rule_section_free),
+        NULL};
     rule_file_parse(BUILT_IN, built_in_text, rules->texts, rules->sections, critic);
     rules->built_in_sections = rules->sections->len;
     for (; *paths; paths++)
@@ -127,6 +168,7 @@ struct rules *rules_load(char *const *paths, bool must_exist, const struct expr_
         critic->mistakes++;
         g_ptr_array_set_size(rules->sections, (gint)rules->built_in_sections);
     }
+    set_software_apart(rules, critic);
     for (guint i = 0; i < rules->sections->len; i++) {
         const char *name = ((const struct rule_section *)rules->sections->pdata[i])->name;
         if (strcmp(name, "*") != 0 && !g_ptr_array_find(rules->names, name, NULL))

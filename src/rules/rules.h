@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rules/rule.h"
+#include "rules/software_rules.h"
 
 enum severity {
     SEVERITY_VERDICT,
@@ -38,6 +39,11 @@ void rules_check_all(struct rules *rules, struct rule_critic *critic);
 const GPtrArray *rules_in(struct rules *rules, const char *cluster, const char *partition);
 /* All sections, as they were written. */
 const GPtrArray *rules_sections(const struct rules *rules);
+
+/* Those that name software. They are the set's. */
+struct software_rules *rules_of_software(struct rules *rules);
+/* Whether a site has one that calls anything unwanted. */
+bool rules_flag_software(const struct rules *rules);
 
 /* A new array of the root causes (struct finding): warnings, then notes, then at most one verdict. */
 GArray *rules_judge(struct rules *rules, const struct rule_subject *subject);

@@ -121,7 +121,7 @@ static struct holding *holding_for(struct catalog *catalog, const struct origin 
     struct holding *holding = g_hash_table_lookup(catalog->holdings, origin);
     if (holding || (*origin->owner && g_strcmp0(origin->owner, catalog->owner) != 0) ||
         origin->source < SOURCE_RUN ||
-        origin->source > (origin->topic == TOPIC_SAMPLES ? SOURCE_SONAR : SOURCE_SLURM))
+        origin->source > (origin->topic == TOPIC_SAMPLES ? SOURCE_SONAR : SOURCE_XALT))
         return holding;
     holding = g_new0(struct holding, 1);
     holding->origin = *origin;
@@ -315,13 +315,13 @@ struct block *catalog_load(struct catalog *catalog, const struct catalog_entry *
     return block;
 }
 
-void catalog_list_loose_days(const struct catalog *catalog, GArray *days)
+void catalog_list_loose_days(const struct catalog *catalog, unsigned topics, GArray *days)
 {
     for (guint o = 0; o < catalog->origins->len; o++) {
         const struct holding *holding =
             g_hash_table_lookup(catalog->holdings, &g_array_index(catalog->origins, struct origin, o));
-        if (!holding->loose ||
-            (holding->origin.topic != TOPIC_SAMPLES && holding->origin.topic != TOPIC_RUNS))
+        if (!holding->loose || holding->origin.topic > TOPIC_MODULES ||
+            !(topics & 1U << holding->origin.topic))
             continue;
         struct node_day day = node_day_of(holding->origin.node, -1);
         for (guint i = 0; i < holding->loose->len; i++) {

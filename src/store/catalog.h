@@ -48,8 +48,9 @@ void catalog_bounds(struct catalog *catalog, const struct origin *origin, struct
 /* The block, with its name set, or NULL if it is damaged. */
 struct block *catalog_load(struct catalog *catalog, const struct catalog_entry *entry);
 
-/* Appends each struct node_day that has loose samples, which no index or summary knows of. */
-void catalog_list_loose_days(const struct catalog *catalog, GArray *days);
+/* Appends each struct node_day that has loose blocks, which no index or summary knows of. topics has a bit
+ * for each. */
+void catalog_list_loose_days(const struct catalog *catalog, unsigned topics, GArray *days);
 /* For its indexes and summaries; NULL if there is none. */
 struct database *catalog_database(const struct catalog *catalog);
 /* Whether its summaries are of the same blocks as the catalog, apart from loose ones. */

@@ -9,12 +9,13 @@ struct node_day node_day_of(const char *node, int64_t time_ms)
     return (struct node_day){g_intern_string(name), time_floor(time_ms, DAY_MS)};
 }
 
-static bool mark_stale(struct sql *sql, struct node_day day, GError **error)
+static bool mark_stale(struct sql *sql, enum topic topic, struct node_day day, GError **error)
 {
-    return sql_finish(sql,
-                      sql_query(sql, error, "INSERT OR IGNORE INTO stale_days VALUES (?, ?)", "ti", day.node,
-                                day.day_ms / DAY_MS),
-                      error);
+    const char *insert = topic == TOPIC_SAMPLES    ? "INSERT OR IGNORE INTO stale_days VALUES (?, ?)"
+                         : topic == TOPIC_SOFTWARE ? "INSERT OR IGNORE INTO stale_software VALUES (?, ?)"
+                                                   : NULL;
+    return !insert ||
+           sql_finish(sql, sql_query(sql, error, insert, "ti", day.node, day.day_ms / DAY_MS), error);
 }
 
 /* A configuration can change the sums of any node, and a new origin which blocks are of one node. */
@@ -76,7 +77,7 @@ bool index_block(struct sql *sql, struct block *block, GError **error)
 {
     struct node_day at = node_day_of(block->head.origin.node, block->head.first_ms);
     if (!note_origin(sql, &block->head.origin, error) ||
-        (block->head.origin.topic == TOPIC_SAMPLES && !mark_stale(sql, at, error)))
+        !mark_stale(sql, block->head.origin.topic, at, error))
         return false;
     struct table *table =
         block_table(block, block->head.origin.topic == TOPIC_RUNS ? KIND_RUN : KIND_PROCESS_SAMPLE);
@@ -109,10 +110,10 @@ bool index_forget_block(struct sql *sql, int64_t id, GError **error)
 {
     GError *failure = NULL;
     g_autoptr(Statement) found =
-        sql_query(sql, &failure, "SELECT node, first_ms FROM blocks WHERE id = ? AND topic = ?", "ii", id,
-                  (int64_t)TOPIC_SAMPLES);
+        sql_query(sql, &failure, "SELECT node, first_ms, topic FROM blocks WHERE id = ?", "i", id);
     if (sql_next(sql, found, &failure))
-        mark_stale(sql, node_day_of(sql_interned(found, 0), sqlite3_column_int64(found, 1)), &failure);
+        mark_stale(sql, (enum topic)sqlite3_column_int(found, 2),
+                   node_day_of(sql_interned(found, 0), sqlite3_column_int64(found, 1)), &failure);
     return sql_rows_ended(failure, error);
 }
 
@@ -134,7 +135,7 @@ bool index_list_origins(struct database *database, GArray *origins, GError **err
     return sql_rows_ended(failure, error);
 }
 
-static bool add_node_days(struct sql *sql, Statement *statement, GArray *found, GError **error)
+bool index_add_node_days(struct sql *sql, Statement *statement, GArray *found, GError **error)
 {
     g_autoptr(Statement) rows = statement;
     GError *failure = NULL;
@@ -149,17 +150,18 @@ bool index_find_job(struct database *database, int64_t job, GArray *found, GErro
 {
     struct sql *sql = &database->sql;
     return database->is_empty ||
-           add_node_days(sql, sql_query(sql, error, "SELECT node, day FROM job_days WHERE job = ?", "i", job),
-                         found, error);
+           index_add_node_days(
+               sql, sql_query(sql, error, "SELECT node, day FROM job_days WHERE job = ?", "i", job), found,
+               error);
 }
 
 bool index_find_user(struct database *database, const char *user, GArray *found, GError **error)
 {
     struct sql *sql = &database->sql;
     return database->is_empty ||
-           add_node_days(sql,
-                         sql_query(sql, error, "SELECT node, day FROM user_days WHERE user = ?", "t", user),
-                         found, error);
+           index_add_node_days(
+               sql, sql_query(sql, error, "SELECT node, day FROM user_days WHERE user = ?", "t", user), found,
+               error);
 }
 
 bool index_list_jobs(struct database *database, struct node_day day, GArray *jobs, GError **error)
@@ -181,7 +183,8 @@ bool index_list_stale(struct database *database, GArray *found, GError **error)
 {
     struct sql *sql = &database->sql;
     return database->is_empty ||
-           add_node_days(sql, sql_query(sql, error, "SELECT node, day FROM stale_days", ""), found, error);
+           index_add_node_days(sql, sql_query(sql, error, "SELECT node, day FROM stale_days", ""), found,
+                               error);
 }
 
 bool index_clear_stale(struct database *database, GError **error)

@@ -5,6 +5,7 @@ import pwd
 import shutil
 import signal
 import tempfile
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -24,10 +25,14 @@ def programs():
     with tempfile.TemporaryDirectory(prefix="jobsight-bin-") as name:
         directory = Path(name)
         directory.chmod(0o755)
-        for program in ("jobsight", "jobsight-agent", "tests/workload", "tests/dump-store", "tests/libfaults.so",
-                        "tests/libpretend.so", "tests/libstand-in-nvml.so"):
+        for program in ("jobsight", "jobsight-agent", "jobsight-ld", "libjobsight-hook.so", "tests/workload",
+                        "tests/dump-store", "tests/libfaults.so", "tests/libpretend.so", "tests/libstand-in-nvml.so"):
             Path(shutil.copy(BUILD / program, directory)).chmod(0o755)
         (directory / "sonalyze").symlink_to("jobsight")
+        (directory / "linker").mkdir()
+        for name in ("ld", "ld.gold"):
+            (directory / "linker" / name).symlink_to("../jobsight-ld")
+        shutil.copytree(BUILD / "hooks", directory / "hooks")
         yield directory
 
 
@@ -68,6 +73,18 @@ def watched(guest, me):
     node = WatchedNode(me, guest)
     yield node
     node.close()
+
+
+@pytest.fixture(scope="module")
+def lasting_account(programs):
+    """Makes accounts for a whole module: of whoever runs the tests, or of a guest."""
+    def make(is_guest=False):
+        if is_guest and os.getuid() != 0:
+            pytest.skip("needs root, to run processes as a test user")
+        return stack.enter_context(contextmanager(open_account)(programs, unused_uid() if is_guest else None))
+
+    with ExitStack() as stack:
+        yield make
 
 
 @pytest.fixture

@@ -9,8 +9,10 @@ from contextlib import closing
 import pytest
 
 import logs
-from harness import BUILD
+from harness import BUILD, ROOT
+from scenes import build
 
+XALT = ROOT / "tests/data/xalt"
 SYSTEM = {"cpus": [7, 9], "gpus": [{"uuid": "GPU-0", "power": 5}], "disks": [{"name": "sda", "stats": [1, 2]}]}
 LOGS = [
     logs.steady(3, gpus="0,2", load="a2(]", gpuinfo="tempc=40|,perf=P8|P0", rolledup=2),
@@ -31,7 +33,7 @@ LOGS = [
 STAT = "{} (bash) S {} 7 1 5 -1 0 0 0 0 0 10 0 20 0 20 0 1 0 70 0 0\n"
 STATUS = "Uid:\t1000\nVmHWM:\t9 kB\nRssAnon:\t90000 kB\nRssFile:\t1 kB\nVmData:\t4 kB\n"
 # Its version, the boot, no cgroups, and process 7.
-SAVED_STATE = "\2\5boot\1\x08" + "\2" * 4 + "\3sh" + "\2" * 6 + "\1" + "\2" * 25
+SAVED_STATE = "\4\5boot\1\x08" + "\2" * 4 + "\3sh" + "\2" * 6 + "\1" + "\2" * 28
 
 
 def stored(account, table):
@@ -42,9 +44,21 @@ def stored(account, table):
         return [row[0] for row in database.execute(f"SELECT data FROM {table}")]
 
 
+def software_seeds(account):
+    small = "-s", "-Wl,-z,noseparate-code,-z,norelro"
+    stamped = build(account, "stamped", *small, env={"PATH": f"{account.programs}/linker:/usr/bin"})
+    (account.home / "note").write_bytes(bytes.fromhex((XALT / "watermark-note.hex").read_text()))
+    account.run("objcopy", "--add-section", ".note.xalt.info=note", build(account, "marked", *small))
+    return [stamped.read_bytes(), (account.home / "marked").read_bytes(), "Name: p\nVersion: 1\nname = 'p'\n",
+            '{"files": ["lib/site-packages/p/p.so"], "spec": {"nodes": [{"name": "p", "version": "1"}]}}',
+            "\1" + "\0" * 15 + "apython\0a-W\0ax\0a-Im\0ap\0vPMI_SIZE=2\0vLOADEDMODULES=a:b\0Bid=1\nmodule=a\n\0"]
+
+
 # The number of runs, and the inputs to start from.
 TARGETS = {
-    "log": (1000, lambda _: [*LOGS, gzip.compress(LOGS[0].encode(), mtime=0)]),
+    "log": (800, lambda _: [*LOGS, gzip.compress(LOGS[0].encode(), mtime=0),
+                            *(path.read_bytes() for path in sorted(XALT.rglob("*")) if path.is_file())]),
+    "software": (3000, software_seeds),
     "block": (2000, lambda me: stored(me, "block_data")),
     "summary": (30000, lambda me: stored(me, "job_summaries")),
     "config": (2000, lambda _: [

@@ -183,6 +183,18 @@ def test_metrics_can_be_chosen(watched, metrics):
     assert min(asleep[name] for name in ("majflt", "swap", "oom-score", "forced-switches")) >= 0
 
 
+def test_threads_that_get_no_cpu_stay_runnable(watched):
+    watched.root.configure("[processes]\nmetrics = all\n")
+    starved = watched.start("taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c",
+                            "workload await go burn 100 & exec chrt --idle 0 workload name starved threads 100")
+    wait_until(lambda: len(os.listdir(f"/proc/{starved.pid}/task")) == 2)
+    watched.release()
+    agent = watched.agent("20ms")
+    agent.await_samples(8)
+    agent.stop()
+    assert {row["runnable"] for row in watched.root.ask("parse", "--fmt", "details") if row["cmd"] == "starved"} == {2}
+
+
 def test_arguments_environment_and_files_are_not_recorded_unless_asked_for(watched):
     agent = watched.agent()
     watched.run("workload", "open", "private-file", "sleep", 0.4, env={"PRIVATE": "private-value"})
@@ -282,6 +294,12 @@ def test_settings_as_people_type_them(node, me):
                  "[processes]\r\nsensitive-programs=ssh;gpg\r\nEvents = OFF\r\n")
     assert "no user 'nobody-here'" in me.run("jobsight-agent", "--sysroot", node.root, "--once").stderr
     assert {record["PID"] for record in me.records(PROCESS_SAMPLE) + me.records(RUN)} == {12}
+
+
+def test_check_knows_that_taskstats_does_not_reach_another_network_namespace(watched):
+    watched.agent().stop()
+    assert "no   Ends" in watched.root.run("unshare", "--net", "jobsight-agent", "--check", "--cgroup",
+                                           watched.cgroup).stdout
 
 
 def test_check_says_what_would_add_what(guest, node, me):

@@ -23,7 +23,9 @@ def test_a_name_lookup_that_hangs_is_tried_again(watched):
         watched.start("workload", "pulse", 0, uid=watched.guest.uid + 70000 + uid)
     agent = watched.agent(env=watched.root.pretend(names=hang))
     agent.await_samples(10)
-    assert len({row["USER"] for row in watched.root.records(PROCESS_SAMPLE)}) == 5 and len(children_of(agent)) == 3
+    assert len({row["USER"] for row in watched.root.records(PROCESS_SAMPLE)}) == 5
+    # The readers of binaries go when they are idle.
+    wait_until(lambda: len(children_of(agent)) == 3)
     hang.unlink()
     wait_until(lambda: len({row["UID"] for row in watched.root.records(PROCESS_SAMPLE) if row["USER"] == "found"}) == 5)
     agent.stop()
@@ -34,7 +36,7 @@ def test_a_read_that_hangs_is_given_up_and_counted(watched):
     for _ in range(10):
         watched.start("sh", "-c", "workload pulse 0; true")
     agent.await_samples(10)
-    assert len(children_of(agent)) <= 3
+    wait_until(lambda: len(children_of(agent)) <= 3)
     agent.stop()
     assert watched.root.ask("agents")[0]["unanswered"] >= 10 and len(watched.runs("--running")) == 20
 

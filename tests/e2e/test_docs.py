@@ -27,7 +27,7 @@ def test_every_option_is_in_the_manual(me):
     assert max(len(line) for text in helps for line in text.splitlines()) <= 80
 
 
-@pytest.mark.parametrize("verb", ["jobs", "load", "profile", "sacct", "runs"])
+@pytest.mark.parametrize("verb", ["jobs", "load", "profile", "sacct", "runs", "software"])
 def test_every_field_is_in_the_manual(me, verb):
     fields = re.findall(r"^  (\S+).*\n      ", me.jobsight(verb, "--fmt", "help").stdout, re.MULTILINE)
     assert len(fields) > 10
@@ -43,6 +43,12 @@ def test_every_setting_is_in_the_manual():
     keys = re.findall(r'{"\w+", "([\w-]+)", AT', (ROOT / "src/base/settings.c").read_text())
     assert len(keys) > 20
     assert [key for key in keys if f"`{key}`" not in (ROOT / "docs/settings.md").read_text()] == []
+
+
+def test_every_variable_that_the_census_reads_is_in_the_manual():
+    names = re.findall(r'{"(\w+)", VARIABLE', (ROOT / "src/note/variables.c").read_text())
+    assert len(names) > 10
+    assert [name for name in names if f"`{name}`" not in (ROOT / "docs/software.md").read_text()] == []
 
 
 def test_every_metric_is_in_the_format():

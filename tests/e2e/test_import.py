@@ -143,7 +143,7 @@ def test_wrong_calls(me):
     assert "No such file" in me.jobsight("import", "missing", status=1).stderr
     assert "name the files" in me.jobsight("import", status=2).stderr
     (me.home / "empty").mkdir()
-    assert "none of Sonar's logs" in me.jobsight("import", "empty", status=1).stderr
+    assert "found none of" in me.jobsight("import", "empty", status=1).stderr
 
 
 def test_a_site_gives_its_clusters_names(me):

@@ -32,6 +32,12 @@ def reported_job(text):
     return int(job)
 
 
+def check_census(user, job):
+    row, = user.ask("software", "-j", job, "--mpi")
+    assert (row["name"], row["runs"], row["processes"], row["tasks"]) == ("rank", 1, 4, 4)
+    assert user.ask("software", "-j", job, "--match", "^workload$")[0]["runs"] == 8
+
+
 def check_recording(user, job, text):
     assert (reported_job(text), text.count("a b\n")) == (job, 4)
     report = user.ask("job", job)
@@ -43,6 +49,7 @@ def check_recording(user, job, text):
     assert report["cpu_seconds"] == approx(user.cpu_seconds(job), abs=1)
     assert len({(row["node"], row["RECORDED_BY"]) for row in user.records(PROCESS_SAMPLE)}) == 2
     assert list((user.store / "steps").iterdir()) == []
+    check_census(user, job)
 
 
 @pytest.mark.parametrize("script", ["jobsight run -- srun rank 'a b'", "jobsight run -- mpirun -x PATH ./rank 'a b'",
@@ -98,6 +105,7 @@ def test_a_job_that_the_agent_saw_too_counts_once(user):
     assert report["cpu_seconds"] == approx(user.cpu_seconds(job), abs=1)
     workload, = (command for command in report["commands"] if command["name"] == "workload")
     assert workload["cpu_seconds"] < 4.2
+    assert user.ask("software", "-j", job, "--match", "^workload$")[0]["runs"] == 8
 
 
 def test_ranks_run_on_a_node_that_lacks_jobsight_or_the_store(user):

@@ -109,3 +109,18 @@ def test_a_process_of_an_earlier_boot_is_lost(node, me):
     node.process(20, "new")
     node.sample()
     assert [(run["cmd"], run["state"]) for run in me.ask("runs", "-u", "-")] == [("old", "lost"), ("new", "running")]
+
+
+def test_follow_streams_each_run_once_as_it_ends(watched):
+    agent = watched.agent()
+    watched.run("workload", "name", "earlier", "exit", 0)
+    agent.await_samples()
+    follower = watched.root.start("jobsight", "runs", "-u", "-", "--follow", "--from", "1h")
+    assert json.loads(follower.stdout.readline())["cmd"] == "earlier"
+    for status in range(3):
+        watched.run("workload", "name", 'a"\nb', "exit", status)
+        line = json.loads(follower.stdout.readline())
+        assert (line["status"], line["language"], line["exe"]) == (status, "C", str(watched.root.programs / "workload"))
+    agent.stop()
+    follower.stdout.close()
+    follower.wait(timeout=60)

@@ -121,6 +121,21 @@ def test_an_mpi_job_is_one_job_on_two_nodes(site):
     assert not {"unused-nodes", "imbalance", "serial-code"} & set(rules_of(report))
 
 
+def test_the_census_has_the_mpi_job_as_one_run_on_two_nodes(site):
+    row, = site.user.ask("software", "-j", site.mpi, "--mpi", "--uses", "mpi4py")
+    assert (row["runs"], row["processes"], row["tasks"], row["jobs"]) == (1, 2, 2, 1)
+    ranks = site.user.ask("runs", "-j", site.mpi, "-q", "tasks = 2 and script =~ /rank.py/")
+    assert row["core_hours"] * 3600 == approx(sum(run["duration"] for run in ranks), abs=0.5)
+    assert row["node_hours"] == approx(row["core_hours"], rel=0.01) and row["core_hours"] * 3600 > 12
+
+
+def test_the_census_shares_out_what_slurm_allocated(site):
+    rows = site.user.ask("software", "-j", site.serial)
+    elapsed = int(site.user.accounting(site.serial, "ElapsedRaw")[0][0])
+    assert sum(row["allocated_core_hours"] for row in rows) * 3600 == approx(2 * elapsed, abs=4)
+    assert (rows[0]["name"], rows[0]["cpu_hours"] * 3600) == ("workload", approx(7, abs=0.5))
+
+
 @pytest.mark.parametrize("job", ["serial", "memory", "threads", "idle_node", "mpi", "suspended"])
 def test_sampled_cpu_time_agrees_with_sacct(site, job):
     sampled, = site.user.ask("jobs", "-j", getattr(site, job), "-q", "batch", "--fmt", "cputime")

@@ -16,6 +16,9 @@ import pytest
 import logs
 from harness import PROCESS_SAMPLE, wait_until
 
+# Its blocks come at no fixed place among the samples.
+NO_CENSUS = "[software]\nrecord = no"
+
 
 def frames(data):
     """The offset and length of each block in an inbox file."""
@@ -103,6 +106,7 @@ def test_an_open_file_from_another_machine_is_taken_only_when_it_is_old(me):
 
 @pytest.mark.parametrize("kind", ["once", "lasting"])
 def test_a_disk_that_fills_during_a_run(me, kind):
+    me.configure(NO_CENSUS)
     done = me.jobsight("run", "--interval", "20ms", "--", "workload", "await", "struck", "sleep", 0.3,
                        env=me.fault(kind, 6))
     assert "No space left" in done.stderr and "finished with status 0" in done.stderr
@@ -114,6 +118,7 @@ def test_a_disk_that_fills_during_a_run(me, kind):
 
 
 def test_a_damaged_block_in_the_inbox_is_named_and_skipped(me):
+    me.configure(NO_CENSUS)
     record_a_run(me)
     samples = me.ask("job")["samples"]
     [path] = me.inbox_files()

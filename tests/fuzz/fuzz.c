@@ -21,6 +21,10 @@ const struct fuzz_query fuzz_all_queries[] = {
     {&verb_node, "-fmt all"},
     {&verb_sacct, "-json"},
     {&verb_snode, ""},
+    {&verb_software, "-by application -per size -fmt all"},
+    {&verb_software, "-users-of a*"},
+    {&verb_builds, "-fmt all"},
+    {&verb_runs, "-u - -fmt all,software"},
     {0},
 };
 

@@ -24,6 +24,30 @@ static void add_job(struct inbox_writer *inbox, int64_t job, const char *user, c
     g_assert_true(inbox_writer_append(inbox, bytes, NULL));
 }
 
+/* Bob has built the program that each of them runs. */
+static void add_software(struct inbox_writer *inbox, int64_t job, const char *user)
+{
+    g_autoptr(Builder) builder =
+        builder_new(&(struct origin){SOURCE_AGENT, TOPIC_SOFTWARE, "", "node", ""}, "");
+    g_autofree char *name = g_strconcat(user, "-app", NULL);
+    static const enum record_kind kinds[] = {KIND_SETUP, KIND_USE, KIND_BUILD};
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        struct record record;
+        record_begin(&record, kinds[i], DAY_MS);
+        record_set_text(&record, METRIC_USER, kinds[i] == KIND_BUILD ? "bob" : user);
+        record_set_text(&record, METRIC_SETUP, kinds[i] == KIND_BUILD ? NULL : "1");
+        record_set(&record, METRIC_JOB, kinds[i] == KIND_USE ? job : UNKNOWN);
+        record_set_text(&record, METRIC_PROGRAM_NAME, name);
+        record_set_text(&record, METRIC_BUILD_ID, "b");
+        record_set_text(&record, METRIC_LIBRARIES,
+                        kinds[i] == KIND_BUILD ? "/home/bob/libmesh.a" : "libmesh.a");
+        builder_add(builder, &record);
+    }
+    g_autoptr(Block) block = builder_finish(builder);
+    g_autoptr(GBytes) bytes = block_encode(block, NULL);
+    g_assert_true(inbox_writer_append(inbox, bytes, NULL));
+}
+
 /* NULL expects a refusal. */
 static void assert_answer(struct viewer viewer, const struct verb *verb, const char *words,
                           const char *expected)
@@ -36,9 +60,17 @@ static void assert_answer(struct viewer viewer, const struct verb *verb, const c
     FILE *file = open_memstream(&output, &length);
     g_autoptr(Printer) printer = printer_new(file);
     struct request request = {
-        verb,   options,       &dialect_jobsight,     &(struct settings){.store = store, .cluster = ""},
-        viewer, DAY_MS + 1000, printer_sink(printer), NULL,
-        NULL,   NULL};
+        verb,
+        options,
+        &dialect_jobsight,
+        &(struct settings){
+            .store = store, .cluster = "", .rules = (char *[]){NULL}, .reverse_maps = (char *[]){NULL}},
+        viewer,
+        DAY_MS + 1000,
+        printer_sink(printer),
+        NULL,
+        NULL,
+        NULL};
     bool answered = verb_run(&request, NULL);
     g_assert_cmpint(fclose(file), ==, 0);
     g_assert_cmpstr(answered ? output : NULL, ==, expected);
@@ -59,6 +91,20 @@ static void test_a_user_sees_only_their_own(void)
     assert_answer(alice, &verb_check, "", NULL);
 }
 
+static void test_a_user_sees_only_their_own_software(void)
+{
+    const struct viewer alice = {"alice", false}, staff = {"carol", true};
+    assert_answer(staff, &verb_software, "--fmt csv,name", "alice-app\nbob-app\n");
+    assert_answer(alice, &verb_software, "--fmt csv,name", "alice-app\n");
+    assert_answer(alice, &verb_software, "--users-of mesh --fmt csv,name", "alice\n");
+    assert_answer(staff, &verb_software, "--by library --fmt csv,name,path",
+                  "libmesh.a,/home/bob/libmesh.a\n");
+    assert_answer(alice, &verb_software, "--by library --fmt csv,name,path", "libmesh.a,\n");
+    assert_answer(staff, &verb_builds, "--fmt csv,user", "bob\n");
+    assert_answer(alice, &verb_builds, "--fmt csv,user", "");
+    assert_answer(alice, &verb_inspect, "/bin/sh", NULL);
+}
+
 static void test_uploads_stay_out_of_the_sites_view(void)
 {
     const struct viewer staff = {"carol", true};
@@ -74,7 +120,10 @@ int main(int argc, char **argv)
     add_job(inbox, 1, "alice", "");
     add_job(inbox, 2, "bob", "");
     add_job(inbox, 4, "alice", "alice");
+    add_software(inbox, 1, "alice");
+    add_software(inbox, 2, "bob");
     g_test_add_func("/viewer/own-only", test_a_user_sees_only_their_own);
+    g_test_add_func("/viewer/own-software", test_a_user_sees_only_their_own_software);
     g_test_add_func("/viewer/uploads", test_uploads_stay_out_of_the_sites_view);
     int status = g_test_run();
 

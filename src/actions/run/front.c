@@ -1,9 +1,11 @@
 /* jobsight run: the process that the user started, which stands in for the command. */
 #include "actions/actions.h"
+#include "actions/run/hook.h"
 #include "actions/run/launcher.h"
 #include "actions/run/rank.h"
 #include "actions/run/recorder.h"
 #include "actions/run/step.h"
+#include "base/files.h"
 #include "collect/devices/tcp.h"
 #include "collect/sampler.h"
 
@@ -19,6 +21,7 @@
 
 static const struct option_spec run_options[] = {
     {"interval", NULL, OPTION_DURATION, "T", "Time between samples (0.1s at first, 30s in the end)"},
+    {"hook", NULL, OPTION_FLAG, NULL, "Preload the hook, which tells of Python's imports"},
     /* What a launcher is given to start. */
     {"rank-of", NULL, OPTION_TEXT, "STEP", NULL},
     {0},
@@ -184,6 +187,8 @@ static bool run_command(const struct request *request, GError **error)
         .request = request,
         .interval_ms = options_number(request->options, "interval", 0),
         .front = getpid(),
+        .notes = -1,
+        .has_hook = hook_prepare(request),
     };
     if (options_has(request->options, "interval") && !interval_check(plan.interval_ms, error))
         return false;
@@ -191,11 +196,16 @@ static bool run_command(const struct request *request, GError **error)
     g_autofree char *step = NULL;
     g_autoptr(GPtrArray) command = choose_part(&plan, &step);
     plan.step = step;
+    plan.command = (char **)command->pdata;
     struct launch launch;
     launch_prepare(&launch, (char **)command->pdata);
     g_autoptr(Rank) rank = plan.part == RUN_OF_RANK ? rank_join(&plan) : NULL;
     plan.rank = rank;
     plan.part = plan.part == RUN_OF_RANK && !rank ? RUN_ALONE : plan.part;
+    G_GNUC_UNUSED g_auto(FileDescriptor) notes = plan.notes =
+        plan.has_hook && plan.part == RUN_ALONE ? hook_listen(plan.front) : -1;
+    if (plan.has_hook && plan.part != RUN_OF_LAUNCHER)
+        hook_point_at(rank ? rank->root : plan.front);
     if (run_recorded(request, &launch, &plan))
         return true;
 

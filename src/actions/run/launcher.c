@@ -148,8 +148,12 @@ static void add_wrapped(GPtrArray *command, const struct request *request, const
                                               request_store(request), NULL);
     g_autofree char *interval =
         g_strdup_printf("--interval=%" PRId64 "ms", options_number(request->options, "interval", 0));
-    const char *own[] = {"run", "--rank-of", step, "--store", store, interval};
-    guint own_count = G_N_ELEMENTS(own) - !options_has(request->options, "interval");
+    const char *own[7] = {"run", "--rank-of", step, "--store", store};
+    guint own_count = 5;
+    if (options_has(request->options, "interval"))
+        own[own_count++] = interval;
+    if (options_flag(request->options, "hook"))
+        own[own_count++] = "--hook";
     /* Debian's sh drops them, and `module` is one. With -p, bash passes them on and reads no start-up file.
      */
     if (has_exported_functions())

@@ -126,12 +126,12 @@ static void serve(struct node_sampler *sampler)
 
 /* Out of the first rank's process group, which its launcher may kill, and off the cores that it is bound to.
  */
-static void detach(int listener, pid_t root)
+static void detach(int listener, int notes, pid_t root)
 {
     g_autofree char *name = g_strdup_printf(RANKS_NAME_PREFIX "%d", (int)root);
     prctl(PR_SET_NAME, name);
     setsid();
-    descriptors_keep_only(&listener, 1);
+    descriptors_keep_only((int[]){listener, notes}, 2);
     cpu_set_t all;
     memset(&all, 0xff, sizeof all);
     sched_setaffinity(0, sizeof all, &all);
@@ -139,7 +139,7 @@ static void detach(int listener, pid_t root)
 
 void node_sampler_run(int listener, const struct recording_plan *plan, int64_t started_at_ms)
 {
-    detach(listener, plan->front);
+    detach(listener, plan->notes, plan->front);
     g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(struct member));
     struct node_sampler sampler = {.listener = listener, .members = members, .last_link = -1};
     const struct warner warner = {keep_trouble, &sampler};

@@ -23,5 +23,8 @@ struct recording_plan {
     const GArray *sockets; /* as in struct process_scope */
     const char *step;      /* a name that the launcher and all its ranks know */
     int64_t step_ranks;    /* how many there are, if the last of them is to report; otherwise 0 */
-    struct rank *rank;     /* NULL unless it is one */
+    int notes;             /* listens for hooks; negative if none is in use */
+    bool has_hook;
+    char **command;
+    struct rank *rank; /* NULL unless it is one */
 };

@@ -1,5 +1,6 @@
 #include "actions/run/rank.h"
 
+#include "actions/run/hook.h"
 #include "actions/run/link.h"
 #include "actions/run/node_sampler.h"
 #include "actions/run/recording.h"
@@ -34,15 +35,19 @@ static struct sockaddr_un meeting_place(const struct recording_plan *plan, const
 static void start_sampler(const struct recording_plan *plan, const struct sockaddr_un *address)
 {
     g_auto(FileDescriptor) listener = link_socket();
-    if (bind(listener, (const struct sockaddr *)address, sizeof *address) != 0 ||
-        listen(listener, SOMAXCONN) != 0) {
+    bool is_first = bind(listener, (const struct sockaddr *)address, sizeof *address) == 0;
+    /* Before any rank can join, and start its command. */
+    g_auto(FileDescriptor) notes = is_first && plan->has_hook ? hook_listen(plan->front) : -1;
+    if (!is_first || listen(listener, SOMAXCONN) != 0) {
         g_usleep(JOIN_PAUSE_US);
         return;
     }
+    struct recording_plan with_notes = *plan;
+    with_notes.notes = notes;
     int64_t started_at_ms = time_now();
     pid_t child = fork();
     if (child == 0 && fork() == 0)
-        node_sampler_run(listener, plan, started_at_ms);
+        node_sampler_run(listener, &with_notes, started_at_ms);
     if (child == 0)
         _exit(0);
     if (child > 0)

@@ -185,7 +185,8 @@ static int start_command(struct recorder *recorder, const struct launch *launch,
                                        : g_strdup_printf(RECORDER_NAME_PREFIX "%d", (int)recorder->command);
     prctl(PR_SET_NAME, name);
     descriptors_keep_only(
-        (int[]){recorder->link, recorder->signals, gate[0], plan->rank ? plan->rank->sampler : gate[0]}, 4);
+        (int[]){recorder->link, recorder->signals, gate[0], plan->rank ? plan->rank->sampler : plan->notes},
+        4);
     if (plan->rank)
         rank_begin(plan->rank);
     if (settings->events && plan->part == RUN_ALONE)

@@ -47,6 +47,8 @@ struct recording {
     struct sampler *sampler;
     struct spool *spool;
     char *callers;
+    char *command_text;
+    struct launch_words command;
     const struct warner *warner;
     bool has_warned;
     bool is_of_ranks; /* whose report is made from the store */
@@ -72,6 +74,7 @@ void recording_free(struct recording *recording)
     users_free(recording->users);
     sysroot_close(recording->root);
     g_free(recording->callers);
+    g_free(recording->command_text);
     g_ptr_array_unref(recording->kept);
     while (recording->late_runs.length > 0)
         kept_runs_free(g_queue_pop_head(&recording->late_runs));
@@ -116,6 +119,23 @@ static bool find_scope(struct sysroot *root, pid_t command, struct process_scope
     return true;
 }
 
+/* A command may end before it can be read. */
+static void describe_command(struct recording *recording, char *const *command)
+{
+    g_autofree char *directory = g_get_current_dir();
+    GString *text = g_string_new_len(directory, (gssize)strlen(directory) + 1);
+    size_t arguments = text->len;
+    for (; *command; command++)
+        g_string_append_len(text, *command, (gssize)strlen(*command) + 1);
+    size_t variables = text->len;
+    for (char **entry = environ; entry && *entry; entry++)
+        g_string_append_len(text, *entry, (gssize)strlen(*entry) + 1);
+    recording->command = (struct launch_words){{text->str + arguments, text->str + variables},
+                                               {text->str + variables, text->str + text->len},
+                                               text->str};
+    recording->command_text = g_string_free(text, FALSE);
+}
+
 struct recording *recording_new(const struct recording_plan *plan, pid_t command, int64_t started_at_ms,
                                 struct side_band *band, const struct warner *warner, GError **error)
 {
@@ -131,7 +151,9 @@ struct recording *recording_new(const struct recording_plan *plan, pid_t command
     struct process_scope scope = {.started_at_ms = started_at_ms,
                                   .is_of_ranks = plan->part == RUN_OF_RANK,
                                   .callers = recording->callers,
-                                  .sockets = plan->sockets};
+                                  .sockets = plan->sockets,
+                                  .command = &recording->command};
+    describe_command(recording, plan->command);
     recording->users = users_new(recording->root, false);
     if (!recording->root || !find_scope(recording->root, command, &scope, error) ||
         !policy_init(&recording->policy, plan->request->settings, NULL, recording->users, false, NULL,
@@ -150,6 +172,12 @@ struct recording *recording_new(const struct recording_plan *plan, pid_t command
         slurm_request_complete(&recording->request, scope.job.id);
     recording->sampler = sampler_new(recording->root, &scope, &recording->policy, recording->users);
     process_table_listen(sampler_processes(recording->sampler), band, NULL);
+    if (plan->notes >= 0)
+        process_table_take_notes(
+            sampler_processes(recording->sampler),
+            notes_new(g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(int)), &plan->notes, 1)));
+    /* While the command still has what it was started with. */
+    process_table_drain(sampler_processes(recording->sampler));
     schedule(recording);
     return recording;
 }
@@ -187,7 +215,7 @@ static void keep_runs(GQueue *late, int64_t last_ms, GBytes *bytes)
 /* Merged, days of samples take a few bytes each. */
 static void keep(struct recording *recording, const struct block *block, GBytes *bytes)
 {
-    if (block->head.origin.topic == TOPIC_INVENTORY)
+    if (block->head.origin.topic == TOPIC_INVENTORY || block->head.origin.topic == TOPIC_SOFTWARE)
         g_ptr_array_add(recording->kept, g_bytes_ref(bytes));
     if (block->head.origin.topic == TOPIC_RUNS)
         keep_runs(&recording->late_runs, block->head.last_ms, bytes);
@@ -254,9 +282,9 @@ void recording_sample(struct recording *recording, bool is_last)
 
 void recording_go_on(struct recording *recording)
 {
-    g_autoptr(Block) runs = sampler_drain(recording->sampler);
-    if (runs)
-        write_block(recording, runs);
+    g_autoptr(GPtrArray) blocks = sampler_drain(recording->sampler);
+    for (guint i = 0; i < blocks->len; i++)
+        write_block(recording, blocks->pdata[i]);
     if (time_monotonic() >= recording->due_ms)
         recording_sample(recording, false);
 }

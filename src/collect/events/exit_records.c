@@ -145,6 +145,20 @@ static bool ask(struct exit_records *source, uint16_t family, uint8_t command, u
     }
 }
 
+static gpointer end_at_once(gpointer unused)
+{
+    return unused;
+}
+
+/* From another network namespace, registering succeeds and nothing ever comes. */
+static bool hears_an_end(struct exit_records *source)
+{
+    GThread *thread = g_thread_try_new("probe", end_at_once, NULL, NULL);
+    if (thread)
+        g_thread_join(thread);
+    return !thread || recv(source->fd, source->messages[0], MESSAGE_BYTES, MSG_DONTWAIT) > 0;
+}
+
 static bool begin_listening(struct exit_records *source, GError **error)
 {
     struct payload reply = {0};
@@ -169,9 +183,10 @@ static bool begin_listening(struct exit_records *source, GError **error)
     char cpus[32];
     size_t length = (size_t)g_snprintf(cpus, sizeof cpus, "0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
     (void)setsockopt(source->fd, SOL_SOCKET, SO_RCVBUFFORCE, &(int){SOCKET_BYTES / 2}, sizeof(int));
-    return ask(source, family, TASKSTATS_CMD_GET, TASKSTATS_CMD_ATTR_REGISTER_CPUMASK,
-               (struct payload){(const uint8_t *)cpus, length + 1}, NULL) ||
-           fail_errno(error, "taskstats");
+    if (!ask(source, family, TASKSTATS_CMD_GET, TASKSTATS_CMD_ATTR_REGISTER_CPUMASK,
+             (struct payload){(const uint8_t *)cpus, length + 1}, NULL))
+        return fail_errno(error, "taskstats");
+    return hears_an_end(source) || fail(error, "taskstats tells only the node's own network namespace");
 }
 
 struct exit_records *exit_records_open(GError **error)

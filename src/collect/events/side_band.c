@@ -14,7 +14,7 @@
 #include <time.h>
 
 enum {
-    /* A process writes about 630 bytes, and a CPU can start 2,000 a second. */
+    /* A process writes about 760 bytes, and a CPU can start 2,000 a second. */
     NODE_RING_BYTES = 256 << 10,
     /* An ordinary user may lock 512 KiB for each CPU, for all their runs together. */
     OWN_RING_BYTES = 64 << 10,
@@ -53,6 +53,15 @@ struct tcp_record {
     uint8_t data[];
 };
 
+struct map_record {
+    uint32_t pid, thread;
+    uint64_t address, length, offset;
+    uint32_t major, minor;
+    uint64_t inode, generation;
+    uint32_t protection, flags;
+    char path[];
+};
+
 static int trace_tcp(struct side_band *band, const struct ring *ring, int pid, int cpu, unsigned long flags,
                      bool is_inherited)
 {
@@ -88,6 +97,7 @@ static bool add_ring(struct side_band *band, int pid, int cpu, unsigned long fla
         .comm = 1,
         .comm_exec = 1,
         .mmap = 1,
+        .mmap2 = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
         .watermark = 1,
@@ -206,6 +216,7 @@ static bool decode(const struct side_band *band, const struct perf_event_header 
 {
     const uint32_t *ids = (const uint32_t *)(header + 1);
     const struct tcp_record *tcp = (const void *)(header + 1);
+    const struct map_record *map = (const void *)(header + 1);
     event->pid = ids[0];
     event->thread = ids[1];
     switch (header->type) {
@@ -219,9 +230,11 @@ static bool decode(const struct side_band *band, const struct perf_event_header 
         event->type = header->misc & PERF_RECORD_MISC_COMM_EXEC ? SIDE_BAND_EXEC : SIDE_BAND_RENAME;
         event->text = (const char *)(ids + 2);
         return true;
-    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
         event->type = SIDE_BAND_MAP;
-        event->text = (const char *)(ids + 2) + 3 * sizeof(uint64_t);
+        event->inode = map->inode;
+        event->generation = map->generation;
+        event->text = map->path;
         return true;
     case PERF_RECORD_SAMPLE:
         event->type = SIDE_BAND_TCP;

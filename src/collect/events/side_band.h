@@ -23,6 +23,7 @@ struct side_band_event {
     int64_t thread;
     int64_t parent_pid; /* of a fork */
     const char *text;
+    uint64_t inode, generation; /* of what was mapped */
     struct endpoints endpoints;
 };
 

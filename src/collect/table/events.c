@@ -2,9 +2,12 @@
  */
 #include "collect/table/private.h"
 
+#include "software/setup.h"
+
 enum {
     /* Taking events in batches costs a tenth of waking for each. */
     BUSY_DRAIN_MS = 100,
+    CROWDED_DRAIN_MS = 20,
     IDLE_DRAIN_MS = SECOND_MS,
     /* A parent is read again this often, since a short child's job is told by where the parent is. */
     PARENT_STALE_US = MICRO,
@@ -20,13 +23,28 @@ void process_table_listen(struct process_table *table, struct side_band *band, s
     table->needs_search = true;
 }
 
+void process_table_take_notes(struct process_table *table, struct notes *notes)
+{
+    notes_free(table->notes);
+    table->notes = notes;
+}
+
+static bool has_sources(const struct process_table *table)
+{
+    return table->band || table->exits || table->notes;
+}
+
 int64_t process_table_prepare_poll(const struct process_table *table, struct pollfd fds[EVENT_FDS])
 {
     bool is_busy = table->event_count > 0;
     fds[0] = (struct pollfd){.fd = table->band ? side_band_fd(table->band) : -1, .events = POLLIN};
     fds[1] = (struct pollfd){.fd = table->exits && !is_busy ? exit_records_fd(table->exits) : -1,
                              .events = POLLIN};
-    return !table->band && !table->exits ? INT32_MAX : is_busy ? BUSY_DRAIN_MS : IDLE_DRAIN_MS;
+    fds[2] = (struct pollfd){.fd = table->notes && !is_busy ? notes_fd(table->notes) : -1, .events = POLLIN};
+    return notes_are_many(table->notes)      ? CROWDED_DRAIN_MS
+           : is_busy || table->follows_noted ? BUSY_DRAIN_MS
+           : has_sources(table)              ? IDLE_DRAIN_MS
+                                             : INT32_MAX;
 }
 
 static bool exits_name_processes(const struct process_table *table)
@@ -76,6 +94,7 @@ static void take_fork(struct process_table *table, const struct side_band_event 
     child->history.first_parent_pid = event->parent_pid;
     child->history.born_us = event->time_us;
     child->saw_fork = true;
+    image_begin(child, parent, event->time_us);
     table_queue(table, child);
 }
 
@@ -91,6 +110,7 @@ static void take_name(struct process_table *table, const struct side_band_event 
     if (event->type == SIDE_BAND_EXEC) {
         process->now.forked_without_exec = false;
         process->awaits_program = true;
+        image_replace(process, event->text, event->time_us);
         process->share = (struct process_share){.shared_out_kib = MIN(process->share.shared_out_kib, 0)};
         process->history.announced_day = MIN(process->history.announced_day, 1);
         g_clear_pointer(&process->program, g_free);
@@ -104,8 +124,19 @@ static void take_mapping(struct process_table *table, const struct side_band_eve
 {
     struct process *process = table_find(table, event->pid);
     /* Memory that is no file has a name like "//anon" or "[vdso]". */
-    if (!process || !process->awaits_program || event->text[0] != '/' || event->text[1] == '/')
+    if (!process || event->text[0] != '/' || event->text[1] == '/')
         return;
+    if (!process->awaits_program) {
+        if (path_is_library(event->text) &&
+            image_add_file(table, process,
+                           &(struct file_key){FILE_LIBRARY, event->inode, 0, path_undeleted(event->text)}))
+            table_queue(table, process);
+        return;
+    }
+    image_add_file(
+        table, process,
+        &(struct file_key){FILE_PROGRAM, event->inode, event->generation, path_undeleted(event->text)});
+    process->software.image.has_events = true;
     process->awaits_program = false;
     g_free(process->program);
     process->program = g_strdup(event->text);
@@ -116,7 +147,19 @@ struct draining {
     struct process_table *table;
     GArray *ended_threads;
     GArray *connections; /* of struct side_band_event */
+    GArray *notes;       /* may be NULL */
+    guint taken_notes;
 };
+
+/* Each in its place among the kernel's events. */
+static void take_notes(struct draining *draining, int64_t until_us)
+{
+    for (const GArray *notes = draining->notes;
+         notes && draining->taken_notes < notes->len &&
+         g_array_index(notes, struct heard_note, draining->taken_notes).time_us < until_us;
+         draining->taken_notes++)
+        table_take_note(draining->table, &g_array_index(notes, struct heard_note, draining->taken_notes));
+}
 
 static void take_exit_notice(struct draining *draining, const struct side_band_event *event)
 {
@@ -149,6 +192,7 @@ static void take_event(void *context, const struct side_band_event *event)
     struct draining *draining = context;
     struct process_table *table = draining->table;
     table->event_count++;
+    take_notes(draining, event->time_us);
     if (event->type == SIDE_BAND_FORK)
         (event->thread == event->pid ? take_fork : take_thread_start)(table, event);
     else if (event->type == SIDE_BAND_TCP)
@@ -242,23 +286,30 @@ static void read_wanted_cgroup(gpointer cgroup, gpointer unused, gpointer root)
         job_cgroup_read(cgroup, root);
 }
 
-/* Exit records come first, so that the fork and exec of each are then in the rings. False if there may be
- * more. */
+/* Exit records and notes come first, so that the fork and exec of each are then in the rings. False if there
+ * may be more. */
 static bool drain_batch(struct process_table *table)
 {
     g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(struct exit_record));
     g_autoptr(GArray) ended_threads = g_array_new(FALSE, FALSE, sizeof(struct thread));
     g_autoptr(GArray) connections = g_array_new(FALSE, FALSE, sizeof(struct side_band_event));
-    struct draining draining = {table, ended_threads, connections};
+
     guint gone_before = table->dying->len;
     table->drained_us = time_since_boot_us();
     bool is_all = !table->exits || exit_records_drain(table->exits, records);
+    g_autoptr(GArray) notes = table->notes ? notes_drain(table->notes) : NULL;
+    struct draining draining = {table, ended_threads, connections, notes, 0};
     int64_t lost = table->exits ? exit_records_take_lost(table->exits) : 0;
     lost += table->band ? side_band_drain(table->band, take_event, &draining) : 0;
     table->lost_events += lost;
     table->needs_search |= lost > 0;
-    table->event_count += records->len;
+    table->event_count += records->len + (notes ? notes->len : 0);
     table_set_clock(table, time_now());
+    take_notes(&draining, INT64_MAX);
+    table->follows_noted = table->notes && !table->band && table_follow_noted(table);
+    if (lost > 0)
+        FOR_EACH_PROCESS (process, table)
+            process->software.image.has_events = false;
 
     /* Parents end after their children. */
     for (guint i = records->len; i-- > 0;)
@@ -287,9 +338,8 @@ void process_table_drain(struct process_table *table)
         MOST_BATCHES = 8
     };
     table->event_count = 0;
-    if (!table->band && !table->exits)
+    if (!has_sources(table))
         table_set_clock(table, time_now());
-    for (int batches = 0; (table->band || table->exits) && batches < MOST_BATCHES && !drain_batch(table);
-         batches++)
+    for (int batches = 0; has_sources(table) && batches < MOST_BATCHES && !drain_batch(table); batches++)
         continue;
 }

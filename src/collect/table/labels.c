@@ -3,6 +3,7 @@
 
 #include "collect/job_rule.h"
 #include "collect/ledger.h"
+#include "collect/node.h"
 
 #include <unistd.h>
 
@@ -126,6 +127,7 @@ void table_label_pending(struct process_table *table)
         table_classify(table, process);
         if (process->is_watched && process->needs_label)
             label(table, process, parent);
+        software_meet(table, process);
         if (process_is_recorded(process) && !process->end.is_gone) {
             details_read_launch(table->details, table->policy, process);
             traffic_meet(table->traffic, process);
@@ -138,6 +140,8 @@ void table_label_pending(struct process_table *table)
 void process_table_set_policy(struct process_table *table, const struct policy *policy)
 {
     table->policy = policy;
+    g_autofree char *node = node_name(table->root);
+    table->takes_census = policy_takes_census(policy, node);
     table->needs_search = true;
     FOR_EACH_PROCESS (process, table) {
         process_forget_launch(process);

@@ -16,7 +16,7 @@ enum {
 
 struct process_table *process_table_new(struct sysroot *root, const struct process_scope *scope,
                                         const struct policy *policy, struct users *users,
-                                        struct builder *runs)
+                                        struct table_outputs outputs)
 {
     struct process_table *table = g_new(struct process_table, 1);
     *table = (struct process_table){
@@ -36,7 +36,9 @@ struct process_table *process_table_new(struct sysroot *root, const struct proce
         .cgroups = job_cgroups_new(),
         .sums = sums_new(),
         .run_sums = sums_new(),
-        .runs = runs,
+        .runs = outputs.runs,
+        .software = outputs.software,
+        .census = census_maker_new(root, users, !scope->run.root),
         .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .sensitive_ended = g_hash_table_new(NULL, NULL),
         .reapers = g_hash_table_new(NULL, NULL),
@@ -47,6 +49,7 @@ struct process_table *process_table_new(struct sysroot *root, const struct proce
     table->surveyor = (struct surveyor){.root = root, .details = table->details};
     table->traffic = traffic_new(table);
     table->missing_gpu_pids = g_hash_table_new(NULL, NULL);
+    process_table_set_policy(table, policy);
     if (!scope->run.root)
         details_start(table->details);
     table_set_clock(table, time_now());
@@ -57,6 +60,7 @@ void process_free(gpointer data)
 {
     struct process *process = data;
     process_extras_free(process->extras);
+    image_forget_earlier(process);
     g_free(process->reaped_job);
     g_free(process->last_pipeline);
     g_free(process->devices);
@@ -72,6 +76,7 @@ void process_table_free(struct process_table *table)
     if (!table)
         return;
     process_table_listen(table, NULL, NULL);
+    notes_free(table->notes);
     for (GList *link; (link = g_queue_pop_head_link(&table->processes));) {
         kept_files_close(table->root, &((struct process *)link->data)->kept);
         process_free(link->data);
@@ -88,6 +93,7 @@ void process_table_free(struct process_table *table)
     g_hash_table_unref(table->reapers);
     g_hash_table_unref(table->links);
     g_hash_table_unref(table->lately_ended);
+    census_maker_free(table->census);
     traffic_free(table->traffic);
     g_hash_table_unref(table->missing_gpu_pids);
     details_free(table->details);
@@ -247,6 +253,7 @@ void table_book(struct process_table *table, struct process *process, int64_t fr
 {
     ledger_book(process, fresh);
     process->fresh_cpu_us = fresh[INHERITED_CPU_US];
+    software_book(process, fresh[INHERITED_CPU_US]);
     struct job_cgroup *cgroup = job_cgroups_find(table->cgroups, &process->history.owner.job);
     if (!cgroup)
         return;
@@ -338,10 +345,13 @@ static void retire(struct process_table *table, struct process *process)
         ledger_settle(process, table->tick_us);
     else if (is_counted)
         ledger_finish(process);
+    software_meet(table, process);
+    int64_t ended_us = process_ended_us(process);
     table_record_end(table, process);
     remember_for_cards(table, process);
     charges_forget(&process->charges, 0, CHARGE_FIRST_AMOUNT);
     bool has_last_row = is_counted && book_end(table, process);
+    software_end(table, process, ended_us);
     if (!is_counted && process_is_recorded(process) &&
         MAX(process->charges.of[CHARGE_SENT_BYTES], process->charges.of[CHARGE_RECEIVED_BYTES]) > 0)
         charges_add_all(

@@ -1,6 +1,7 @@
 /* What the parts of the process table share. Times in microseconds are since boot. */
 #pragma once
 
+#include "collect/census/census.h"
 #include "collect/job_cgroups.h"
 #include "collect/memory_shares.h"
 #include "collect/process_table.h"
@@ -41,17 +42,23 @@ struct process_table {
     GHashTable *cgroups;
     GHashTable *sums;     /* of usage, by command */
     GHashTable *run_sums; /* of runs, by program */
-    struct builder *runs;
+    struct builder *runs, *software;
     GHashTable *reapers; /* their pids */
 
     struct side_band *band;
     struct exit_records *exits;
+    struct notes *notes;
+
     GHashTable *threads;         /* by id; only where they are recorded, or exit records name no process */
     GHashTable *sensitive_ended; /* the pids of those that may still be zombies */
     int64_t drained_us;
     int64_t event_count; /* in the last drain */
     int64_t lost_events;
     bool needs_search;
+    bool follows_noted; /* a process that a hook told of is young */
+
+    bool takes_census;
+    struct census_maker *census;
 
     struct traffic *traffic;
     GHashTable *links;
@@ -69,9 +76,9 @@ struct process_table {
     int64_t unmapped;
 };
 
-#define FOR_EACH_PROCESS(process, table)                                                                     \
-    for (struct process *process = g_queue_peek_head((GQueue *)&(table)->processes); process;                \
-         process = process->link.next ? process->link.next->data : NULL)
+#define FOR_EACH_PROCESS(each, table)                                                                        \
+    for (struct process *each = g_queue_peek_head((GQueue *)&(table)->processes); each;                      \
+         each = each->link.next ? each->link.next->data : NULL)
 
 static inline bool table_is_of_run(const struct process_table *table)
 {
@@ -147,6 +154,35 @@ void table_classify(struct process_table *table, struct process *process);
 /* Gives the pending their jobs, and empties the list. */
 void table_label_pending(struct process_table *table);
 
+/* images.c */
+/* At a fork. The parent may be NULL. */
+void image_begin(struct process *process, const struct process *parent, int64_t time_us);
+/* At an exec. */
+void image_replace(struct process *process, const char *name, int64_t time_us);
+void image_forget_earlier(struct process *process);
+/* True if it is new to the process. */
+bool image_add_file(struct process_table *table, struct process *process, const struct file_key *key);
+void image_set_launch(struct process_table *table, struct process *process, struct image *image,
+                      const struct launch_words *words);
+/* Reads what no event or hook has told, and has its files read. */
+void image_complete(struct process_table *table, struct process *process);
+
+/* software_use.c */
+/* Once it is labelled, and after each change. */
+void software_meet(struct process_table *table, struct process *process);
+void software_book(struct process *process, int64_t fresh_cpu_us);
+void software_sample(struct process_table *table, struct process *process, bool is_last);
+void software_end(struct process_table *table, struct process *process, int64_t until_us);
+/* The record borrows the id. */
+void software_describe_run(struct process_table *table, struct process *process, char id[SETUP_ID_BYTES],
+                           struct record *record);
+void software_record(struct process_table *table, int64_t now_ms, bool is_last);
+
+/* hook_notes.c */
+void table_take_note(struct process_table *table, const struct heard_note *note);
+/* Queues those that are due to be read again. Returns whether any is young. */
+bool table_follow_noted(struct process_table *table);
+
 /* search.c */
 void table_search(struct process_table *table);
 /* Also finds zombies, which no cgroup lists. */
@@ -166,6 +202,8 @@ void table_describe_owner(const struct process_table *table, const struct owner 
                           struct record *record);
 
 /* run_records.c */
+/* With no event, it ended at some time after it was last seen. */
+int64_t process_ended_us(const struct process *process);
 void table_record_start(struct process_table *table, struct process *process);
 void table_record_end(struct process_table *table, struct process *process);
 void table_record_thread(struct process_table *table, const struct thread *thread);

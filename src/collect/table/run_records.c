@@ -1,6 +1,7 @@
 /* The records of runs: each process from start to end, and the files that it had open. */
 #include "collect/table/private.h"
 
+#include "base/order.h"
 #include "collect/process_extras.h"
 
 static void begin(const struct process_table *table, struct record *record, enum record_kind kind,
@@ -28,7 +29,13 @@ static bool is_only_summed(const struct process_table *table, const struct proce
     const struct settings *settings = table->policy->settings;
     if (process->history.announced_day)
         return false;
+    /* The ranks of a job share their lot. */
+    int64_t tasks = image_tasks(&process->software.image);
+    uint64_t lot =
+        hash_step(hash_step(1, (uint64_t)process->history.owner.job.id),
+                  tasks > 1 ? 0 : hash_step((uint64_t)process->now.pid, (uint64_t)process->now.birth_ms));
     return (table->saves_space && elapsed_us < MICRO) ||
+           !policy_samples_run(table->policy, tasks, elapsed_us / 1000, lot) ||
            process_matches(process, table->policy->summed_programs) ||
            (elapsed_us / 1000 < settings->short_ms &&
             process_matches(process, table->policy->short_programs));
@@ -65,6 +72,8 @@ void table_record_start(struct process_table *table, struct process *process)
     process->history.announced_day = day;
     struct record record;
     begin_run(table, process, table->now_us, &record);
+    char setup[SETUP_ID_BYTES];
+    software_describe_run(table, process, setup, &record);
     record_set(&record, METRIC_IS_RUNNING, 1);
     builder_add(table->runs, &record);
 }
@@ -80,15 +89,19 @@ static void find_final_usage(const struct process *process, int64_t used[INHERIT
     *peak_kib = end->has_usage ? MAX(end->peak_kib, process->now.peak_resident_kib) : UNKNOWN;
 }
 
+int64_t process_ended_us(const struct process *process)
+{
+    return process->end.at_us ? process->end.at_us
+                              : MAX(process->history.recorded_us, process->read_us) + 1000;
+}
+
 void table_record_end(struct process_table *table, struct process *process)
 {
     if (!has_records(table, process))
         return;
     table_record_files(table, process);
     const struct process_history *history = &process->history;
-    /* With no event, it ended at some time after it was last seen. */
-    int64_t until_us =
-        process->end.at_us ? process->end.at_us : MAX(history->recorded_us, process->read_us) + 1000;
+    int64_t until_us = process_ended_us(process);
     int64_t used[INHERITED_COUNT], peak_kib = 0;
     find_final_usage(process, used, &peak_kib);
     if (is_only_summed(table, process, until_us - history->born_us)) {
@@ -102,6 +115,8 @@ void table_record_end(struct process_table *table, struct process *process)
     }
     struct record record;
     begin_run(table, process, until_us, &record);
+    char setup[SETUP_ID_BYTES];
+    software_describe_run(table, process, setup, &record);
     record_set(&record, METRIC_VERSION, 1);
     record_set(&record, METRIC_WAIT_STATUS, process->end.wait_status);
     add_usage(used, peak_kib, &record);

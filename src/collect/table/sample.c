@@ -145,7 +145,7 @@ static void settle(struct process_table *table, struct process *process)
         add_unattributed(table, &job->owner, job->from_us, job->until_us, unexplained_us);
 }
 
-static void sample_process(struct process_table *table, struct process *process, int64_t now_ms,
+static void sample_process(struct process_table *table, struct process *process, int64_t now_ms, bool is_last,
                            struct builder *builder)
 {
     struct process_history *history = &process->history;
@@ -154,6 +154,7 @@ static void sample_process(struct process_table *table, struct process *process,
         settle(table, process);
         table_book(table, process, fresh);
     }
+    software_sample(table, process, is_last);
     /* A remnant that has just been found has its last row as a living process in this very sample. */
     if (!process_is_recorded(process) ||
         (history->is_remnant && process->age_samples <= 1 && !history->is_sampled))
@@ -236,7 +237,7 @@ static void share_devices(struct process_table *table, const struct node_devices
 }
 
 void process_table_sample(struct process_table *table, int64_t now_ms, const struct node_devices *devices,
-                          struct builder *builder)
+                          bool is_last, struct builder *builder)
 {
     table_set_clock(table, now_ms);
     if (table->sample_count == 0 && table->band && !table_is_of_run(table))
@@ -254,7 +255,7 @@ void process_table_sample(struct process_table *table, int64_t now_ms, const str
     roll_up(table, living);
     share_devices(table, devices, living, now_ms, builder);
     for (guint i = 0; i < living->len; i++)
-        sample_process(table, living->pdata[i], now_ms, builder);
+        sample_process(table, living->pdata[i], now_ms, is_last, builder);
     for (guint i = 0; i < table->retired->len; i++) {
         table_date_start(table, table->retired->pdata[i]);
         table_record_process(table, table->retired->pdata[i], now_ms, builder);
@@ -269,6 +270,7 @@ void process_table_sample(struct process_table *table, int64_t now_ms, const str
     g_hash_table_foreach_remove(table->threads, announce_thread, table);
     g_hash_table_foreach_remove(table->sensitive_ended, is_reaped, NULL);
     table_record_run_sums(table);
+    software_record(table, now_ms, is_last);
     table->sampled_us = table->now_us;
     table->sample_count++;
 }
@@ -282,6 +284,8 @@ void process_table_describe_gaps(const struct process_table *table, struct recor
     record_set_text(record, METRIC_EVENT_SOURCES, sources);
     record_set(record, METRIC_TRACES_TCP, side_band_has_tcp(table->band) ? 1 : UNKNOWN);
     record_set(record, METRIC_LOST_EVENTS, table->lost_events);
-    record_set(record, METRIC_UNANSWERED_READS, details_unanswered(table->details));
+    record_set(record, METRIC_UNANSWERED_READS,
+               details_unanswered(table->details) + readers_failures(table->census->readers));
+    record_set(record, METRIC_REFUSED_NOTES, table->notes ? notes_refused(table->notes) : UNKNOWN);
     record_set(record, METRIC_UNMAPPED_PROCESSES, table->unmapped);
 }

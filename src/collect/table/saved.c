@@ -6,7 +6,7 @@
 
 enum {
     /* Raise it with any change below. An agent that finds another version begins afresh. */
-    SAVED_VERSION = 1,
+    SAVED_VERSION = 2,
     LONGEST_TEXT = 4096,
 };
 
@@ -116,6 +116,14 @@ static void transfer_process(struct transfer *transfer, struct process *process)
     flag(transfer, &history->is_summed);
     flag(transfer, &history->is_remnant);
     flag(transfer, &history->is_sensitive);
+    struct process_software *software = &process->software;
+    int64_t counted_cpu_us = small(transfer, software->cpu_us - software->image.used[USE_CPU_US], INT64_MAX);
+    natural(transfer, &software->image.from_us);
+    flag(transfer, &software->is_met);
+    if (!transfer->out) {
+        software->cpu_us = counted_cpu_us;
+        software->cpu_at_us = software->image.from_us;
+    }
 }
 
 static void transfer_cgroup(struct transfer *transfer, struct job_account *account,
