@@ -21,8 +21,13 @@ char *list_join(GPtrArray *items);
 /* The first field of each item of a list, which may be NULL, with commas between. The caller frees it. */
 char *list_spell(const char *list);
 
+static inline struct cursor list_cursor(const char *list)
+{
+    return cursor_of(list ? list : "");
+}
+
 #define FOR_EACH_ITEM(item, list)                                                                            \
-    for (struct cursor item##_rest = cursor_of((list) ? (list) : ""), item;                                  \
+    for (struct cursor item##_rest = list_cursor(list), item;                                                \
          !cursor_done(item##_rest) && (item = cursor_until(&item##_rest, '\n'), true);)
 
 /* What follows a path's last slash. */
