@@ -60,7 +60,7 @@ def test_a_metrics_command_that_hangs_is_killed(guest):
     agent.await_samples(20)
     assert len(children_of(agent)) <= 5
     agent.stop(says="took more than an interval")
-    assert "sh" not in {row["COMMAND"] for row in guest.records(PROCESS_SAMPLE)}
+    assert not {"sh", "sleep"} & {row["COMMAND"] for row in guest.records(PROCESS_SAMPLE)}
 
 
 def test_a_store_that_hangs_costs_no_sample(guest):
@@ -117,3 +117,20 @@ def test_a_pid_that_is_reused_at_once_is_another_process(watched):
                      watched.cgroup, **watched.entry(uid=0))
     jobs = watched.root.ask("jobs", "-u", "-")
     assert [(job["job"], job["cputime"]) for job in jobs] == [(500, pytest.approx(s, abs=0.05)) for s in (0.6, 0.2)]
+
+
+def test_a_command_that_was_seen_before_its_recorder_was_named_joins_the_run(guest):
+    agent = Agent(guest, "50ms")
+    recorder = guest.start("sh", "-c", "workload name command await go & workload await next; "
+                                       "printf job-rec-$! > /proc/$$/comm; wait")
+
+    def runs():
+        return {row.get("RUN_ROOT") == row["PID"] for row in guest.records(PROCESS_SAMPLE)
+                if row["COMMAND"] == "command"}
+
+    wait_until(runs)
+    (guest.home / "next").touch()
+    wait_until(lambda: runs() == {False, True})
+    (guest.home / "go").touch()
+    recorder.wait(timeout=60)
+    agent.stop()

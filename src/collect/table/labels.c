@@ -1,6 +1,7 @@
 /* Whether a process is recorded, and as whose. */
 #include "collect/table/private.h"
 
+#include "collect/children.h"
 #include "collect/job_rule.h"
 #include "collect/ledger.h"
 #include "collect/node.h"
@@ -32,8 +33,10 @@ void table_classify(struct process_table *table, struct process *process)
     } else if (history->is_sampled) {
         process->is_watched = policy_watches(policy, history->owner.uid, in_container);
     }
+    /* What a helper starts stays in its process group. */
     bool is_our_helper =
-        !table_is_of_run(table) && table->root->live && history->first_parent_pid == table->own_pid;
+        !table_is_of_run(table) && table->root->live &&
+        (history->first_parent_pid == table->own_pid || child_is_ours((pid_t)process->now.group));
     history->is_summed |= !table_is_of_run(table) && process_matches(process, policy->summed_programs);
     history->is_sensitive =
         history->is_sensitive || is_our_helper || process_matches(process, policy->sensitive_programs) ||
@@ -63,6 +66,16 @@ static const struct process *find_groupmate(const struct process_table *table, c
     return NULL;
 }
 
+/* A recorder takes its name after it has forked, so its command may have been labelled first. */
+static void relabel_children(struct process_table *table, const struct process *parent)
+{
+    FOR_EACH_PROCESS (child, table)
+        if (child->history.first_parent_pid == parent->now.pid && child != parent) {
+            child->needs_label = true;
+            table_queue(table, child);
+        }
+}
+
 static void label(struct process_table *table, struct process *process, struct process *parent)
 {
     struct process_history *history = &process->history;
@@ -75,10 +88,13 @@ static void label(struct process_table *table, struct process *process, struct p
     /* A recorder's helper has its name for a moment after the fork. */
     if (own_run.root && process->parent && process->parent->history.owner.run.root == own_run.root)
         own_run = process->parent->history.owner.run;
+    int64_t root_before = owner->run.root;
     if (own_run.root || has_origin)
         owner->run = own_run.root      ? own_run
                      : process->parent ? process->parent->history.owner.run
                                        : table->scope.run;
+    if (history->is_labelled && owner->run.root != root_before)
+        relabel_children(table, process);
     if (table_is_of_run(table)) {
         owner->job = table->scope.job;
     } else if (job_label_has_cgroup(&process->placement.job)) {
