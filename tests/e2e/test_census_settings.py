@@ -98,3 +98,12 @@ def test_large_launches_always_keep_their_records(watched, me):
 def test_a_bad_sampling_rule_is_named(me, value, cause):
     me.configure(f"[processes]\nsample-serial = {value}")
     assert cause in me.jobsight("software", status=None).stderr
+
+
+def test_a_process_that_takes_long_to_free_its_memory_counts_once(watched):
+    agent = watched.agent("10ms")
+    for _ in range(3):
+        watched.start("workload", "name", "large", "share", 1000).wait(timeout=60)
+    agent.await_samples()
+    agent.stop()
+    assert sum(row["runs"] for row in census(watched.root).values()) == 3

@@ -213,11 +213,24 @@ void table_update(struct process_table *table, struct process *process, const st
         table_queue(table, process);
 }
 
+/* Whether its exit record was taken in, so that all of it is recorded. That is sent before it frees its
+ * memory. */
+static bool is_remnant(const struct process_table *table, const struct process_reading *reading)
+{
+    return table->exits && table->sample_count > 0 &&
+           (reading->state == 'Z' ? reading->threads <= 1 : reading->is_exiting) &&
+           reading->birth_ms * 1000 + table->tick_us < table->drained_us;
+}
+
 struct process *table_admit(struct process_table *table, const struct process_reading *reading)
 {
     struct process *process = table_add(table, reading->pid, reading->birth_ms * 1000);
     table_update(table, process, reading);
     table_read_placement(table, process);
+    process->history.is_remnant = is_remnant(table, reading);
+    process->history.is_sensitive |=
+        process->history.is_remnant &&
+        g_hash_table_contains(table->sensitive_ended, GSIZE_TO_POINTER(reading->pid));
     return process;
 }
 

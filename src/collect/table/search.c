@@ -7,22 +7,6 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-/* Whether its exit record was taken in, so that all of it is recorded. */
-static bool is_remnant(const struct process_table *table, const struct process_reading *reading)
-{
-    return table->exits && table->sample_count > 0 && reading->state == 'Z' && reading->threads <= 1 &&
-           reading->birth_ms * 1000 + table->tick_us < table->drained_us;
-}
-
-static void admit(struct process_table *table, const struct process_reading *reading)
-{
-    struct process *process = table_admit(table, reading);
-    process->history.is_remnant = is_remnant(table, reading);
-    process->history.is_sensitive =
-        process->history.is_remnant &&
-        g_hash_table_contains(table->sensitive_ended, GSIZE_TO_POINTER(reading->pid));
-}
-
 static gint compare_births(gconstpointer a, gconstpointer b)
 {
     const struct process_reading *left = a, *right = b;
@@ -64,7 +48,7 @@ static void admit_new(struct process_table *table, GArray *pids)
     }
     g_array_sort(readings, compare_births);
     for (guint i = 0; i < readings->len; i++)
-        admit(table, &g_array_index(readings, struct process_reading, i));
+        table_admit(table, &g_array_index(readings, struct process_reading, i));
 }
 
 void table_search_children(struct process_table *table, const struct process *parent)
