@@ -5,10 +5,10 @@ MAKEFLAGS += --no-print-directory
 unexport CMD
 run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
 
-# All tests run under the sanitizers, and these on the plain build too.
-PLAIN_TESTS := ^unit/|test_(agent|conformance|findings|import|queries|report|run_accuracy|run_transparency)$$
+# All tests run under AddressSanitizer, and these on the plain build too, with a server under ThreadSanitizer.
+PLAIN_TESTS := ^unit/|test_(agent|conformance|queries|run_accuracy|run_transparency|server.*)$$
 
-.PHONY: all run test fuzz bench bench-agent bench-gpu bench-queries bench-report bench-software lint format clean tests-built sanitized-built
+.PHONY: all run test fuzz bench bench-agent bench-gpu bench-queries bench-report bench-server bench-software lint format clean tests-built sanitized-built races-built
 
 all:
 	@scripts/build build
@@ -29,17 +29,22 @@ sanitized-built: tests-built
 fuzz:
 	@scripts/install-dependencies build test fuzz
 	@CC=clang scripts/build build-fuzz -DJOBSIGHT_TESTS=ON -DJOBSIGHT_FUZZ=ON
-	cd build-fuzz && ctest --output-on-failure
+	cd build-fuzz && ctest -j2 --output-on-failure
 
-test: tests-built sanitized-built fuzz
+races-built: tests-built
+	@ONLY_TARGET=jobsight-server scripts/build build-races -DJOBSIGHT_TESTS=ON -DJOBSIGHT_RACES=ON
+
+test: tests-built sanitized-built races-built fuzz
 	cd build-sanitized && ctest -j2 --output-on-failure
-	cd build && ctest -j2 --output-on-failure -R '$(PLAIN_TESTS)'
+	cd build && JOBSIGHT_TESTED_SERVER='$(CURDIR)/build-races/jobsight-server' \
+		ctest -j2 --output-on-failure -R '$(PLAIN_TESTS)'
 
 bench:
 	@$(MAKE) bench-queries
 	@$(MAKE) bench-report
 	@$(MAKE) bench-agent
 	@$(MAKE) bench-software
+	@$(MAKE) bench-server
 	@$(MAKE) bench-gpu
 
 bench-report: all
@@ -49,6 +54,9 @@ bench-report: all
 bench-software: tests-built
 	@scripts/install-dependencies bench
 	@python3 -B bench/software.py
+
+bench-server: tests-built
+	@python3 -B bench/server.py $(if $(NODES),--nodes '$(NODES)')
 
 bench-gpu: all
 	@python3 -B bench/gpu.py
@@ -70,4 +78,4 @@ format:
 	clang-format -i $$(find src tests hooks -name '*.[ch]')
 
 clean:
-	rm -rf build build-sanitized build-fuzz
+	rm -rf build build-sanitized build-races build-fuzz

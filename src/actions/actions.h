@@ -3,4 +3,5 @@
 
 #include "query/verb.h"
 
-extern const struct verb verb_check, verb_compact, verb_import, verb_inspect, verb_run_command, verb_slurm;
+extern const struct verb verb_backup, verb_export, verb_forget, verb_restore, verb_ship, verb_token,
+    verb_check, verb_compact, verb_import, verb_inspect, verb_run_command, verb_slurm;

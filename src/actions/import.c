@@ -215,6 +215,8 @@ static bool run_import(const struct request *request, GError **error)
     if (batch.files_read + batch.files_failed + import.files_unchanged == 0)
         return fail(error, "found none of Sonar's, LDMS's or XALT's logs there");
     say_counts(&import, &batch);
+    if (database_count_too_old(database) > 0)
+        warn_user(request->warner, "what is older than the store's retention was left out");
     return batch.files_failed == 0 || fail(error, "%zu file%s could not be imported whole",
                                            batch.files_failed, text_plural(batch.files_failed));
 }

@@ -116,7 +116,7 @@ static bool run_inspect(const struct request *request, GError **error)
     const GPtrArray *paths = options_operands(request->options);
     if (paths->len == 0)
         return fail_usage(error, "name a program or a shared library");
-    struct catalog *catalog = catalog_open_store(request_store(request), request->viewer.user,
+    struct catalog *catalog = catalog_open_store(request_store(request), NULL,
                                                  (struct catalog_trouble){request->warner, NULL}, NULL);
     g_autoptr(Analysis) analysis = catalog ? analysis_new(catalog, ALL_TIME, request->now_ms) : NULL;
     g_autoptr(Census) census = analysis ? census_new(analysis) : NULL;

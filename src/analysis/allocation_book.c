@@ -36,15 +36,18 @@ struct allocation_book *book_new(struct analysis *analysis, const struct record_
                                  bool tells_runs_apart)
 {
     struct allocation_book *book = g_new(struct allocation_book, 1);
-    *book = (struct allocation_book){
-        analysis,
-        {.cluster = filter->cluster, .users = filter->users, .excluded_users = filter->excluded_users},
-        tells_runs_apart,
-        g_ptr_array_new(),
-        g_hash_table_new_full(NULL, NULL, NULL, entry_free),
-        g_hash_table_new(NULL, NULL),
-        false,
-        NULL};
+    *book = (struct allocation_book){analysis,
+                                     {.cluster = filter->cluster,
+                                      .visible_clusters = filter->visible_clusters,
+                                      .guard = filter->guard,
+                                      .users = filter->users,
+                                      .excluded_users = filter->excluded_users},
+                                     tells_runs_apart,
+                                     g_ptr_array_new(),
+                                     g_hash_table_new_full(NULL, NULL, NULL, entry_free),
+                                     g_hash_table_new(NULL, NULL),
+                                     false,
+                                     NULL};
     for (guint i = 0; i < analysis->nodes->len; i++)
         if (!*((const struct node *)analysis->nodes->pdata[i])->name &&
             filter_takes_node(&book->filter, analysis->nodes->pdata[i]))
@@ -137,7 +140,7 @@ static bool add_record(void *context, const struct record_ref *record)
 {
     struct allocation_book *book = context;
     const char *user = ref_text(record, METRIC_USER);
-    if (user && !filter_takes_user(&book->filter, NULL, user))
+    if (user && !filter_takes_user(&book->filter, NULL, user, ref_batch_job(record)))
         return true;
     struct entry *entry = entry_of(book, ref_number(record, METRIC_JOB));
     entry->is_joined = false;
@@ -165,7 +168,7 @@ static void read_days(struct allocation_book *book, struct window window, bool o
         g_autoptr(GArray) blocks =
             node_entries(book->analysis->catalog, book->clusters->pdata[c], TOPIC_ALLOCATIONS, window);
         for (guint i = 0; i < blocks->len; i++)
-            if (!only_loose || g_array_index(blocks, struct catalog_entry, i).loose)
+            if (!only_loose || catalog_entry_is_unindexed(&g_array_index(blocks, struct catalog_entry, i)))
                 read_day(book, g_array_index(blocks, struct catalog_entry, i).head.first_ms);
     }
 }
@@ -175,13 +178,24 @@ void book_read(struct allocation_book *book, struct window window)
     read_days(book, window, false);
 }
 
-/* The last run that had begun when the step did. */
+/* A step names no user, so only its cluster and time keep it out of another's job with the same id. */
+static bool may_have_step(const struct allocation *run, const struct step *step)
+{
+    int64_t began_ms = allocation_number(run, METRIC_BEGAN_AT_MS);
+    return run->cluster == step->cluster &&
+           (step->began_ms == UNKNOWN ||
+            (step->began_ms + DAY_MS >= (began_ms == UNKNOWN ? run_mark(run) : began_ms) &&
+             step->began_ms <=
+                 allocation_time(run).to_ms + (allocation_has_ended(run) ? DAY_MS : ID_REUSE_MS)));
+}
+
+/* The last run that had begun when the step did. May be NULL. */
 static const struct allocation *run_of_step(const struct entry *entry, const struct step *step)
 {
     const struct allocation *run = NULL;
     for (guint i = 0; i < entry->runs->len; i++) {
         const struct allocation *other = entry->runs->pdata[i];
-        if (is_same_cluster(other->cluster, step->cluster) &&
+        if (may_have_step(other, step) &&
             (!run || (allocation_number(other, METRIC_BEGAN_AT_MS) != UNKNOWN &&
                       allocation_number(other, METRIC_BEGAN_AT_MS) <= step->began_ms)))
             run = other;

@@ -65,12 +65,12 @@ struct analysis *analysis_new(struct catalog *catalog, struct window window, int
         .now_ms = now_ms,
         .nodes = nodes_from_catalog(catalog),
         .configs = g_ptr_array_new_with_free_func((GDestroyNotify)site_config_free),
-        .uses_summaries = catalog_has_summaries(catalog),
+        .uses_summaries = catalog_database(catalog) != NULL,
         .names = g_string_chunk_new(4096),
         .name_lists =
             g_hash_table_new_full(name_list_hash, name_list_equal, (GDestroyNotify)g_ptr_array_unref, NULL),
     };
-    g_mutex_init(&analysis->names_lock);
+    pthread_mutex_init(&analysis->names_lock, NULL);
     read_documents(analysis, KIND_CONFIGURATION);
     for (guint c = 0; c < analysis->configs->len; c++)
         for (guint n = 0; n < analysis->nodes->len; n++)
@@ -89,7 +89,7 @@ void analysis_free(struct analysis *analysis)
     g_clear_pointer(&analysis->by_short_name, g_hash_table_unref);
     g_clear_pointer(&analysis->strangers, g_ptr_array_unref);
     g_string_chunk_free(analysis->names);
-    g_mutex_clear(&analysis->names_lock);
+    pthread_mutex_destroy(&analysis->names_lock);
     catalog_free(analysis->catalog);
     g_free(analysis);
 }
@@ -153,7 +153,7 @@ struct node *analysis_node_named(struct analysis *analysis, const char *cluster,
     const GPtrArray *namesakes = g_hash_table_lookup(analysis->by_short_name, node_day_of(name, 0).node);
     for (guint i = 0; namesakes && i < namesakes->len; i++) {
         struct node *node = namesakes->pdata[i];
-        if (node->cluster == cluster || !*node->cluster || !*cluster)
+        if (node->cluster == cluster || (!node->is_uploaded && (!*node->cluster || !*cluster)))
             return node;
     }
     struct node *node =
@@ -164,9 +164,9 @@ struct node *analysis_node_named(struct analysis *analysis, const char *cluster,
 
 const char *analysis_name(struct analysis *analysis, const char *text)
 {
-    g_mutex_lock(&analysis->names_lock);
+    pthread_mutex_lock(&analysis->names_lock);
     const char *name = g_string_chunk_insert_const(analysis->names, text);
-    g_mutex_unlock(&analysis->names_lock);
+    pthread_mutex_unlock(&analysis->names_lock);
     return name;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/nodes.h"
+#include "base/locks.h"
 
 struct analysis {
     struct catalog *catalog;
@@ -10,8 +11,9 @@ struct analysis {
     GPtrArray *nodes;
     GPtrArray *configs; /* of struct site_config */
     bool uses_summaries;
+    bool is_serial; /* it keeps to one thread */
     GStringChunk *names;
-    GMutex names_lock;
+    pthread_mutex_t names_lock;
     GHashTable *name_lists;
     GHashTable *by_short_name; /* arrays of nodes; NULL until it is needed */
     GPtrArray *strangers;      /* nodes that only the scheduler knows */

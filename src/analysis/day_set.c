@@ -97,13 +97,36 @@ struct day_set *day_set_spread(const struct day_set *set, int64_t shift_ms)
     return spread;
 }
 
-static struct day_set *with_loose_days(struct catalog *catalog, GArray *days, GError *failure)
+/* Whether a block has records of the filter's jobs and users. */
+static bool has_wanted(struct block *block, const struct record_filter *filter)
 {
-    catalog_note_failure(catalog, failure);
-    catalog_list_loose_days(catalog, 1U << TOPIC_SAMPLES | 1U << TOPIC_RUNS, days);
-    struct day_set *set = day_set_new();
-    day_set_add_all(set, days);
-    return set;
+    struct table *table =
+        block_table(block, block->head.origin.topic == TOPIC_RUNS ? KIND_RUN : KIND_PROCESS_SAMPLE);
+    const int64_t *jobs = table ? block_column(block, table, METRIC_JOB) : NULL,
+                  *users = table ? block_column(block, table, METRIC_USER) : NULL;
+    for (size_t s = 0; table && s < table->series_count; s++) {
+        const char *user = column_text(block, users, s);
+        if ((!filter->jobs || ids_have(filter->jobs, MAX(0, column_value(jobs, s)))) &&
+            (!filter->users || !user || names_list_has(filter->users, user)))
+            return true;
+    }
+    return block->damaged;
+}
+
+static void add_unindexed(struct day_set *set, struct catalog *catalog, const struct record_filter *filter)
+{
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct catalog_entry));
+    catalog_list_unindexed(catalog, 1U << TOPIC_SAMPLES | 1U << TOPIC_RUNS, entries);
+    for (guint i = 0; i < entries->len; i++) {
+        const struct block_head *head = &g_array_index(entries, struct catalog_entry, i).head;
+        struct node_day day = node_day_of(head->origin.node, head->first_ms);
+        if (head->last_ms < day.day_ms + DAY_MS && day_set_has(set, day.node, day.day_ms))
+            continue;
+        g_autoptr(Block) block = catalog_load(catalog, &g_array_index(entries, struct catalog_entry, i));
+        for (bool is_wanted = block && has_wanted(block, filter); is_wanted && day.day_ms <= head->last_ms;
+             day.day_ms += DAY_MS)
+            day_set_add(set, day.node, day.day_ms);
+    }
 }
 
 struct day_set *day_set_for_filter(struct catalog *catalog, const struct record_filter *filter)
@@ -111,13 +134,24 @@ struct day_set *day_set_for_filter(struct catalog *catalog, const struct record_
     struct database *database = catalog_database(catalog);
     if (!database || (!filter->jobs && !filter->users))
         return NULL;
-    g_autoptr(GArray) days = g_array_new(FALSE, FALSE, sizeof(struct node_day));
+    g_autoptr(GArray) of_jobs = g_array_new(FALSE, FALSE, sizeof(struct node_day)),
+                      of_users = g_array_new(FALSE, FALSE, sizeof(struct node_day));
     GError *failure = NULL;
     for (guint i = 0; filter->jobs && i < filter->jobs->len && !failure; i++)
-        index_find_job(database, g_array_index(filter->jobs, int64_t, i), days, &failure);
-    for (guint i = 0; !filter->jobs && i < filter->users->len && !failure; i++)
-        index_find_user(database, filter->users->pdata[i], days, &failure);
-    return with_loose_days(catalog, days, failure);
+        index_find_job(database, g_array_index(filter->jobs, int64_t, i), of_jobs, &failure);
+    for (guint i = 0; filter->users && i < filter->users->len && !failure; i++)
+        index_find_user(database, filter->users->pdata[i], of_users, &failure);
+    catalog_note_failure(catalog, failure);
+    g_autoptr(DaySet) theirs = day_set_new();
+    day_set_add_all(theirs, of_users);
+    struct day_set *set = filter->jobs ? day_set_new() : g_steal_pointer(&theirs);
+    for (guint i = 0; filter->jobs && i < of_jobs->len; i++) {
+        struct node_day day = g_array_index(of_jobs, struct node_day, i);
+        if (!filter->users || day_set_has(theirs, day.node, day.day_ms))
+            day_set_add(set, day.node, day.day_ms);
+    }
+    add_unindexed(set, catalog, filter);
+    return set;
 }
 
 struct day_set *day_set_unsummarised(struct catalog *catalog)
@@ -125,5 +159,9 @@ struct day_set *day_set_unsummarised(struct catalog *catalog)
     g_autoptr(GArray) days = g_array_new(FALSE, FALSE, sizeof(struct node_day));
     GError *failure = NULL;
     index_list_stale(catalog_database(catalog), days, &failure);
-    return with_loose_days(catalog, days, failure);
+    catalog_note_failure(catalog, failure);
+    catalog_list_loose_days(catalog, 1U << TOPIC_SAMPLES | 1U << TOPIC_RUNS, days);
+    struct day_set *set = day_set_new();
+    day_set_add_all(set, days);
+    return set;
 }

@@ -8,6 +8,7 @@
 void record_filter_clear(struct record_filter *filter)
 {
     g_clear_pointer(&filter->hosts, g_ptr_array_unref);
+    g_clear_pointer(&filter->visible_clusters, g_ptr_array_unref);
     g_clear_pointer(&filter->users, g_ptr_array_unref);
     g_clear_pointer(&filter->excluded_users, g_ptr_array_unref);
     g_clear_pointer(&filter->commands, g_ptr_array_unref);
@@ -39,10 +40,16 @@ void ids_sort(GArray *ids)
     g_array_set_size(ids, kept);
 }
 
+bool filter_takes_cluster(const struct record_filter *filter, const char *cluster)
+{
+    return (!filter->cluster || strcmp(filter->cluster, cluster) == 0) &&
+           (!filter->visible_clusters || names_list_has(filter->visible_clusters, cluster));
+}
+
 bool filter_takes_node(const struct record_filter *filter, const struct node *node)
 {
     if ((filter->end_node && (node->index < filter->first_node || node->index >= filter->end_node)) ||
-        (filter->cluster && strcmp(filter->cluster, node->cluster) != 0))
+        !filter_takes_cluster(filter, node->cluster))
         return false;
     return !*node->name || hostlist_selects(filter->hosts, node->name);
 }
@@ -58,11 +65,13 @@ bool filter_takes_any_host(const struct record_filter *filter, const char *patte
     return !filter->hosts;
 }
 
-bool filter_takes_user(const struct record_filter *filter, const struct node *node, const char *user)
+bool filter_takes_user(const struct record_filter *filter, const struct node *node, const char *user,
+                       struct batch_job job)
 {
     return (!filter->users || names_list_has(filter->users, user)) &&
            !names_list_has(filter->excluded_users, user) &&
-           !(node && node->config && names_list_has(node->config->excluded_users, user));
+           !(node && node->config && names_list_has(node->config->excluded_users, user)) &&
+           (!filter->guard.lets_through || filter->guard.lets_through(filter->guard.context, user, job));
 }
 
 bool filter_takes_job(const struct record_filter *filter, int64_t job)
@@ -85,5 +94,5 @@ bool filter_takes_process(const struct record_filter *filter, int64_t job, int64
 
 bool filter_takes_idle_samples(const struct record_filter *filter)
 {
-    return !filter->users && !filter->jobs && !filter->commands;
+    return !filter->users && !filter->jobs && !filter->commands && !filter->guard.lets_through;
 }

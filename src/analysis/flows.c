@@ -45,7 +45,9 @@ static const char *name_of(struct analysis *analysis, const struct record_ref *r
 
 int64_t flow_overlap_ms(const struct flow *flow, struct window window)
 {
-    return MAX(0, MIN(flow->time_ms, window.to_ms) - MAX(flow->time_ms - flow->span_ms, window.from_ms));
+    int64_t from_ms = MAX(flow->time_ms - flow->span_ms, window.from_ms),
+            to_ms = MIN(flow->time_ms, window.to_ms);
+    return from_ms < to_ms ? to_ms - from_ms : 0;
 }
 
 static void hand_on(const struct flow_walk *walk, const struct flow *flow)

@@ -27,7 +27,11 @@ void jobs_split_runs(struct job_list *list, const struct scan_plan *plan, struct
 {
     g_autoptr(JobList) split = job_list_new(list->analysis);
     for (guint i = 0; i < job_list_length(list); i++) {
-        g_autoptr(Job) job = job_summary_has_gap(job_list_at(list, i)) ? job_list_get(list, i) : NULL;
+        g_autoptr(Job) job =
+            job_summary_has_gap(job_list_at(list, i)) &&
+                    job_list_at(list, i)->time.to_ms >= catalog_thinned_before(list->analysis->catalog)
+                ? job_list_get(list, i)
+                : NULL;
         g_autoptr(GArray) starts = job ? later_starts(book, job) : NULL;
         if (!starts || starts->len == 0)
             continue;

@@ -5,6 +5,12 @@
 /* Bounds the memory of a refresh. */
 #define JOBS_PER_REFRESH 40000
 
+/* What is left of such a job's samples is only a part of it. */
+static bool is_frozen(const struct analysis *analysis, const struct job_summary *summary)
+{
+    return summary->time.to_ms < catalog_thinned_before(analysis->catalog);
+}
+
 static bool put_summary(struct job_list *jobs, guint index, const struct scan_plan *plan, GError **error)
 {
     struct job_summary summary = *job_list_at(jobs, index);
@@ -40,17 +46,18 @@ static bool refresh_ids(struct analysis *analysis, GArray *ids, GError **error)
     g_autoptr(JobList) jobs = job_list_new(analysis);
     jobs_search(jobs, &plan, NULL);
     for (guint i = 0; i < job_list_length(jobs); i++)
-        if (!put_summary(jobs, i, &plan, error))
+        if (!is_frozen(analysis, job_list_at(jobs, i)) && !put_summary(jobs, i, &plan, error))
             return false;
     return true;
 }
 
-bool job_summaries_refresh(struct analysis *analysis, const struct day_set *stale, GError **error)
+bool job_summaries_refresh(struct analysis *analysis, const struct day_set *stale, GHashTable *met,
+                           GError **error)
 {
     g_autoptr(GArray) days = day_set_list(stale);
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(int64_t));
     g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
+
     for (guint d = 0; d < days->len; d++) {
         if (!index_list_jobs(catalog_database(analysis->catalog), g_array_index(days, struct node_day, d),
                              g_array_set_size(found, 0), error))
@@ -88,14 +95,17 @@ static enum share share_of(guint taken, guint count)
     return taken == 0 ? NONE_OF_IT : taken < count ? SOME_OF_IT : ALL_OF_IT;
 }
 
-static enum share share_taken(const struct gathering *gathering, const struct job *job)
+/* A frozen job cannot be cut, so it is taken whole if all of its users are. */
+static enum share share_taken(const struct gathering *gathering, const struct job *job, bool is_frozen)
 {
     const struct record_filter *filter = gathering->plan->filter;
     struct window window = gathering->analysis->window;
     guint users = 0, commands = 0, nodes = 0;
     bool is_whole = job->totals.start_ms >= window.from_ms && job->totals.end_ms <= window.to_ms;
     for (guint i = 0; i < job->users->len; i++)
-        users += filter_takes_user(filter, NULL, job->users->pdata[i]);
+        users += filter_takes_user(
+            filter, NULL, job->users->pdata[i],
+            (struct batch_job){job->key.cluster, job->key.boot_id || job->key.epoch > 0 ? 0 : job->key.id});
     for (guint i = 0; i < job->commands->len; i++) {
         commands += filter_takes_command(filter, job->commands->pdata[i]);
         is_whole =
@@ -109,6 +119,10 @@ static enum share share_taken(const struct gathering *gathering, const struct jo
     }
     enum share least = MIN(share_of(users, job->users->len), share_of(commands, job->commands->len));
     least = MIN(least, share_of(nodes, job->nodes->len));
+    if (is_frozen)
+        return least > NONE_OF_IT && users == job->users->len && job->totals.end_ms >= window.from_ms
+                   ? ALL_OF_IT
+                   : NONE_OF_IT;
     return MIN(least, is_whole ? ALL_OF_IT : SOME_OF_IT);
 }
 
@@ -122,10 +136,11 @@ static bool gather_summary(void *context, const struct job_summary *summary)
         summary->time.to_ms < g_array_index(starts, int64_t, starts->len - limit->count))
         return false;
     if (!filter_takes_job(gathering->plan->filter, summary->job) ||
-        ids_have(gathering->stale_ids, summary->job))
+        (!is_frozen(gathering->analysis, summary) && ids_have(gathering->stale_ids, summary->job)))
         return true;
     g_autoptr(Job) job = job_list_unpack(gathering->jobs, summary);
-    enum share share = job ? share_taken(gathering, job) : SOME_OF_IT;
+    enum share share =
+        job ? share_taken(gathering, job, is_frozen(gathering->analysis, summary)) : SOME_OF_IT;
     if (share == SOME_OF_IT)
         g_array_append_val(gathering->cut_ids, summary->job);
     if (share != ALL_OF_IT)
@@ -165,13 +180,15 @@ static void list_summaries(struct gathering *gathering)
     catalog_note_failure(gathering->analysis->catalog, failure);
 }
 
-static void add_loose_ids(struct analysis *analysis, const struct node *node, struct window window,
-                          GArray *ids)
+static void add_unindexed_ids(struct analysis *analysis, GArray *ids)
 {
-    g_autoptr(GArray) entries = node_entries(analysis->catalog, node, TOPIC_SAMPLES, window);
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct catalog_entry));
+    catalog_list_unindexed(analysis->catalog, 1U << TOPIC_SAMPLES, entries);
     for (guint i = 0; i < entries->len; i++) {
         const struct catalog_entry *entry = &g_array_index(entries, struct catalog_entry, i);
-        g_autoptr(Block) block = entry->loose ? catalog_load(analysis->catalog, entry) : NULL;
+        bool is_near = entry->head.last_ms / DAY_MS >= analysis->window.from_ms / DAY_MS &&
+                       entry->head.first_ms / DAY_MS <= analysis->window.to_ms / DAY_MS;
+        g_autoptr(Block) block = is_near ? catalog_load(analysis->catalog, entry) : NULL;
         struct table *table = block ? block_table(block, KIND_PROCESS_SAMPLE) : NULL;
         const int64_t *jobs = table ? block_column(block, table, METRIC_JOB) : NULL;
         for (size_t s = 0; table && s < table->series_count; s++)
@@ -185,22 +202,17 @@ static GArray *find_stale_ids(struct analysis *analysis, const struct record_fil
 {
     g_autoptr(DaySet) stale = day_set_unsummarised(analysis->catalog);
     g_autoptr(GArray) days = day_set_list(stale);
+    g_autoptr(DaySet) wanted = days->len > 0 ? day_set_for_filter(analysis->catalog, filter) : NULL;
     GArray *ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
     GError *failure = NULL;
     for (guint i = 0; i < days->len && !failure; i++) {
         struct node_day day = g_array_index(days, struct node_day, i);
-        if (day.day_ms + DAY_MS > analysis->window.from_ms && day.day_ms <= analysis->window.to_ms)
+        if (day.day_ms + DAY_MS > analysis->window.from_ms && day.day_ms <= analysis->window.to_ms &&
+            (!wanted || day_set_has(wanted, day.node, day.day_ms)))
             index_list_jobs(catalog_database(analysis->catalog), day, ids, &failure);
     }
     catalog_note_failure(analysis->catalog, failure);
-    for (guint i = 0; days->len > 0 && i < analysis->nodes->len; i++) {
-        const struct node *node = analysis->nodes->pdata[i];
-        struct window window = day_set_bounds(stale, node->short_name);
-        window = (struct window){MAX(window.from_ms, analysis->window.from_ms),
-                                 MIN(window.to_ms, analysis->window.to_ms)};
-        if (window.from_ms <= window.to_ms && filter_takes_node(filter, node))
-            add_loose_ids(analysis, node, window, ids);
-    }
+    add_unindexed_ids(analysis, ids);
     ids_sort(ids);
     return ids;
 }
@@ -214,14 +226,25 @@ static void rescan(struct gathering *gathering, GArray *ids)
         if (filter_takes_job(&filter, g_array_index(ids, int64_t, i)))
             g_array_index(ids, int64_t, kept++) = g_array_index(ids, int64_t, i);
     ids_sort(filter.jobs = g_array_set_size(ids, kept));
-    for (guint i = 0; i < job_list_length(gathering->jobs); i++)
-        if (ids_have(ids, job_list_at(gathering->jobs, i)->job))
-            job_list_at(gathering->jobs, i)->data = NULL;
+    for (guint i = 0; i < job_list_length(gathering->jobs); i++) {
+        struct job_summary *summary = job_list_at(gathering->jobs, i);
+        summary->data =
+            ids_have(ids, summary->job) && !is_frozen(gathering->analysis, summary) ? NULL : summary->data;
+    }
     struct scan_plan plan = *gathering->plan;
     plan.filter = &filter;
+    bool has_frozen = catalog_thinned_before(gathering->analysis->catalog) > 0;
+    g_autoptr(JobList) found = has_frozen ? job_list_new(gathering->analysis) : NULL;
     if (ids->len > 0)
-        jobs_search(gathering->jobs, &plan, NULL);
-    else
+        jobs_search(found ? found : gathering->jobs, &plan, NULL);
+    for (guint i = 0; found && i < job_list_length(found); i++) {
+        g_autoptr(Job) job = job_list_get(found, i);
+        /* Uploads are not thinned. */
+        if (!is_frozen(gathering->analysis, job_list_at(found, i)) ||
+            g_array_index(job->nodes, struct job_node, 0).node->is_uploaded)
+            job_list_add_packed(gathering->jobs, job_list_at(found, i));
+    }
+    if (found || ids->len == 0)
         job_list_sort(gathering->jobs);
 }
 

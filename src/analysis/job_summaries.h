@@ -6,8 +6,10 @@
 
 #include "analysis/job_search.h"
 
-/* Makes them anew for all jobs that have samples on these days. */
-bool job_summaries_refresh(struct analysis *analysis, const struct day_set *stale, GError **error);
+/* Makes them anew for all jobs that have samples on these days, unless their ids are in a set, to which it
+ * adds them. */
+bool job_summaries_refresh(struct analysis *analysis, const struct day_set *stale, GHashTable *met,
+                           GError **error);
 
 /* Lets a search for one user's jobs stop once it surely has the last few to start of those that pass a test.
  */

@@ -143,6 +143,9 @@ GPtrArray *load_find(struct analysis *analysis, const struct scan_plan *plan, in
     g_autoptr(DaySet) with_look_back = unsummarised ? day_set_spread(unsummarised, -STREAM_MEMORY_MS) : NULL;
     struct scan_plan rest = *plan;
     rest.days = with_look_back;
+    /* The heartbeats that thinning leaves would pass for an idle node. */
+    const struct window kept = {catalog_thinned_before(analysis->catalog), TIME_MAX_MS};
+    rest.window = kept.from_ms ? &kept : rest.window;
     search.counted = unsummarised;
     scan_samples(analysis, &rest, &(struct scan_visitor){.context = &search, .on_tracks = add_tracks});
 

@@ -85,7 +85,7 @@ struct reading_of_summaries {
     const struct scan_plan *plan;
     struct node *node;
     struct day_set *left;
-    load_row_handler *handler;
+    load_row_handler *handler; /* NULL only finds the days that are left */
     void *context;
 };
 
@@ -111,7 +111,7 @@ static void read_summary(void *context, const struct load_summary *summary)
     }
     if (!serves || in.failed)
         day_set_add(reading->left, reading->node->short_name, summary->day_ms);
-    for (guint i = 0; serves && !in.failed && i < rows->len; i++)
+    for (guint i = 0; reading->handler && serves && !in.failed && i < rows->len; i++)
         reading->handler(reading->context, reading->node, first_sample_ms,
                          &g_array_index(rows, struct load_row, i));
 }
@@ -127,29 +127,41 @@ static bool filter_is_served(const struct scan_plan *plan)
            !filter->excludes_system;
 }
 
+static bool has_namesakes(const struct analysis *analysis)
+{
+    for (guint i = 1; i < analysis->nodes->len; i++) {
+        const struct node *node = analysis->nodes->pdata[i], *before = analysis->nodes->pdata[i - 1];
+        if (*node->name && node->short_name == before->short_name)
+            return true;
+    }
+    return false;
+}
+
+static void read_summaries(struct reading_of_summaries *reading)
+{
+    struct analysis *analysis = reading->analysis;
+    GError *failure = NULL;
+    for (guint i = 0; i < analysis->nodes->len && !failure; i++) {
+        struct node *node = reading->node = analysis->nodes->pdata[i];
+        if (node->sources && filter_takes_node(reading->plan->filter, node))
+            load_summaries_list(catalog_database(analysis->catalog), node->cluster, node->name,
+                                analysis->window, read_summary, reading, &failure);
+    }
+    catalog_note_failure(analysis->catalog, failure);
+}
+
 struct day_set *load_summaries_read(struct analysis *analysis, const struct scan_plan *plan,
                                     load_row_handler *handler, void *context)
 {
     if (!analysis->uses_summaries || !filter_is_served(plan))
         return NULL;
-    /* Days go by short names, so they cannot be left for one of two namesakes. */
-    for (guint i = 1; i < analysis->nodes->len; i++) {
-        const struct node *node = analysis->nodes->pdata[i];
-        if (*node->name &&
-            node->short_name == ((const struct node *)analysis->nodes->pdata[i - 1])->short_name &&
-            !plan->filter->cluster)
-            return NULL;
-    }
     g_autoptr(DaySet) stale = day_set_unsummarised(analysis->catalog);
     struct reading_of_summaries reading = {analysis, plan,   NULL, day_set_spread(stale, STREAM_MEMORY_MS),
-                                           handler,  context};
-    GError *failure = NULL;
-    for (guint i = 0; i < analysis->nodes->len && !failure; i++) {
-        struct node *node = reading.node = analysis->nodes->pdata[i];
-        if (node->sources && filter_takes_node(plan->filter, node))
-            load_summaries_list(catalog_database(analysis->catalog), node->cluster, node->name,
-                                analysis->window, read_summary, &reading, &failure);
-    }
-    catalog_note_failure(analysis->catalog, failure);
+                                           NULL,     context};
+    /* Days go by short names, so one that is left for a node must be left for its namesakes too. */
+    if (has_namesakes(analysis) && !plan->filter->cluster)
+        read_summaries(&reading);
+    reading.handler = handler;
+    read_summaries(&reading);
     return reading.left;
 }

@@ -24,6 +24,7 @@ struct node *nodes_add(GPtrArray *nodes, const struct origin *origin)
         .name = origin->node,
         .short_name = node_day_of(origin->node, 0).node,
         .origins = g_array_new(FALSE, FALSE, sizeof *origin),
+        .is_uploaded = origin->owner && *origin->owner,
     };
     g_ptr_array_add(nodes, node);
     return node;
@@ -56,7 +57,7 @@ static struct node *only_match(const GPtrArray *nodes, guint first, const struct
     struct node *match = NULL;
     for (guint i = first; i < nodes->len; i++) {
         struct node *node = nodes->pdata[i];
-        if ((*origin->cluster && origin->cluster != node->cluster) ||
+        if (((*origin->cluster || node->is_uploaded) && origin->cluster != node->cluster) ||
             (is_qualified(origin->node) && is_qualified(node->name) && origin->node != node->name))
             continue;
         if (match)

@@ -22,6 +22,7 @@ struct node {
     const char *name;       /* the qualified one, if any source has it; "" for a cluster as a whole */
     const char *short_name; /* as in struct node_day */
     GArray *origins;
+    bool is_uploaded; /* and so is never taken for a node of the site's that names no cluster */
     unsigned sources; /* a bit for each enum source that ever sampled it */
     /* These two may be NULL. */
     const struct site_config *config;

@@ -200,11 +200,3 @@ gboolean stream_key_equal(gconstpointer left, gconstpointer right)
 {
     return memcmp(left, right, sizeof(struct stream_key)) == 0;
 }
-
-bool is_session_command(const char *command)
-{
-    return words_contain(
-               "bash sh dash zsh fish ksh csh tcsh sshd sshd-session tmux screen systemd (sd-pam) jobsight",
-               command) ||
-           g_str_has_prefix(command, "tmux: ");
-}

@@ -3,6 +3,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/point.h"
+#include "model/anonymous.h"
 
 /* A process over time. Strings compare by address. */
 struct stream_key {
@@ -97,6 +98,3 @@ static inline int64_t piece_time(const struct piece *piece, size_t row)
 
 guint stream_key_hash(gconstpointer key);
 gboolean stream_key_equal(gconstpointer left, gconstpointer right);
-
-/* Shells, and what keeps a login session going. */
-bool is_session_command(const char *command);

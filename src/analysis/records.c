@@ -23,6 +23,15 @@ const char *ref_text(const struct record_ref *record, enum metric metric)
     return number == UNKNOWN ? NULL : record->block->texts[number];
 }
 
+struct batch_job ref_batch_job(const struct record_ref *record)
+{
+    /* Sonar marks the ids that are not the scheduler's, and only since 0.13. */
+    bool is_batch =
+        record->table->kind == KIND_ALLOCATION || ref_text(record, METRIC_SCHEDULER) ||
+        (record->block->head.origin.source == SOURCE_SONAR && ref_number(record, METRIC_SONAR_EPOCH) <= 0);
+    return (struct batch_job){record->node->cluster, is_batch ? ref_number(record, METRIC_JOB) : 0};
+}
+
 const char *ref_name(struct analysis *analysis, const struct record_ref *record, enum metric metric)
 {
     const char *text = ref_text(record, metric);

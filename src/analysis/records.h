@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "analysis/filter.h"
 
 struct record_ref {
     const struct node *node;
@@ -17,6 +18,7 @@ int64_t ref_number(const struct record_ref *record, enum metric metric);
 double ref_figure(const struct record_ref *record, enum metric metric);
 /* NULL if it is unknown. */
 const char *ref_text(const struct record_ref *record, enum metric metric);
+struct batch_job ref_batch_job(const struct record_ref *record);
 
 /* The same as the analysis's own copy. */
 const char *ref_name(struct analysis *analysis, const struct record_ref *record, enum metric metric);

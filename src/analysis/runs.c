@@ -121,7 +121,10 @@ static bool passes(const struct node_runs *all, const struct run *run)
 {
     const struct record_filter *filter = all->search->filter;
     const char *user = run_text(run, METRIC_USER), *command = run_command(run);
-    return filter_takes_user(filter, run->best.node, user ? user : "") &&
+    return filter_takes_user(filter, run->best.node, user ? user : "",
+                             (struct batch_job){run->best.node->cluster, run_text(run, METRIC_SCHEDULER)
+                                                                             ? run_number(run, METRIC_JOB)
+                                                                             : 0}) &&
            filter_takes_process(filter, run_number(run, METRIC_JOB), run_number(run, METRIC_PID),
                                 command ? command : "");
 }

@@ -58,7 +58,9 @@ static struct node_scan *node_scan_new(struct node *node, GArray *entries)
 static void select_series(struct piece *piece, const struct node *node, const struct record_filter *filter)
 {
     for (struct series *series = piece->series; series < piece->series + piece->series_count; series++) {
-        series->user_is_wanted = filter_takes_user(filter, node, series->user);
+        bool is_batch = piece->source == SOURCE_SONAR ? series->stream.epoch <= 0 : series->is_batch;
+        series->user_is_wanted = filter_takes_user(
+            filter, node, series->user, (struct batch_job){node->cluster, is_batch ? series->job : 0});
         series->is_wanted = series->user_is_wanted &&
                             filter_takes_process(filter, series->job, series->stream.pid, series->command);
     }
@@ -257,9 +259,9 @@ void scan_samples(struct analysis *analysis, const struct scan_plan *plan, const
             if (advance_entries(scans->pdata[n], part))
                 days[count++] =
                     (struct day_scan){analysis, plan, visitor, scans->pdata[n], window, part, {0}};
-        parallel_run(
-            &(struct parallel_work){days, scan_node_day, visit_node_day, NULL, visitor->on_reading != NULL},
-            count);
+        parallel_run(&(struct parallel_work){days, scan_node_day, visit_node_day, NULL,
+                                             visitor->on_reading != NULL || analysis->is_serial},
+                     count);
         from_ms = part.to_ms + 1;
         if (visitor->on_day_end)
             visitor->on_day_end(visitor->context, from_ms);

@@ -11,6 +11,12 @@ GQuark jobsight_error_quark(void);
 enum error_code {
     ERROR_FAILED = 1, /* exit status 1 */
     ERROR_USAGE = 2,  /* a wrong call: exit status 2 */
+    /* These have exit status 1 too, and a server tells them apart. */
+    ERROR_DENIED,
+    ERROR_NOT_FOUND,
+    ERROR_PAST_LIMIT,
+    ERROR_OF_STORE,
+    ERROR_TOO_OFTEN,
 };
 
 void error_set(GError **error, enum error_code code, int errnum, const char *format, ...) G_GNUC_PRINTF(4, 5);
@@ -18,6 +24,7 @@ void error_set(GError **error, enum error_code code, int errnum, const char *for
 /* Macros, so that static analysis sees that the result is false. */
 #define fail(error, ...) (error_set(error, ERROR_FAILED, 0, __VA_ARGS__), false)
 #define fail_usage(error, ...) (error_set(error, ERROR_USAGE, 0, __VA_ARGS__), false)
+#define fail_as(error, code, ...) (error_set(error, code, 0, __VA_ARGS__), false)
 /* Appends the text of errno. */
 #define fail_errno(error, ...) (error_set(error, ERROR_FAILED, errno, __VA_ARGS__), false)
 

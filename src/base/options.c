@@ -139,6 +139,20 @@ bool options_parse(struct options *options, char **words, bool mixed, GError **e
     return true;
 }
 
+void options_add_operand(struct options *options, const char *operand)
+{
+    g_ptr_array_add(options->operands, g_strdup(operand));
+}
+
+const char *options_first_local(const struct options *options)
+{
+    for (option_tables table = options->tables; *table; table++)
+        for (const struct option_spec *spec = *table; spec->name; spec++)
+            if (spec->type == OPTION_LOCAL && options_has(options, spec->name))
+                return spec->name;
+    return NULL;
+}
+
 bool options_has(const struct options *options, const char *name)
 {
     return g_hash_table_contains(options->given, name);

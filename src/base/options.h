@@ -13,6 +13,7 @@ enum option_type {
     OPTION_NATURAL,
     OPTION_NUMBER, /* not negative; read back in millionths */
     OPTION_DURATION,
+    OPTION_LOCAL, /* a text that names a file or a server, and so is not taken from afar */
 };
 
 struct option_spec {
@@ -41,6 +42,10 @@ bool options_set(struct options *options, const char *name, const char *value, G
  * unless they may be mixed with operands, at the first operand.
  */
 bool options_parse(struct options *options, char **words, bool mixed, GError **error);
+
+void options_add_operand(struct options *options, const char *operand);
+/* The first OPTION_LOCAL that was given, or NULL. */
+const char *options_first_local(const struct options *options);
 
 bool options_has(const struct options *options, const char *name);
 bool options_flag(const struct options *options, const char *name);

@@ -1,4 +1,5 @@
 #include "base/parallel.h"
+#include "base/locks.h"
 
 #include <glib.h>
 #include <sched.h>
@@ -7,13 +8,13 @@ enum {
     /* More would not be fed by the one consumer, and each has its own memory. */
     MAX_THREADS = 16,
     AHEAD_PER_THREAD = 8,
-    WAITING_US = 100000,
+    WAITING_MS = 100,
 };
 
 struct team {
     const struct parallel_work *work;
-    GMutex lock; /* for the rest */
-    GCond has_room, has_result;
+    pthread_mutex_t lock; /* for the rest */
+    pthread_cond_t has_room, has_result;
     size_t count;
     size_t next;
     size_t allowed; /* items before this may be begun */
@@ -23,20 +24,20 @@ struct team {
 static gpointer work_on_items(gpointer data)
 {
     struct team *team = data;
-    g_mutex_lock(&team->lock);
+    pthread_mutex_lock(&team->lock);
     while (team->next < team->count) {
         if (team->next >= team->allowed) {
-            g_cond_wait(&team->has_room, &team->lock);
+            pthread_cond_wait(&team->has_room, &team->lock);
             continue;
         }
         size_t index = team->next++;
-        g_mutex_unlock(&team->lock);
+        pthread_mutex_unlock(&team->lock);
         team->work->work(team->work->context, index);
-        g_mutex_lock(&team->lock);
+        pthread_mutex_lock(&team->lock);
         team->is_done[index] = true;
-        g_cond_signal(&team->has_result);
+        pthread_cond_signal(&team->has_result);
     }
-    g_mutex_unlock(&team->lock);
+    pthread_mutex_unlock(&team->lock);
     return NULL;
 }
 
@@ -44,22 +45,21 @@ static gpointer work_on_items(gpointer data)
 static void await_item(struct team *team, size_t index, size_t ahead, bool has_help)
 {
     const struct parallel_work *work = team->work;
-    g_mutex_lock(&team->lock);
+    pthread_mutex_lock(&team->lock);
     team->allowed = index + ahead;
-    g_cond_signal(&team->has_room);
+    pthread_cond_signal(&team->has_room);
     while (!team->is_done[index]) {
         if ((!work->waiting || !has_help) && team->next < MIN(team->count, team->allowed)) {
             size_t own = team->next++;
-            g_mutex_unlock(&team->lock);
+            pthread_mutex_unlock(&team->lock);
             work->work(work->context, own);
-            g_mutex_lock(&team->lock);
+            pthread_mutex_lock(&team->lock);
             team->is_done[own] = true;
-        } else if (!g_cond_wait_until(&team->has_result, &team->lock, g_get_monotonic_time() + WAITING_US) &&
-                   work->waiting) {
+        } else if (!condition_wait_for(&team->has_result, &team->lock, WAITING_MS) && work->waiting) {
             work->waiting(work->context, index);
         }
     }
-    g_mutex_unlock(&team->lock);
+    pthread_mutex_unlock(&team->lock);
 }
 
 static size_t usable_cores(void)
@@ -75,12 +75,12 @@ bool parallel_run(const struct parallel_work *work, size_t count)
     size_t ahead = work->is_serial ? 1 : workers * AHEAD_PER_THREAD, started = 0;
     g_autofree bool *is_done = g_new0(bool, count + 1);
     struct team team = {.work = work, .count = count, .allowed = ahead, .is_done = is_done};
-    g_mutex_init(&team.lock);
-    g_cond_init(&team.has_room);
-    g_cond_init(&team.has_result);
-    GThread *threads[MAX_THREADS];
+    pthread_mutex_init(&team.lock, NULL);
+    pthread_cond_init(&team.has_room, NULL);
+    condition_init(&team.has_result);
+    pthread_t threads[MAX_THREADS];
     while (started + !work->waiting < workers &&
-           (threads[started] = g_thread_try_new("work", work_on_items, &team, NULL)))
+           pthread_create(&threads[started], NULL, work_on_items, &team) == 0)
         started++;
 
     bool consumed = true;
@@ -88,14 +88,14 @@ bool parallel_run(const struct parallel_work *work, size_t count)
         await_item(&team, index, ahead, started > 0);
         consumed = work->consume(work->context, index);
     }
-    g_mutex_lock(&team.lock);
+    pthread_mutex_lock(&team.lock);
     team.count = 0;
-    g_cond_broadcast(&team.has_room);
-    g_mutex_unlock(&team.lock);
+    pthread_cond_broadcast(&team.has_room);
+    pthread_mutex_unlock(&team.lock);
     while (started > 0)
-        g_thread_join(threads[--started]);
-    g_mutex_clear(&team.lock);
-    g_cond_clear(&team.has_room);
-    g_cond_clear(&team.has_result);
+        pthread_join(threads[--started], NULL);
+    pthread_mutex_destroy(&team.lock);
+    pthread_cond_destroy(&team.has_room);
+    pthread_cond_destroy(&team.has_result);
     return consumed;
 }

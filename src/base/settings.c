@@ -42,6 +42,17 @@ static bool set_duration(void *field, const char *value, GError **error)
            fail(error, "'%s' is not a duration like 500ms or 30s", value);
 }
 
+/* "6m" is minutes, and would cost a site its history. */
+static bool set_age(void *field, const char *value, GError **error)
+{
+    int64_t *age_ms = field;
+    *age_ms = 0;
+    return !*value || words_contain("never no 0", value) ||
+           (duration_parse(cursor_of(value), age_ms) && *age_ms >= 2 * DAY_MS) ||
+           (*age_ms = 0,
+            fail(error, "'%s' is not 'never', or an age of at least 2d, such as 90d or 5y", value));
+}
+
 static bool set_size(void *field, const char *value, GError **error)
 {
     static const char letters[] = "kmg";
@@ -175,6 +186,35 @@ static const struct setting {
     {"site", "slow-storage", AT(slow_storage), set_words, ""},
     {"site", "fast-storage", AT(fast_storage), set_text, ""},
     {"site", "benchmarks", AT(benchmarks), set_text, ""},
+    {"site", "remote", AT(remote), set_text, ""},
+    {"site", "munge", AT(munge), set_text, "no"},
+    {"site", "ca-file", AT(ca_file), set_text, ""},
+    {"site", "token-file", AT(token_file), set_text, "~/.config/jobsight/token"},
+    {"server", "listen", AT(listen), set_words, "127.0.0.1:8087"},
+    {"server", "certificate", AT(certificate), set_text, ""},
+    {"server", "key", AT(key), set_text, ""},
+    {"server", "url", AT(url), set_text, ""},
+    {"server", "access-log", AT(access_log), set_text, ""},
+    {"server", "public", AT(is_public), set_flag, "yes"},
+    {"server", "staff", AT(staff), set_words, ""},
+    {"server", "admins", AT(admins), set_words, ""},
+    {"server", "leaders", AT(leaders), set_words, ""},
+    {"server", "same-users", AT(same_users), set_words, ""},
+    {"server", "open-clusters", AT(open_clusters), set_words, ""},
+    {"server", "trusted-proxies", AT(trusted_proxies), set_words, ""},
+    {"server", "proxy-header", AT(proxy_header), set_text, ""},
+    {"server", "body-size", AT(body_bytes), set_size, "64M"},
+    {"server", "connections", AT(connections), set_natural, "1000"},
+    {"server", "query-time", AT(query_ms), set_duration, "60s"},
+    {"server", "query-memory", AT(query_bytes), set_size, "2G"},
+    {"server", "upkeep-share", AT(upkeep_pct), set_percent, "12%"},
+    {"retention", "thin-after", AT(thin_after_ms), set_age, "never"},
+    {"retention", "delete-after", AT(delete_after_ms), set_age, "never"},
+    {"kafka", "brokers", AT(kafka_brokers), set_text, ""},
+    {"kafka", "clusters", AT(kafka_clusters), set_words, ""},
+    {"kafka", "prefix", AT(kafka_prefix), set_text, ""},
+    {"kafka", "group", AT(kafka_group), set_text, "jobsight"},
+    {"kafka", "properties", AT(kafka_properties), set_text, ""},
     {"findings", "rules", AT(rules), set_names, "/etc/jobsight/rules.d, ~/.config/jobsight/rules.d"},
     {"findings", "min-samples", AT(least_samples), set_natural, "10"},
     {"findings", "min-time", AT(least_ms), set_duration, "5s"},
@@ -240,6 +280,7 @@ static bool apply(struct settings *settings, const char *group, const char *key,
             *comment = '\0';
         if (known->set != set_text)
             g_strdelimit(value, "\"'", ' ');
+        g_hash_table_insert(settings->given, (gpointer)known, g_strdup(g_strstrip(value)));
         if (known->set(G_STRUCT_MEMBER_P(settings, known->offset), g_strstrip(value), error))
             return true;
         g_prefix_error(error, "%s in [%s]: ", key, group);
@@ -279,7 +320,7 @@ static bool read_file(struct settings *settings, const char *path, bool required
 
 bool settings_load(struct settings *settings, GError **error)
 {
-    *settings = (struct settings){0};
+    *settings = (struct settings){.given = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     for (size_t i = 0; i < G_N_ELEMENTS(known_settings); i++)
         known_settings[i].set(G_STRUCT_MEMBER_P(settings, known_settings[i].offset),
                               known_settings[i].by_default, NULL);
@@ -306,8 +347,21 @@ bool settings_load(struct settings *settings, GError **error)
     return loaded;
 }
 
+GArray *settings_list(const struct settings *settings)
+{
+    GArray *all = g_array_new(FALSE, FALSE, sizeof(struct setting_text));
+    for (const struct setting *known = known_settings; known < known_settings + G_N_ELEMENTS(known_settings);
+         known++) {
+        const char *given = g_hash_table_lookup(settings->given, known);
+        struct setting_text text = {known->group, known->key, given ? given : known->by_default, !given};
+        g_array_append_val(all, text);
+    }
+    return all;
+}
+
 void settings_clear(struct settings *settings)
 {
+    g_clear_pointer(&settings->given, g_hash_table_unref);
     for (size_t i = 0; i < G_N_ELEMENTS(known_settings); i++) {
         gpointer *field = G_STRUCT_MEMBER_P(settings, known_settings[i].offset);
         if (known_settings[i].set == set_text)

@@ -41,6 +41,7 @@ struct settings {
     char **slow_storage;
     char *fast_storage;
     char *benchmarks;
+    char *remote, *munge, *ca_file, *token_file;
     /* [findings] */
     char **rules;
     int64_t least_samples;
@@ -80,10 +81,33 @@ struct settings {
     int64_t gpu_timeout_ms;
     bool tcp;
     char **scratch;
+    /* [server] */
+    char **listen;
+    char *certificate, *key, *url, *access_log;
+    bool is_public;
+    char **staff, **admins, **leaders, **same_users, **open_clusters;
+    char **trusted_proxies;
+    char *proxy_header;
+    int64_t body_bytes, connections, query_ms, query_bytes, upkeep_pct;
+    /* [retention] */
+    int64_t thin_after_ms, delete_after_ms;
+    /* [kafka] */
+    char *kafka_brokers, *kafka_prefix, *kafka_group, *kafka_properties;
+    char **kafka_clusters;
+    GHashTable *given; /* the text of each that a file sets, by its row in settings.c */
 };
 
 /* Fills in the defaults even when it fails. */
 bool settings_load(struct settings *settings, GError **error);
 void settings_clear(struct settings *settings);
+
+struct setting_text {
+    const char *section, *key, *value;
+    bool is_default;
+};
+
+/* A new array of all of them. */
+GArray *settings_list(const struct settings *settings);
+
 typedef struct settings Settings;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Settings, settings_clear)

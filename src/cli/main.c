@@ -1,8 +1,9 @@
 /* jobsight, and sonalyze: everything that a person types. */
+#include "actions/verbs.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "cli/sonalyze_defaults.h"
-#include "cli/verbs.h"
+#include "net/remote.h"
 #include "render/printer.h"
 
 #include <locale.h>
@@ -68,8 +69,9 @@ static bool run_verb(struct request request, char **words, GError **error)
     g_autofree char *caller = verb->takes_command ? NULL : caller_name(request.dialect);
     request.options = options;
     request.settings = &settings;
-    request.viewer = (struct viewer){.user = caller, .sees_others = true};
-    return verb_run(&request, error);
+    request.viewer = (struct viewer){.user = caller, .role = VIEWER_OWNER};
+    const char *remote = remote_of(&request);
+    return remote ? remote_run(&request, remote, error) : verb_run(&request, error);
 }
 
 static bool run_words(struct request request, char **words, GError **error)
@@ -115,7 +117,7 @@ int main(int argc, char **argv)
     g_autofree char *program = g_path_get_basename(argc > 0 ? argv[0] : "");
     const struct dialect *dialect = strcmp(program, "sonalyze") == 0 ? &dialect_sonalyze : &dialect_jobsight;
     const struct warner warner = {print_message, (void *)dialect};
-    g_autoptr(Printer) printer = printer_new(stdout);
+    g_autoptr(Printer) printer = printer_new(stdout, file_is_terminal(stdout));
     int wait_status = 0;
     struct request request = {.dialect = dialect,
                               .now_ms = time_now(),

@@ -16,7 +16,8 @@ static gboolean append_variable(const GMatchInfo *match, GString *out, gpointer 
 static bool apply(GKeyFile *file, struct options *options, const char *name, GError **error)
 {
     g_autofree char *value = g_key_file_get_value(file, "data-source", name, NULL);
-    if (!value || !*g_strstrip(value) || options_has(options, name))
+    if (!value || !*g_strstrip(value) ||
+        options_has(options, strcmp(name, "auth-file") == 0 ? "token-file" : name))
         return true;
     size_t length = strlen(value);
     bool is_quoted = length >= 2 && strchr("\"'`", *value) && value[length - 1] == *value;
@@ -50,7 +51,8 @@ static bool apply_all(const char *path, struct options *options, GError **error)
         return true;
     return apply(file, options, "cluster", error) &&
            (names_source ||
-            (apply(file, options, "remote", error) && apply(file, options, "database-uri", error)));
+            (apply(file, options, "remote", error) && apply(file, options, "auth-file", error) &&
+             apply(file, options, "database-uri", error)));
 }
 
 bool sonalyze_defaults_apply(struct options *options, GError **error)

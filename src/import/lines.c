@@ -19,7 +19,8 @@ typedef bool expander(struct lines *lines, ZSTD_outBuffer *text);
 struct lines {
     int fd;
     size_t bytes_read;
-    expander *expand; /* NULL for plain text */
+    size_t text_bytes, most_bytes; /* the latter may be 0 */
+    expander *expand;              /* NULL for plain text */
     z_stream gzip;
     ZSTD_DStream *zstd;
     ZSTD_inBuffer input;
@@ -126,6 +127,11 @@ struct lines *lines_open(const char *path, struct line_mark from, GError **error
     return begin_reading(lines, error) ? g_steal_pointer(&lines) : NULL;
 }
 
+void lines_set_limit(struct lines *lines, size_t most_bytes)
+{
+    lines->most_bytes = most_bytes;
+}
+
 void lines_close(struct lines *lines)
 {
     if (!lines)
@@ -157,7 +163,12 @@ static ssize_t refill(struct lines *lines, GError **error)
     uint8_t *room = lines->text->data + lines->text_end;
     ssize_t got = lines->expand ? expand_chunk(lines, room, error) : read_chunk(lines, room, error);
     lines->text_end += (size_t)MAX(got, 0);
-    return got;
+    lines->text_bytes += (size_t)MAX(got, 0);
+    if (got <= 0 || !lines->most_bytes || lines->text_bytes <= lines->most_bytes)
+        return got;
+    (void)fail_as(error, ERROR_PAST_LIMIT, "it unpacks to more than the limit of %zu KiB",
+                  lines->most_bytes >> 10);
+    return -1;
 }
 
 static const uint8_t *find_line_end(struct lines *lines, size_t from)

@@ -22,6 +22,8 @@ struct line_mark {
 };
 
 struct lines *lines_open(const char *path, struct line_mark from, GError **error);
+/* On the size of the text. */
+void lines_set_limit(struct lines *lines, size_t most_bytes);
 void lines_close(struct lines *lines);
 typedef struct lines Lines;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lines, lines_close)

@@ -216,11 +216,13 @@ static void read_line(struct log_file *file, struct line *line)
         read_csv_line(file, line);
 }
 
-static enum log_outcome read_lines(struct log_file *file, GError **error)
+static enum log_outcome read_lines(struct log_file *file, const char *path, GError **error)
 {
     struct log_reading *reader = file->reader;
     g_autoptr(GError) failure = NULL;
-    g_autoptr(Lines) lines = lines_open(file->path, reader->mark, &failure);
+    g_autoptr(Lines) lines = lines_open(path, reader->mark, &failure);
+    if (lines)
+        lines_set_limit(lines, reader->most_bytes);
     bool is_known_log = reader->mark.offset > 0, is_terminated = true;
     for (struct line line; lines && lines_next(lines, &line, &failure);) {
         file->before_line = reader->mark;
@@ -244,7 +246,8 @@ static enum log_outcome read_lines(struct log_file *file, GError **error)
     if (is_table)
         file->good_lines += sacct_table_finish(g_steal_pointer(&file->table), is_terminated);
     if (!harvest_flush(reader->log.harvest, failure ? NULL : &failure) || failure) {
-        (void)fail(error, "%s: %s", file->path, failure->message);
+        (void)fail_as(error, failure->code == ERROR_PAST_LIMIT ? ERROR_PAST_LIMIT : ERROR_FAILED, "%s: %s",
+                      file->path, failure->message);
         return LOG_UNREADABLE;
     }
     if (file->good_lines == 0 && file->header_error) {
@@ -263,9 +266,12 @@ enum log_outcome log_file_read(struct log_reading *reading, const char *path, GE
 {
     g_autoptr(JsonReader) json = json_reader_new();
     g_autoptr(GString) open_text = g_string_new(NULL);
-    struct log_file file = {
-        .reader = reading, .path = path, .csv = sonar_csv_new(), .json = json, .open_text = open_text};
-    enum log_outcome outcome = read_lines(&file, error);
+    struct log_file file = {.reader = reading,
+                            .path = reading->name ? reading->name : path,
+                            .csv = sonar_csv_new(),
+                            .json = json,
+                            .open_text = open_text};
+    enum log_outcome outcome = read_lines(&file, path, error);
     sonar_csv_free(file.csv);
     g_clear_error(&file.header_error);
     return outcome;

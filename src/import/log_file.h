@@ -11,7 +11,9 @@ struct log_reading {
     struct line_mark mark; /* where to begin; afterwards, where to go on when the file has grown */
     GPtrArray *complaints; /* about the first few bad lines */
     size_t bad_lines;
-    gint kib_read; /* for another thread to watch */
+    size_t most_bytes; /* of text; 0 for no limit */
+    const char *name;  /* for messages, if not its path */
+    gint kib_read;     /* for another thread to watch */
 };
 
 enum log_outcome {

@@ -130,7 +130,7 @@ static bool is_abandoned(const char *path, const char *own_ending)
     return unlocked_here || time_now() - (int64_t)status.st_mtime * SECOND_MS > ABANDONED_AFTER_MS;
 }
 
-GPtrArray *inbox_claim_sealed(const char *store, GError **error)
+static GPtrArray *claim(const char *store, bool takes_open, GError **error)
 {
     g_autoptr(GPtrArray) paths = list_paths(store, NULL, error);
     if (!paths)
@@ -140,15 +140,26 @@ GPtrArray *inbox_claim_sealed(const char *store, GError **error)
     GPtrArray *claimed = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < paths->len; i++) {
         const char *path = paths->pdata[i];
-        if (g_str_has_suffix(path, INBOX_SEALED)) {
-            g_ptr_array_add(claimed, g_strdup(path));
-        } else if (g_str_has_suffix(path, INBOX_OPEN) && is_abandoned(path, own_ending)) {
+        bool is_open = g_str_has_suffix(path, INBOX_OPEN);
+        if (is_open && is_abandoned(path, own_ending)) {
             g_autofree char *sealed = inbox_sealed_path(path);
             if (rename(path, sealed) == 0)
                 g_ptr_array_add(claimed, g_steal_pointer(&sealed));
+        } else if (is_open ? takes_open : g_str_has_suffix(path, INBOX_SEALED)) {
+            g_ptr_array_add(claimed, g_strdup(path));
         }
     }
     return claimed;
+}
+
+GPtrArray *inbox_claim_sealed(const char *store, GError **error)
+{
+    return claim(store, false, error);
+}
+
+GPtrArray *inbox_claim_all(const char *store, GError **error)
+{
+    return claim(store, true, error);
 }
 
 bool inbox_set_aside(const char *store, GBytes *bytes, char **path, GError **error)

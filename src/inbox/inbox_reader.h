@@ -32,6 +32,8 @@ bool inbox_read_all(const char *store, inbox_item_handler *handler, void *contex
 
 /* Seals the files whose writers have gone, and returns the paths of all sealed files, oldest first. */
 GPtrArray *inbox_claim_sealed(const char *store, GError **error);
+/* The same, with those that are still written to. */
+GPtrArray *inbox_claim_all(const char *store, GError **error);
 
 /* Keeps bytes that cannot be used, durably, for a person or a later release to look at. */
 bool inbox_set_aside(const char *store, GBytes *bytes, char **path, GError **error);

@@ -17,6 +17,7 @@ struct inbox_writer {
     int64_t opened_ms;
     size_t length;
     unsigned file_count;
+    bool is_listed_durably;
     char *mark;
     int64_t most_bytes;
     int64_t held_bytes; /* in the files with its mark; consumers may have taken some */
@@ -72,6 +73,7 @@ static bool open_file(struct inbox_writer *writer, GError **error)
     (void)flock(writer->fd, LOCK_EX | LOCK_NB);
     writer->path = g_strdup(path->str);
     writer->length = 0;
+    writer->is_listed_durably = false;
     return true;
 }
 
@@ -86,6 +88,19 @@ bool inbox_writer_seal(struct inbox_writer *writer, GError **error)
     done = done || errno == ENOENT || fail_errno(error, "cannot seal %s", writer->path);
     let_go(writer);
     return done && directory_sync(writer->directory, error);
+}
+
+bool inbox_writer_sync(struct inbox_writer *writer, GError **error)
+{
+    bool is_done =
+        !writer->path ||
+        ((fdatasync(writer->fd) == 0 || fail_errno(error, "cannot write to %s", writer->directory)) &&
+         (writer->is_listed_durably || directory_sync(writer->directory, error)));
+    writer->is_listed_durably = is_done;
+    /* After a failure, a later success would say nothing of what is before it in the file. */
+    if (!is_done)
+        inbox_writer_seal(writer, NULL);
+    return is_done;
 }
 
 static bool file_is_spent(const struct inbox_writer *writer)

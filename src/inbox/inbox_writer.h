@@ -19,6 +19,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(InboxWriter, inbox_writer_free)
 bool inbox_writer_prepare(struct inbox_writer *writer, GError **error);
 /* Readers can see the block when this returns. After a failure, the next block begins a new file. */
 bool inbox_writer_append(struct inbox_writer *writer, GBytes *block, GError **error);
+/* Makes the last append durable. */
+bool inbox_writer_sync(struct inbox_writer *writer, GError **error);
 /* Makes the open file durable, and gives it up to consumers. */
 bool inbox_writer_seal(struct inbox_writer *writer, GError **error);
 

@@ -89,8 +89,8 @@ GBytes *block_encode(struct block *block, GError **error)
         if (g_bytes_get_size(bytes) <= BLOCK_MAX_BYTES)
             return g_steal_pointer(&bytes);
     }
-    (void)fail(error, "%zu records of node '%.60s' are past the limits of a block", block_row_count(block),
-               block->head.origin.node);
+    (void)fail_as(error, ERROR_PAST_LIMIT, "%zu records of node '%.60s' are past the limits of a block",
+                  block_row_count(block), block->head.origin.node);
     return NULL;
 }
 
@@ -190,6 +190,32 @@ static bool read_tables(struct wire *in, struct block *block)
         cells += table_cells(&block->tables[t]);
     }
     return !in->failed && in->at == in->end && block->table_count > 0 && cells <= BLOCK_MAX_CELLS;
+}
+
+struct block_outline block_outline(GBytes *bytes)
+{
+    struct wire in = body_of(bytes);
+    const uint8_t *start = in.at;
+    wire_varint(&in);
+    wire_varint(&in);
+    for (int name = 0; name < 3; name++)
+        g_free(wire_name(&in));
+    struct block_outline outline = {cursor_over((const char *)start, (size_t)(in.at - start)), 0};
+    wire_varint(&in);
+    wire_varint(&in);
+    g_free(wire_name(&in));
+    size_t cells = wire_bounded(&in, BLOCK_MAX_CELLS);
+    wire_section(&in);
+    cells += wire_bounded(&in, BLOCK_MAX_CELLS);
+    size_t text_bytes = wire_section(&in).full_length;
+    for (size_t tables = wire_bounded(&in, BLOCK_MAX_TABLES); tables > 0; tables--) {
+        struct table table = {0};
+        read_table(&in, &table);
+        cells += (table.column_count + 1) * table.row_count;
+        g_free(table.columns);
+    }
+    outline.unpacked_bytes = text_bytes + cells * sizeof(int64_t);
+    return outline;
 }
 
 struct block *block_decode(GBytes *bytes, GError **error)

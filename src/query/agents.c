@@ -55,7 +55,7 @@ const struct verb verb_agents = {
     .fields = &(const struct field_set){.fields = agent_fields,
                                         .aliases = agent_aliases,
                                         .json_default = "default,refused,gpufailure"},
-    .privacy = PRIVACY_MACHINE,
+    .privacy = PRIVACY_STAFF,
     .run = run_agents,
 };
 
@@ -104,6 +104,6 @@ const struct verb verb_metrics = {
     .fields = &(const struct field_set){.fields = metric_fields,
                                         .aliases = metric_aliases,
                                         .json_default = "default"},
-    .privacy = PRIVACY_MACHINE,
+    .privacy = PRIVACY_STAFF,
     .run = run_metrics,
 };

@@ -5,6 +5,8 @@ const struct option_spec answer_options[] = {
     {"json", NULL, OPTION_FLAG, NULL, "Print JSON with real numbers and nulls"},
     {"q", "query", OPTION_TEXT, "EXPR", "Only rows for which this holds"},
     {"sort", NULL, OPTION_LIST, "[-]FIELD,...", "Sort by these fields; - is descending"},
+    {"offset", NULL, OPTION_NATURAL, "N", "Leave out the first N rows"},
+    {"limit", NULL, OPTION_NATURAL, "N", "Show at most N rows"},
     {0},
 };
 

@@ -34,7 +34,7 @@ static const struct field_alias aliases[] = {
 static bool is_chosen(const struct selection *selection, const struct record_ref *record)
 {
     const char *user = ref_text(record, METRIC_USER);
-    return filter_takes_user(&selection->filter, record->node, user ? user : "") &&
+    return filter_takes_user(&selection->filter, record->node, user ? user : "", (struct batch_job){0}) &&
            (*record->node->name ||
             filter_takes_any_host(&selection->filter, ref_text(record, METRIC_NODE_LIST)));
 }
@@ -59,5 +59,6 @@ const struct verb verb_builds = {
             (const struct option_spec[]){{"user", "u", OPTION_LIST, "NAME,...", "Only these users"}, {0}},
             answer_options, common_options, NULL},
     .fields = &(const struct field_set){.fields = fields, .aliases = aliases, .json_default = "all"},
+    .privacy = PRIVACY_PERSONAL,
     .run = run_builds,
 };

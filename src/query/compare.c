@@ -105,5 +105,6 @@ const struct verb verb_compare = {
             .more = (const struct field_spec *const[]){job_use_fields, job_fact_fields, NULL},
             .aliases = aliases,
             .json_default = "default,user,hosts,cmd,req-nodes,req-cpus,req-gpus,cpu-eff,gpu-eff"},
+    .privacy = PRIVACY_PERSONAL,
     .run = run_compare,
 };

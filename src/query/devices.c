@@ -102,6 +102,6 @@ const struct verb verb_devices = {
     .summary = "List the traffic of nodes' ports, disks and file systems",
     .options = (const struct option_spec *const[]){window_options, answer_options, common_options, NULL},
     .fields = &(const struct field_set){.fields = fields, .aliases = aliases, .json_default = "default"},
-    .privacy = PRIVACY_MACHINE,
+    .privacy = PRIVACY_STAFF,
     .run = run_devices,
 };

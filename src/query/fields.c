@@ -10,9 +10,8 @@ const char *field_alias_words(const struct field_set *set, const char *name)
     return NULL;
 }
 
-/* Goes through all the set's tables. table starts at 0. */
-static const struct field_spec *next_field(const struct field_set *set, const struct field_spec *field,
-                                           size_t *table)
+const struct field_spec *field_set_next(const struct field_set *set, const struct field_spec *field,
+                                        size_t *table)
 {
     field = field ? field + 1 : set->fields;
     return field->names ? field : set->more ? set->more[(*table)++] : NULL;
@@ -21,7 +20,7 @@ static const struct field_spec *next_field(const struct field_set *set, const st
 const struct field_spec *field_find(const struct field_set *set, const char *name, GError **error)
 {
     size_t table = 0;
-    for (const struct field_spec *field = NULL; (field = next_field(set, field, &table));)
+    for (const struct field_spec *field = NULL; (field = field_set_next(set, field, &table));)
         if (words_contain(field->names, name))
             return field;
     if (!error)
@@ -34,7 +33,7 @@ const struct field_spec *field_find(const struct field_set *set, const char *nam
 
     struct suggestion suggestion = {.typed = name};
     table = 0;
-    for (const struct field_spec *field = NULL; (field = next_field(set, field, &table));) {
+    for (const struct field_spec *field = NULL; (field = field_set_next(set, field, &table));) {
         g_auto(GStrv) names = g_strsplit(field->names, " ", -1);
         for (char **known = names; *known; known++)
             suggestion_offer(&suggestion, g_intern_string(*known));
@@ -50,7 +49,7 @@ void field_set_append_help(GString *out, const struct field_set *set)
 {
     g_string_append(out, "Fields:\n");
     size_t table = 0;
-    for (const struct field_spec *field = NULL; (field = next_field(set, field, &table));)
+    for (const struct field_spec *field = NULL; (field = field_set_next(set, field, &table));)
         g_string_append_printf(out, "  %s\n      %s\n", field->names, field->help);
     g_string_append(out, "\nAliases:\n");
     for (const struct field_alias *alias = set->aliases; alias->name; alias++)

@@ -86,6 +86,9 @@ struct field_set {
         TYPE_NUMBER, UNIT_##unit, ROUND_##rounding                                                           \
     }
 
+/* Goes through all the set's tables, from a field of NULL and a table of 0. */
+const struct field_spec *field_set_next(const struct field_set *set, const struct field_spec *field,
+                                        size_t *table);
 /* The error suggests a field that is spelt alike. */
 const struct field_spec *field_find(const struct field_set *set, const char *name, GError **error);
 const char *field_alias_words(const struct field_set *set, const char *name);

@@ -180,5 +180,6 @@ const struct verb verb_fit = {
     .fields = &(const struct field_set){.fields = fields,
                                         .aliases = aliases,
                                         .json_default = "default,partitions,description,nodes,ran-here"},
+    .privacy = PRIVACY_PERSONAL,
     .run = run_fit,
 };

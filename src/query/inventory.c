@@ -274,6 +274,6 @@ const struct verb verb_cluster = {
     .summary = "List the clusters and their aliases",
     .options = listing_options,
     .fields = &(const struct field_set){.fields = cluster_fields, .aliases = cluster_aliases},
-    .privacy = PRIVACY_MACHINE,
+    .privacy = PRIVACY_PUBLIC,
     .run = run_cluster,
 };

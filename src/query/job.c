@@ -124,5 +124,6 @@ const struct verb verb_job = {
     .options = (const struct option_spec *const[]){job_options, window_options, answer_options,
                                                    source_options, common_options, NULL},
     .fields = &job_fields,
+    .privacy = PRIVACY_PERSONAL,
     .run = run_job,
 };

@@ -12,7 +12,7 @@ struct job_context job_context_of(const struct selection *selection, unsigned tr
         book_read(book, selection_allocation_window(selection));
     return (struct job_context){{selection->analysis, request->settings, book, NULL},
                                 request->warner,
-                                request->viewer.sees_others ? NULL : request->viewer.user,
+                                request->viewer.role >= VIEWER_STAFF ? NULL : request->viewer.user,
                                 .rules = NULL};
 }
 

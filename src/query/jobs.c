@@ -278,5 +278,6 @@ const struct verb verb_jobs = {
     .options = (const struct option_spec *const[]){window_options, record_options, job_options, bound_options,
                                                    answer_options, source_options, common_options, NULL},
     .fields = &job_fields,
+    .privacy = PRIVACY_PERSONAL,
     .run = run_jobs,
 };

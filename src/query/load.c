@@ -430,5 +430,6 @@ const struct verb verb_load = {
     .options = (const struct option_spec *const[]){window_options, record_options, load_options,
                                                    answer_options, source_options, common_options, NULL},
     .fields = &load_fields,
+    .privacy = PRIVACY_PUBLIC,
     .run = run_load,
 };

@@ -7,17 +7,16 @@
 #include "base/text.h"
 
 const struct option_spec source_options[] = {
-    {"data-dir", "data-path", OPTION_TEXT, "DIR", "Read one cluster's yyyy/mm/dd tree of logs"},
-    {"jobanalyzer-dir", NULL, OPTION_TEXT, "DIR", "Read a site's logs, of one --cluster"},
-    {"config-file", NULL, OPTION_TEXT, "FILE", "The nodes' capacities, in sonalyze's format"},
+    {"data-dir", "data-path", OPTION_LOCAL, "DIR", "Read one cluster's yyyy/mm/dd tree of logs"},
+    {"jobanalyzer-dir", NULL, OPTION_LOCAL, "DIR", "Read a site's logs, of one --cluster"},
+    {"config-file", NULL, OPTION_LOCAL, "FILE", "The nodes' capacities, in sonalyze's format"},
     {"no-summaries", NULL, OPTION_FLAG, NULL, "Work everything out from the samples"},
     /* sonalyze's, which are refused with advice, or mean nothing here. */
-    {"database-uri", NULL, OPTION_TEXT, "URI", NULL},
-    {"remote", NULL, OPTION_TEXT, "URL", NULL},
-    {"auth-file", NULL, OPTION_TEXT, "FILE", NULL},
+    {"database-uri", NULL, OPTION_LOCAL, "URI", NULL},
+
     {"verbose", "v", OPTION_FLAG, NULL, NULL},
     {"cache", NULL, OPTION_TEXT, "SIZE", NULL},
-    {"cpuprofile", NULL, OPTION_TEXT, "FILE", NULL},
+    {"cpuprofile", NULL, OPTION_LOCAL, "FILE", NULL},
     {0},
 };
 
@@ -80,9 +79,6 @@ bool log_source_parse(struct log_source *source, const struct request *request, 
         return fail_usage(
             error, "there is no TimescaleDB store; 'jobsight import' puts logs into a store of jobsight's "
                    "own, which --store then names");
-    if (options_has(options, "remote"))
-        return fail_usage(error, "remote queries, by --remote or ~/.sonalyze, are not supported; run this "
-                                 "where the logs or the store are");
     const char *tree = options_text(options, "data-dir"), *site = options_text(options, "jobanalyzer-dir");
     const char *config = options_text(options, "config-file"), *cluster = options_text(options, "cluster");
     if (!request->verb->operands_are_no_logs && options_operands(options)->len > 0)
@@ -92,8 +88,7 @@ bool log_source_parse(struct log_source *source, const struct request *request, 
         return fail_usage(
             error, "give just one of --store, --data-dir, --jobanalyzer-dir and files%s",
             source->files && request->dialect->flags_end_at_operand ? ", which come after all flags" : "");
-    if (source->is_used && !request->viewer.sees_others)
-        return fail(error, "only the store's owner may read logs in place");
+
     if (site && !choose_cluster(source, site, cluster, error))
         return false;
     if (tree && !g_file_test(tree, G_FILE_TEST_IS_DIR))

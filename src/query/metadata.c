@@ -124,5 +124,6 @@ const struct verb verb_metadata = {
     .options = (const struct option_spec *const[]){window_options, record_options, metadata_options,
                                                    answer_options, source_options, common_options, NULL},
     .fields = &(const struct field_set){.fields = fields, .aliases = aliases, .is_csv_by_default = true},
+    .privacy = PRIVACY_STAFF,
     .run = run_metadata,
 };

@@ -164,7 +164,7 @@ static bool show_record(void *context, const struct record_ref *record)
     const struct record_filter *filter = &listing->selection->filter;
     const char *user = ref_text(record, METRIC_USER), *command = ref_text(record, METRIC_COMMAND);
     struct sample_row row = {.texts = {record->node->name, user ? user : "", command ? command : ""}};
-    if (!filter_takes_user(filter, record->node, row.texts[USER]) ||
+    if (!filter_takes_user(filter, record->node, row.texts[USER], ref_batch_job(record)) ||
         !filter_takes_process(filter, ref_number(record, METRIC_JOB), ref_number(record, METRIC_PID),
                               row.texts[COMMAND]))
         return true;
@@ -299,5 +299,6 @@ const struct verb verb_parse = {
     .fields =
         &(const struct field_set){
             .fields = fields, .aliases = aliases, .json_default = "All", .is_csv_by_default = true},
+    .privacy = PRIVACY_PERSONAL,
     .run = run_parse,
 };

@@ -174,5 +174,6 @@ const struct verb verb_profile = {
     .options = (const struct option_spec *const[]){window_options, record_options, profile_options,
                                                    answer_options, source_options, common_options, NULL},
     .fields = &profile_fields,
+    .privacy = PRIVACY_PERSONAL,
     .run = run_profile,
 };

@@ -81,8 +81,8 @@ static bool explain(const struct request *request, const GPtrArray *set, const c
 static bool check(const struct request *request, const struct expr_scope *scope, GError **error)
 {
     const GPtrArray *named = options_operands(request->options);
-    if (named->len > 0 && !request->viewer.sees_others)
-        return fail(error, "only the store's owner may check files");
+    if (named->len > 0 && !viewer_may(&request->viewer, PRIVACY_OWNER, "--check FILE", error))
+        return false;
     g_autofree char **paths = g_new0(char *, named->len + 1);
     for (guint i = 0; i < named->len; i++)
         paths[i] = named->pdata[i];
@@ -138,6 +138,6 @@ const struct verb verb_rules = {
     .fields = &(const struct field_set){.fields = fields,
                                         .aliases = aliases,
                                         .json_default = "rule,scope,severity,enabled,summary,when,file"},
-    .privacy = PRIVACY_MACHINE,
+    .privacy = PRIVACY_STAFF,
     .run = run_rules,
 };

@@ -128,7 +128,7 @@ static const struct field_alias file_aliases[] = {
 static bool is_chosen_file(const struct selection *selection, const struct record_ref *record)
 {
     const char *user = ref_text(record, METRIC_USER), *command = ref_text(record, METRIC_COMMAND);
-    return filter_takes_user(&selection->filter, record->node, user ? user : "") &&
+    return filter_takes_user(&selection->filter, record->node, user ? user : "", ref_batch_job(record)) &&
            filter_takes_process(&selection->filter, ref_number(record, METRIC_JOB),
                                 ref_number(record, METRIC_PID), command ? command : "");
 }
@@ -159,5 +159,6 @@ const struct verb verb_runs = {
     .options = (const struct option_spec *const[]){window_options, record_options, run_options,
                                                    answer_options, common_options, NULL},
     .fields = &run_fields,
+    .privacy = PRIVACY_PERSONAL,
     .run = run_runs,
 };

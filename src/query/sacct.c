@@ -249,5 +249,6 @@ const struct verb verb_sacct = {
     .options = (const struct option_spec *const[]){window_options, sacct_options, answer_options,
                                                    source_options, common_options, NULL},
     .fields = &sacct_fields,
+    .privacy = PRIVACY_PERSONAL,
     .run = run_sacct,
 };

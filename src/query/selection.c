@@ -3,6 +3,7 @@
 #include "base/hostlist.h"
 #include "base/job_ids.h"
 #include "base/text.h"
+#include "query/access.h"
 #include "store/verify.h"
 
 const struct option_spec window_options[] = {
@@ -85,16 +86,9 @@ static bool parse_ids(const struct options *options, const char *name, GArray **
 static bool parse_users(struct selection *selection, const struct selection_defaults *defaults,
                         GError **error)
 {
-    const struct viewer *viewer = &selection->request->viewer;
     const GPtrArray *named = options_list(selection->request->options, "user");
-    bool everyone = named ? names_list_has(named, "-") : !defaults->own_jobs_only;
-    for (guint i = 0; named && !viewer->sees_others && i < named->len; i++)
-        if (strcmp(named->pdata[i], "-") != 0 && strcmp(named->pdata[i], viewer->user) != 0)
-            return fail(error, "you may see only your own jobs");
-    if (!viewer->sees_others || (!named && !everyone))
-        add_name(&selection->filter.users, viewer->user);
-    else if (!everyone)
-        add_names(&selection->filter.users, named);
+    if (!access_choose_users(selection, defaults->own_jobs_only, error))
+        return false;
     add_names(&selection->filter.excluded_users, options_list(selection->request->options, "exclude-user"));
     static const char *const system_users[] = {"root", "zabbix"};
     bool drops_root = defaults->job_id_drops_root && selection->filter.jobs &&
@@ -143,8 +137,9 @@ unsigned needs_of_fields(unsigned traits)
            (traits & (FIELD_OF_SCHEDULER | FIELD_OF_FACTS) ? NEED_ALLOCATIONS : 0);
 }
 
-static struct catalog *open_store(const struct request *request, GError **error)
+static struct catalog *open_store(const struct selection *selection, GError **error)
 {
+    const struct request *request = selection->request;
     /* A user's own store is simply empty until their first run, but a store that is named must be there. */
     if (options_has(request->options, "store") && !store_exists(request_store(request), error))
         return NULL;
@@ -152,8 +147,10 @@ static struct catalog *open_store(const struct request *request, GError **error)
         (void)fail_usage(error, "name the data: -data-dir, -jobanalyzer-dir, -store or files");
         return NULL;
     }
-    return catalog_open_store(request_store(request), request->viewer.user,
-                              (struct catalog_trouble){request->warner, request->failure}, error);
+    return catalog_open_store(
+        request_store(request),
+        selection->is_personal ? &(struct uploader){request->viewer.user, request->viewer.homes} : NULL,
+        (struct catalog_trouble){request->warner, request->failure}, error);
 }
 
 bool selection_open(struct selection *selection, unsigned needs, GError **error)
@@ -162,7 +159,7 @@ bool selection_open(struct selection *selection, unsigned needs, GError **error)
     struct log_source *logs = &selection->logs;
     struct catalog *catalog =
         logs->is_used ? log_source_read(logs, selection->window, selection->filter.hosts, needs, error)
-                      : open_store(request, error);
+                      : open_store(selection, error);
     if (!catalog)
         return false;
     struct analysis *analysis = selection->analysis =
@@ -173,11 +170,21 @@ bool selection_open(struct selection *selection, unsigned needs, GError **error)
     const char *cluster = options_text(request->options, "cluster");
     if (cluster && !logs->is_used)
         selection->filter.cluster = analysis_cluster_named(analysis, cluster);
+    access_open(selection);
+    if (!selection->window_is_open && selection->window.from_ms < catalog_thinned_before(catalog)) {
+        g_autoptr(GString) day = g_string_new(NULL);
+        time_append(day, "%Y-%m-%d", catalog_thinned_before(catalog));
+        warn_user(
+            request->warner,
+            "before %s the samples are thinned; there are only whole jobs, daily load, uptime and software",
+            day->str);
+    }
     return true;
 }
 
 void selection_clear(struct selection *selection)
 {
+    access_clear(selection);
     g_clear_pointer(&selection->analysis, analysis_free);
     log_source_clear(&selection->logs);
     record_filter_clear(&selection->filter);
@@ -216,13 +223,13 @@ struct scan_plan selection_plan(const struct selection *selection, enum job_grou
     };
 }
 
-/* Of all samples in the catalog, whatever the selection. */
+/* Of all samples in the catalog, whatever the selection. In a large one, some origins stand for all. */
 static struct window stored_times(struct catalog *catalog, GPtrArray *clusters)
 {
     struct window stored = NO_TIME;
     for (guint i = 0; i < catalog_origins(catalog)->len; i++) {
         const struct origin *origin = &g_array_index(catalog_origins(catalog), struct origin, i);
-        if (origin->topic != TOPIC_CONFIGURATION)
+        if (origin->topic != TOPIC_CONFIGURATION && i % (catalog_origins(catalog)->len / 500 + 1) == 0)
             catalog_bounds(catalog, origin, ALL_TIME, &stored);
         if (*origin->cluster)
             names_add(clusters, origin->cluster);
@@ -237,6 +244,8 @@ static char *explain_empty(const struct selection *selection, const char *what)
     g_autoptr(GPtrArray) clusters = g_ptr_array_new();
     struct window stored = stored_times(selection->analysis->catalog, clusters), asked = selection->window;
     bool has_none = stored.from_ms > stored.to_ms;
+    if (has_none && request->viewer.role < VIEWER_OWNER)
+        return g_strdup_printf("no %s: the server has no samples yet", what);
     if (has_none && !selection->logs.is_used)
         return g_strdup_printf("no %s: the store %s has no samples yet; try 'jobsight run -- COMMAND' or "
                                "'jobsight import PATH'",
@@ -257,7 +266,7 @@ static char *explain_empty(const struct selection *selection, const char *what)
     } else if (has_none) {
         g_string_append(text, "; no log has such records then, so check the path, --host, --from and --to");
     } else if (!misses_all && users && !options_has(request->options, "user") &&
-               request->viewer.sees_others) {
+               request->viewer.role >= VIEWER_STAFF) {
         g_string_append(text, "; try '-u -' for everyone's");
     } else if (misses_all || stored.from_ms < asked.from_ms) {
         time_append(text, "; there are records up to %Y-%m-%d", stored.to_ms);
@@ -277,7 +286,7 @@ void warn_empty(const struct selection *selection, const char *what)
 bool fail_empty(const struct selection *selection, const char *what, GError **error)
 {
     g_autofree char *why = explain_empty(selection, what);
-    return fail(error, "%s", why);
+    return fail_as(error, ERROR_NOT_FOUND, "%s", why);
 }
 
 void warn_namesakes(const struct request *request, size_t count)

@@ -11,6 +11,8 @@ struct selection {
     bool window_is_open; /* nobody chose its start, and it has none */
     struct log_source logs;
     struct analysis *analysis;
+    bool is_personal;  /* and not only of totals or machines */
+    bool is_of_others; /* it may hold records that are not the viewer's */
 };
 
 /* What a verb does where the request is silent. */

@@ -122,6 +122,6 @@ const struct verb verb_queue = {
     .options = (const struct option_spec *const[]){window_options, answer_options, common_options, NULL},
     .fields =
         &(const struct field_set){.fields = queue_fields, .aliases = queue_aliases, .json_default = "all"},
-    .privacy = PRIVACY_MACHINE,
+    .privacy = PRIVACY_PUBLIC,
     .run = run_queue,
 };

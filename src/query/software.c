@@ -207,8 +207,8 @@ static bool list_unused(const struct inquiry *inquiry, GError **error)
 {
     const struct module_map *map = namer_modules(inquiry->namer);
     const struct grouping *grouping = &inquiry->grouping;
-    if (!inquiry->answer->request->viewer.sees_others)
-        return fail(error, "--unused needs the right to see everyone's runs");
+    if (!viewer_may(&inquiry->answer->request->viewer, PRIVACY_STAFF, "--unused", error))
+        return false;
     if (module_map_is_empty(map))
         return fail(error, "the site's modules are not known; import what Lmod's 'spider -o xalt_rmapT "
                            "$MODULEPATH' writes, or name that file as reverse-map in [software]");
@@ -272,5 +272,6 @@ const struct verb verb_software = {
     .options = (const struct option_spec *const[]){software_options, window_options, record_options,
                                                    answer_options, common_options, NULL},
     .fields = &software_fields,
+    .privacy = PRIVACY_PERSONAL,
     .run = run_software,
 };

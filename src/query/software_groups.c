@@ -271,7 +271,8 @@ static void add_job_day(void *context, const struct software_row *rows, size_t c
         double weight = grouping->is_unweighted ? 1 : row->weight;
         job_us += fmax(0, row->usage[USAGE_JOB_US]) * weight;
         adding->result.all_charged_us += charged_us_of(row) * weight;
-        if (!filter_takes_user(grouping->filter, NULL, row->user) ||
+        if (!filter_takes_user(grouping->filter, NULL, row->user,
+                               (struct batch_job){row->cluster, row->is_batch ? row->job : 0}) ||
             !filter_takes_job(grouping->filter, row->job))
             continue;
         adding->result.all_rows++;

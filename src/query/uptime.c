@@ -204,5 +204,6 @@ const struct verb verb_uptime = {
     .options = (const struct option_spec *const[]){window_options, record_options, uptime_options,
                                                    answer_options, source_options, common_options, NULL},
     .fields = &(const struct field_set){.fields = span_fields, .aliases = span_aliases},
+    .privacy = PRIVACY_PUBLIC,
     .run = run_uptime,
 };

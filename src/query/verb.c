@@ -1,9 +1,12 @@
 #include "query/verb.h"
 
 #include "base/text.h"
+#include "query/paging.h"
 
 const struct option_spec common_options[] = {
-    {"store", NULL, OPTION_TEXT, "DIR", "The store ($JOBSIGHT_STORE, or your own)"},
+    {"store", NULL, OPTION_LOCAL, "DIR", "The store ($JOBSIGHT_STORE, or your own)"},
+    {"remote", NULL, OPTION_LOCAL, "URL", "Ask this server instead ($JOBSIGHT_REMOTE)"},
+    {"token-file", "auth-file", OPTION_LOCAL, "FILE", "Its token ($JOBSIGHT_TOKEN)"},
     {"help", "h", OPTION_FLAG, NULL, "Print this help"},
     {0},
 };
@@ -25,11 +28,27 @@ void request_say(const struct request *request, const char *format, ...)
     request->sink->text(request->sink->context, g_string_append_c(line, '\n')->str);
 }
 
+bool verb_takes_logs(const struct verb *verb)
+{
+    return g_strcmp0(verb->operands, "[LOG...]") == 0;
+}
+
+static bool is_allowed(const struct request *request, GError **error)
+{
+    const struct verb *verb = request->verb;
+    const char *local = options_first_local(request->options);
+    g_autofree char *option = local ? g_strconcat("--", local, NULL) : NULL;
+    return viewer_may(&request->viewer, verb->privacy, verb->name, error) &&
+           (!option || viewer_may(&request->viewer, PRIVACY_OWNER, option, error)) &&
+           (!verb_takes_logs(verb) || options_operands(request->options)->len == 0 ||
+            viewer_may(&request->viewer, PRIVACY_OWNER, "a list of logs", error));
+}
+
 bool verb_run(const struct request *request, GError **error)
 {
     const struct verb *verb = request->verb;
-    if (verb->privacy == PRIVACY_OWNER && !request->viewer.sees_others)
-        return fail(error, "only the store's owner may %s", verb->name);
+    if (!is_allowed(request, error))
+        return false;
     const GPtrArray *operands = options_operands(request->options);
     if (!verb->operands && operands->len > 0)
         return fail_usage(error, "unexpected '%s'; --help lists the options",
@@ -44,10 +63,18 @@ bool verb_run(const struct request *request, GError **error)
     struct request watched = *request;
     watched.failure = &failure;
     g_autoptr(GError) own = NULL;
+    struct paging paging;
+    paging_begin(&paging, request->sink, options_number(request->options, "offset", 0),
+                 options_number(request->options, "limit", INT64_MAX));
+    if (paging.first > 0 || paging.end < INT64_MAX)
+        watched.sink = &paging.sink;
     bool answered = verb->run(&watched, &own);
+    if (request->has_more)
+        *request->has_more = paging.met > paging.end;
     if (failure)
-        return fail(error, "%s; the answer lacks what is in the database. Try 'jobsight check'",
-                    failure->message);
+        return fail_as(error, ERROR_OF_STORE,
+                       "%s; the answer lacks what is in the database. Try 'jobsight check'",
+                       failure->message);
     if (!answered)
         g_propagate_error(error, g_steal_pointer(&own));
     return answered;

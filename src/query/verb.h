@@ -4,18 +4,7 @@
 #include "base/options.h"
 #include "base/settings.h"
 #include "query/sink.h"
-
-/* Who is asking. query/ alone decides from this what they get. */
-struct viewer {
-    const char *user;
-    bool sees_others; /* as does anyone who can read the store's files */
-};
-
-enum privacy {
-    PRIVACY_PERSONAL, /* its rows are of people's jobs, and a viewer gets those that they may see */
-    PRIVACY_MACHINE,  /* its rows are of nodes, and of nobody in particular */
-    PRIVACY_OWNER,    /* it works on the store as a whole */
-};
+#include "query/viewer.h"
 
 struct request {
     const struct verb *verb;
@@ -28,6 +17,7 @@ struct request {
     const struct warner *warner;
     GError **failure; /* of the database, in a call that has no way to fail */
     int *wait_status; /* of a command that the verb ran, which the program then passes on */
+    bool *has_more;   /* is set if --limit held rows back; may be NULL */
 };
 
 struct verb {
@@ -39,6 +29,7 @@ struct verb {
     const struct field_set *fields; /* NULL if it answers with no table */
     enum privacy privacy;
     bool operands_are_no_logs;
+    bool acts;          /* it changes something, and so takes a POST */
     bool takes_command; /* its flags end at the first operand */
     bool (*run)(const struct request *request, GError **error);
 };
@@ -46,6 +37,8 @@ struct verb {
 /* Checks that the viewer may, and runs the request's verb. */
 bool verb_run(const struct request *request, GError **error);
 
+/* Whether its operands name files. */
+bool verb_takes_logs(const struct verb *verb);
 const char *request_store(const struct request *request);
 
 /* Prints a line of the answer. */
@@ -57,4 +50,4 @@ extern const struct option_spec common_options[];
 extern const struct verb verb_agents, verb_builds, verb_software, verb_card, verb_cluster, verb_compare,
     verb_fit, verb_rules, verb_config, verb_devices, verb_diskprof, verb_gpu, verb_job, verb_jobs, verb_load,
     verb_metadata, verb_metrics, verb_node, verb_nodeprof, verb_parse, verb_profile, verb_queue, verb_runs,
-    verb_sacct, verb_snode, verb_spart, verb_top, verb_uptime;
+    verb_sacct, verb_settings, verb_snode, verb_spart, verb_top, verb_uptime;

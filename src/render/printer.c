@@ -24,6 +24,7 @@ struct printer {
     const struct format *format;
     struct table_writer writer;
     bool has_reported;
+    bool is_terminal;
 };
 
 const char *writer_cell(struct table_writer *writer, guint index, const struct value *value)
@@ -96,11 +97,11 @@ static void print_text(void *context, const char *text)
 
 static GString *begin_report(struct printer *printer, bool refreshes, bool json)
 {
-    bool is_terminal = isatty(fileno(printer->writer.file)) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
-    const char *before = json                       ? ""
-                         : refreshes && is_terminal ? "\033[H\033[2J"
-                         : printer->has_reported    ? "\n"
-                                                    : "";
+
+    const char *before = json                                ? ""
+                         : refreshes && printer->is_terminal ? "\033[H\033[2J"
+                         : printer->has_reported             ? "\n"
+                                                             : "";
     printer->has_reported = true;
     return g_string_append(printer->writer.out, before);
 }
@@ -125,9 +126,15 @@ static bool is_open(void *context)
     return !writer->write_error && poll(&(struct pollfd){.fd = fileno(writer->file)}, 1, 0) == 0;
 }
 
-struct printer *printer_new(FILE *file)
+bool file_is_terminal(FILE *file)
+{
+    return isatty(fileno(file)) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+struct printer *printer_new(FILE *file, bool is_terminal)
 {
     struct printer *printer = g_new0(struct printer, 1);
+    printer->is_terminal = is_terminal;
     printer->sink = (struct sink){printer,    begin,        begin_section, add_row, end,
                                   print_text, print_report, print_array,   is_open};
     printer->writer.file = file;

@@ -7,7 +7,8 @@
 
 struct printer;
 
-struct printer *printer_new(FILE *file);
+bool file_is_terminal(FILE *file);
+struct printer *printer_new(FILE *file, bool is_terminal);
 void printer_free(struct printer *printer);
 typedef struct printer Printer;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Printer, printer_free)

@@ -1,9 +1,11 @@
 #include "store/catalog.h"
 
 #include "base/files.h"
+#include "base/locks.h"
 #include "base/order.h"
 #include "inbox/inbox_reader.h"
 #include "model/block_codec.h"
+#include "store/retention.h"
 
 enum {
     LOOSE_BYTES_IN_MEMORY = 16 << 20
@@ -33,12 +35,11 @@ struct catalog {
     size_t spill_length;
     struct database *database;
     bool owns_database;
-    const char *owner;
-    bool has_uploads;
+    struct uploader owner;
     struct catalog_trouble trouble;
     struct warner warner;
-    GMutex database_lock;
-    GMutex trouble_lock;
+    pthread_mutex_t database_lock;
+    pthread_mutex_t trouble_lock;
     GHashTable *warned; /* a block may be met more than once */
 };
 
@@ -68,18 +69,18 @@ static void holding_free(gpointer data)
 static void warn_once(void *context, const char *message)
 {
     struct catalog *catalog = context;
-    g_mutex_lock(&catalog->trouble_lock);
+    pthread_mutex_lock(&catalog->trouble_lock);
     if (g_hash_table_add(catalog->warned, g_strdup(message)))
         warn_user(catalog->trouble.warner, "%s", message);
-    g_mutex_unlock(&catalog->trouble_lock);
+    pthread_mutex_unlock(&catalog->trouble_lock);
 }
 
 void catalog_note_failure(struct catalog *catalog, GError *failure)
 {
-    g_mutex_lock(&catalog->trouble_lock);
+    pthread_mutex_lock(&catalog->trouble_lock);
     if (failure && catalog->trouble.failure && !*catalog->trouble.failure)
         *catalog->trouble.failure = g_steal_pointer(&failure);
-    g_mutex_unlock(&catalog->trouble_lock);
+    pthread_mutex_unlock(&catalog->trouble_lock);
     g_clear_error(&failure);
 }
 
@@ -93,8 +94,8 @@ struct catalog *catalog_new(struct catalog_trouble trouble)
     catalog->trouble = trouble;
     catalog->warner = (struct warner){warn_once, catalog};
     catalog->warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_mutex_init(&catalog->database_lock);
-    g_mutex_init(&catalog->trouble_lock);
+    pthread_mutex_init(&catalog->database_lock, NULL);
+    pthread_mutex_init(&catalog->trouble_lock, NULL);
     return catalog;
 }
 
@@ -110,16 +111,24 @@ void catalog_free(struct catalog *catalog)
         close(catalog->spill_fd);
     if (catalog->owns_database)
         database_close(catalog->database);
-    g_mutex_clear(&catalog->database_lock);
-    g_mutex_clear(&catalog->trouble_lock);
+    pthread_mutex_destroy(&catalog->database_lock);
+    pthread_mutex_destroy(&catalog->trouble_lock);
     g_free(catalog);
+}
+
+static bool is_own_upload(const struct uploader *uploader, const char *owner)
+{
+    g_auto(GStrv) parts = g_strsplit(owner, "/", 2);
+    return g_strcmp0(parts[0], uploader->user) == 0 &&
+           (!uploader->clusters ||
+            (parts[1] && g_strv_contains((const char *const *)uploader->clusters, parts[1])));
 }
 
 /* NULL if the origin is someone else's, or of a later release. */
 static struct holding *holding_for(struct catalog *catalog, const struct origin *origin)
 {
     struct holding *holding = g_hash_table_lookup(catalog->holdings, origin);
-    if (holding || (*origin->owner && g_strcmp0(origin->owner, catalog->owner) != 0) ||
+    if (holding || (*origin->owner && !is_own_upload(&catalog->owner, origin->owner)) ||
         origin->source < SOURCE_RUN ||
         origin->source > (origin->topic == TOPIC_SAMPLES ? SOURCE_SONAR : SOURCE_XALT))
         return holding;
@@ -127,7 +136,7 @@ static struct holding *holding_for(struct catalog *catalog, const struct origin 
     holding->origin = *origin;
     g_hash_table_add(catalog->holdings, holding);
     g_array_append_val(catalog->origins, *origin);
-    catalog->has_uploads |= *origin->owner != '\0';
+
     return holding;
 }
 
@@ -203,11 +212,23 @@ static bool add_stored(struct catalog *catalog, GError **error)
     return true;
 }
 
-struct catalog *catalog_open_store(const char *store, const char *owner, struct catalog_trouble trouble,
-                                   GError **error)
+static void drop_past_loose(struct catalog *catalog)
+{
+    const struct retention *retention = database_retention(catalog->database);
+    for (guint o = 0; retention->thinned_before_ms && o < catalog->origins->len; o++) {
+        const struct holding *holding =
+            g_hash_table_lookup(catalog->holdings, &g_array_index(catalog->origins, struct origin, o));
+        for (guint i = holding->loose ? holding->loose->len : 0; i-- > 0;)
+            if (retention_is_past(retention, &((const struct loose *)holding->loose->pdata[i])->head))
+                g_ptr_array_remove_index_fast(holding->loose, i);
+    }
+}
+
+struct catalog *catalog_open_store(const char *store, const struct uploader *owner,
+                                   struct catalog_trouble trouble, GError **error)
 {
     g_autoptr(Catalog) catalog = catalog_new(trouble);
-    catalog->owner = owner;
+    catalog->owner = owner ? *owner : (struct uploader){0};
     catalog->owns_database = true;
     /* The inbox comes first: a file that is deleted before we get to it is in the database by then. */
     if (!inbox_read_all(store, add_inbox_item, catalog, &catalog->warner, error))
@@ -221,6 +242,7 @@ struct catalog *catalog_open_store(const char *store, const char *owner, struct 
         for (gpointer holding; g_hash_table_iter_next(&all, &holding, NULL);)
             ((struct holding *)holding)->is_stored = false;
     }
+    drop_past_loose(catalog);
     /* The inbox can still answer. */
     catalog_note_failure(catalog, failure);
     return g_steal_pointer(&catalog);
@@ -255,9 +277,9 @@ void catalog_list(struct catalog *catalog, const struct origin *origin, struct w
     if (!holding->is_stored)
         return;
     GError *failure = NULL;
-    g_mutex_lock(&catalog->database_lock);
-    g_autoptr(GArray) stored = database_list(catalog->database, origin, window, &failure);
-    g_mutex_unlock(&catalog->database_lock);
+    pthread_mutex_lock(&catalog->database_lock);
+    g_autoptr(GArray) stored = database_list(catalog->database, origin, window, NULL, &failure);
+    pthread_mutex_unlock(&catalog->database_lock);
     catalog_note_failure(catalog, failure);
     for (guint i = 0; stored && i < stored->len; i++) {
         const struct stored_block *block = &g_array_index(stored, struct stored_block, i);
@@ -275,10 +297,10 @@ void catalog_bounds(struct catalog *catalog, const struct origin *origin, struct
             window_widen(bounds, (struct window){head->first_ms, head->last_ms});
     }
     GError *failure = NULL;
-    g_mutex_lock(&catalog->database_lock);
+    pthread_mutex_lock(&catalog->database_lock);
     if (holding->is_stored)
         database_bounds(catalog->database, origin, window, bounds, &failure);
-    g_mutex_unlock(&catalog->database_lock);
+    pthread_mutex_unlock(&catalog->database_lock);
     catalog_note_failure(catalog, failure);
 }
 
@@ -292,10 +314,18 @@ static GBytes *read_bytes(struct catalog *catalog, const struct catalog_entry *e
         ssize_t got = pread(catalog->spill_fd, data, loose->length, (off_t)loose->offset);
         return g_bytes_new_take(data, (size_t)MAX(got, 0));
     }
-    g_mutex_lock(&catalog->database_lock);
+    pthread_mutex_lock(&catalog->database_lock);
     GBytes *bytes = database_read(catalog->database, entry->id, error);
-    g_mutex_unlock(&catalog->database_lock);
+    pthread_mutex_unlock(&catalog->database_lock);
     return bytes;
+}
+
+static struct block *without_forgotten(struct catalog *catalog, struct block *block)
+{
+    if (!database_retention(catalog->database)->forgotten)
+        return block_keep(block);
+    HOLD(&catalog->database_lock);
+    return retention_filter(catalog->database, block);
 }
 
 struct block *catalog_load(struct catalog *catalog, const struct catalog_entry *entry)
@@ -306,44 +336,59 @@ struct block *catalog_load(struct catalog *catalog, const struct catalog_entry *
         entry->loose ? loose_name(entry->loose)
                      : database_block_name(catalog->database,
                                            &(struct stored_block){.id = entry->id, .head = entry->head});
-    struct block *block = bytes ? block_decode(bytes, &failure) : NULL;
+    g_autoptr(Block) whole = bytes ? block_decode(bytes, &failure) : NULL;
+    struct block *block = !whole         ? NULL
+                          : entry->loose ? without_forgotten(catalog, whole)
+                                         : block_keep(whole);
     if (block)
         block->name = g_steal_pointer(&name);
-    else
+    else if (!whole)
         warn_user(&catalog->warner, "%s: %s; skipped", name,
                   failure ? failure->message : "its data is missing");
     return block;
 }
 
-void catalog_list_loose_days(const struct catalog *catalog, unsigned topics, GArray *days)
+void catalog_list_unindexed(struct catalog *catalog, unsigned topics, GArray *entries)
 {
     for (guint o = 0; o < catalog->origins->len; o++) {
-        const struct holding *holding =
-            g_hash_table_lookup(catalog->holdings, &g_array_index(catalog->origins, struct origin, o));
-        if (!holding->loose || holding->origin.topic > TOPIC_MODULES ||
-            !(topics & 1U << holding->origin.topic))
+        const struct origin *origin = &g_array_index(catalog->origins, struct origin, o);
+        if (origin->topic > TOPIC_MODULES || !(topics & 1U << origin->topic))
             continue;
-        struct node_day day = node_day_of(holding->origin.node, -1);
-        for (guint i = 0; i < holding->loose->len; i++) {
-            const struct block_head *head = &((const struct loose *)holding->loose->pdata[i])->head;
-            for (int64_t day_ms = time_floor(head->first_ms, DAY_MS); day_ms <= head->last_ms;
-                 day_ms += DAY_MS) {
-                if (day_ms != day.day_ms)
-                    g_array_append_vals(days, &(struct node_day){day.node, day_ms}, 1);
-                day.day_ms = day_ms;
-            }
+        const struct holding *holding = g_hash_table_lookup(catalog->holdings, origin);
+        if (*origin->owner)
+            catalog_list(catalog, origin, ALL_TIME, entries);
+        for (guint i = 0; !*origin->owner && holding->loose && i < holding->loose->len; i++) {
+            const struct loose *loose = holding->loose->pdata[i];
+            g_array_append_vals(entries, &(struct catalog_entry){.head = loose->head, .loose = loose}, 1);
         }
     }
+}
+
+void catalog_list_loose_days(struct catalog *catalog, unsigned topics, GArray *days)
+{
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct catalog_entry));
+    catalog_list_unindexed(catalog, topics, entries);
+    for (guint i = 0; i < entries->len; i++) {
+        const struct catalog_entry *entry = &g_array_index(entries, struct catalog_entry, i);
+        bool is_as_before = i > 0 && entry[-1].head.origin.node == entry->head.origin.node &&
+                            entry[-1].head.last_ms / DAY_MS == entry->head.last_ms / DAY_MS &&
+                            entry->head.first_ms / DAY_MS == entry->head.last_ms / DAY_MS;
+        if (is_as_before)
+            continue;
+        for (struct node_day day = node_day_of(entry->head.origin.node, entry->head.first_ms);
+             day.day_ms <= entry->head.last_ms; day.day_ms += DAY_MS)
+            g_array_append_val(days, day);
+    }
+}
+
+int64_t catalog_thinned_before(const struct catalog *catalog)
+{
+    return database_retention(catalog->database)->thinned_before_ms;
 }
 
 struct database *catalog_database(const struct catalog *catalog)
 {
     return catalog->database;
-}
-
-bool catalog_has_summaries(const struct catalog *catalog)
-{
-    return catalog->database && !catalog->has_uploads;
 }
 
 const struct warner *catalog_warner(const struct catalog *catalog)

@@ -18,6 +18,11 @@ struct catalog_trouble {
     GError **failure;            /* gets the first failure of the database; may be NULL */
 };
 
+struct uploader {
+    const char *user;
+    char *const *clusters; /* on which that name is theirs; NULL for all */
+};
+
 struct catalog;
 
 struct catalog *catalog_new(struct catalog_trouble trouble);
@@ -25,8 +30,8 @@ struct catalog *catalog_new(struct catalog_trouble trouble);
  * A snapshot of a store, with one user's uploads if owner is not NULL. Close it soon: it holds up whoever
  * writes to the database.
  */
-struct catalog *catalog_open_store(const char *store, const char *owner, struct catalog_trouble trouble,
-                                   GError **error);
+struct catalog *catalog_open_store(const char *store, const struct uploader *owner,
+                                   struct catalog_trouble trouble, GError **error);
 /* Just the site's blocks in a database, which it borrows. */
 struct catalog *catalog_of_database(struct database *database, struct catalog_trouble trouble,
                                     GError **error);
@@ -48,13 +53,19 @@ void catalog_bounds(struct catalog *catalog, const struct origin *origin, struct
 /* The block, with its name set, or NULL if it is damaged. */
 struct block *catalog_load(struct catalog *catalog, const struct catalog_entry *entry);
 
-/* Appends each struct node_day that has loose blocks, which no index or summary knows of. topics has a bit
- * for each. */
-void catalog_list_loose_days(const struct catalog *catalog, unsigned topics, GArray *days);
+/* Appends the blocks that no index or summary knows of: loose ones, and uploads. topics has a bit for each.
+ */
+void catalog_list_unindexed(struct catalog *catalog, unsigned topics, GArray *entries);
+/* Appends each struct node_day that has any of those. */
+void catalog_list_loose_days(struct catalog *catalog, unsigned topics, GArray *days);
+static inline bool catalog_entry_is_unindexed(const struct catalog_entry *entry)
+{
+    return entry->loose || *entry->head.origin.owner;
+}
+/* Samples before this are gone, and only summaries tell of them. */
+int64_t catalog_thinned_before(const struct catalog *catalog);
 /* For its indexes and summaries; NULL if there is none. */
 struct database *catalog_database(const struct catalog *catalog);
-/* Whether its summaries are of the same blocks as the catalog, apart from loose ones. */
-bool catalog_has_summaries(const struct catalog *catalog);
 
 const struct warner *catalog_warner(const struct catalog *catalog);
 /* Takes the error of a call on the database, if there is one. */

@@ -26,6 +26,10 @@ bool compact_inbox(struct compaction *compaction, GError **error);
 /* Merges the blocks of each day that is over, and of each hour that is over in the present day. */
 bool compact_blocks(struct compaction *compaction, int64_t now_ms, GError **error);
 
+/* One part of that, for the origin and day of a block. It only appends the ids that are then to be deleted.
+ */
+bool compact_day(struct compaction *compaction, const struct block_head *day, int64_t now_ms, GArray *spent,
+                 GError **error);
 /* For the two of them: keeps bytes that are no use out of the way, and says so. */
 bool compact_set_aside(struct compaction *compaction, const char *name, const char *reason, GBytes *bytes,
                        GError **error);

@@ -90,7 +90,7 @@ static bool put_by_day(void *context, struct block *block, GError **error)
     return true;
 }
 
-static bool store_origin(struct compaction *compaction, const struct arrival *arrivals, size_t count,
+static bool store_merged(struct compaction *compaction, const struct arrival *arrivals, size_t count,
                          GError **error)
 {
     g_autoptr(Merger) merger = merger_new(MERGED_BLOCK_ROWS, put_by_day, compaction->database, NULL);
@@ -104,6 +104,21 @@ static bool store_origin(struct compaction *compaction, const struct arrival *ar
         compaction->counts.blocks_moved += usable;
     }
     return merger_finish(merger, error);
+}
+
+/* Blocks that each keep to the format's limits may pass them together. Repeating a part does no harm. */
+static bool store_origin(struct compaction *compaction, const struct arrival *arrivals, size_t count,
+                         GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (store_merged(compaction, arrivals, count, &failure))
+        return true;
+    if (!g_error_matches(failure, JOBSIGHT_ERROR, ERROR_PAST_LIMIT))
+        return fail(error, "%s", failure->message);
+    return count == 1
+               ? compact_set_aside(compaction, arrivals->name, failure->message, arrivals->bytes, error)
+               : store_origin(compaction, arrivals, count / 2, error) &&
+                     store_origin(compaction, arrivals + count / 2, count - count / 2, error);
 }
 
 static gint compare_arrivals(gconstpointer a, gconstpointer b)

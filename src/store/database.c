@@ -6,64 +6,21 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-
-#define SCHEMA_VERSION 1
-#define APPLICATION_ID 1246970434 /* "JSBB" */
+#include <sys/vfs.h>
 
 enum {
     DIGEST_BYTES = 16,
     BYTES_PER_COMMIT = 16 << 20,
+    /* SQLite looks for a free lock at least this often. */
+    LONGEST_BUSY_SLEEP_US = 110000,
 };
-
-/* docs/format.md describes these. Heads are apart from the data, so that listing them reads few pages. */
-static const char schema[] =
-    "CREATE TABLE blocks (id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL UNIQUE,"
-    "  topic INTEGER, day INTEGER, cluster TEXT, node TEXT, source INTEGER, owner TEXT,"
-    "  first_ms INTEGER, last_ms INTEGER, grain INTEGER);"
-    "CREATE INDEX blocks_by_origin ON blocks (node, cluster, topic, source, owner, day);"
-    "CREATE TABLE block_data (id INTEGER PRIMARY KEY, data BLOB NOT NULL);"
-    "CREATE TABLE origins (node TEXT, cluster TEXT, topic INTEGER, source INTEGER, owner TEXT,"
-    "  PRIMARY KEY (node, cluster, topic, source, owner)) WITHOUT ROWID;"
-    "CREATE TABLE job_days (job INTEGER, day INTEGER, node TEXT, PRIMARY KEY (job, day, node)) WITHOUT ROWID;"
-    "CREATE INDEX job_days_by_node ON job_days (node, day);"
-    "CREATE TABLE user_days (user TEXT, day INTEGER, node TEXT, PRIMARY KEY (user, day, node)) WITHOUT ROWID;"
-    "CREATE TABLE allocation_days (ids INTEGER, day INTEGER, PRIMARY KEY (ids, day)) WITHOUT ROWID;"
-    "CREATE TABLE stale_days (node TEXT, day INTEGER, PRIMARY KEY (node, day)) WITHOUT ROWID;"
-    "CREATE TABLE job_summaries (end_ms INTEGER, job INTEGER, serial INTEGER, length_ms INTEGER, user TEXT, "
-    "data BLOB,"
-    "  PRIMARY KEY (end_ms, job, serial)) WITHOUT ROWID;"
-    "CREATE INDEX job_summaries_by_job ON job_summaries (job);"
-    "CREATE INDEX job_summaries_by_user ON job_summaries (user);"
-    "CREATE TABLE load_summaries (node TEXT, day INTEGER, cluster TEXT, name TEXT, data BLOB,"
-    "  PRIMARY KEY (node, day, cluster, name)) WITHOUT ROWID;"
-    "CREATE TABLE stale_software (node TEXT, day INTEGER, PRIMARY KEY (node, day)) WITHOUT ROWID;"
-    "CREATE TABLE software_days (day INTEGER, node TEXT, job INTEGER, serial INTEGER, cluster TEXT,"
-    "  user TEXT, project TEXT, job_part INTEGER, is_batch INTEGER, setup INTEGER, tasks INTEGER,"
-    "  threads INTEGER, weight REAL, runs REAL, processes REAL, core_us REAL, cpu_us REAL, node_us REAL,"
-    "  gpu_us REAL, job_us REAL, allocated_core_us REAL, allocated_gpu_us REAL,"
-    "  PRIMARY KEY (day, node, job, serial)) WITHOUT ROWID;"
-    "CREATE TABLE software_setups (id INTEGER PRIMARY KEY, name TEXT, program TEXT, script TEXT,"
-    "  binary_id TEXT, build_id TEXT, compiler TEXT, language TEXT, builder TEXT, container TEXT,"
-    "  file_system TEXT, libraries INTEGER, packages INTEGER, modules INTEGER, functions INTEGER);"
-    "CREATE TABLE software_lists (id INTEGER PRIMARY KEY, items TEXT);"
-    "CREATE TABLE builds (day INTEGER, node TEXT, time_ms INTEGER, user TEXT, build_id TEXT, path TEXT,"
-    "  host TEXT, directory TEXT, compiler TEXT, modules INTEGER, libraries INTEGER, functions INTEGER);"
-    "CREATE INDEX builds_by_id ON builds (build_id);"
-    "CREATE INDEX builds_by_day ON builds (day, node);"
-    "CREATE TABLE imported_files (path TEXT, cluster TEXT, bytes INTEGER, modified_ns INTEGER, offset "
-    "INTEGER,"
-    "  lines INTEGER, fingerprint INTEGER, PRIMARY KEY (path, cluster)) WITHOUT ROWID;"
-    "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
-                                                           "PRAGMA user_version = " G_STRINGIFY(
-                                                               SCHEMA_VERSION) ";";
-
-#define HEAD_COLUMNS "id, topic, cluster, node, source, owner, first_ms, last_ms, grain"
 
 void database_close(struct database *database)
 {
     if (!database)
         return;
     sql_close(&database->sql);
+    g_clear_pointer(&database->retention.forgotten, g_hash_table_unref);
     g_free(database);
 }
 
@@ -89,7 +46,8 @@ static bool check_schema(struct database *database, GError **error)
 bool database_begin(struct database *database, GError **error)
 {
     return !sqlite3_get_autocommit(database->sql.handle) ||
-           sql_script(&database->sql, database->writes ? "BEGIN IMMEDIATE" : "BEGIN", error);
+           (sql_script(&database->sql, database->writes ? "BEGIN IMMEDIATE" : "BEGIN", error) &&
+            (!database->has_tables || retention_read(database, error)));
 }
 
 struct database *database_open_to_write(const char *store, GError **error)
@@ -114,10 +72,11 @@ struct database *database_open_to_write(const char *store, GError **error)
     if (!sql_open(&database->sql, path, error) ||
         !sql_script(&database->sql, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA synchronous = EXTRA", error) ||
         !database_begin(database, error) || !check_schema(database, error) ||
-        (database->is_empty && !sql_script(&database->sql, schema, error)) ||
+        (database->is_empty && !sql_script(&database->sql, database_schema, error)) ||
         !database_commit(database, error))
         return NULL;
     database->is_empty = false;
+    database->has_tables = true;
     return g_steal_pointer(&database);
 }
 
@@ -129,7 +88,61 @@ struct database *database_open_to_read(const char *store, GError **error)
     if (!database->is_empty && (!sql_open(&database->sql, path, error) || !database_begin(database, error) ||
                                 !check_schema(database, error)))
         return NULL;
-    return g_steal_pointer(&database);
+    database->has_tables = !database->is_empty;
+    return database->is_empty || retention_read(database, error) ? g_steal_pointer(&database) : NULL;
+}
+
+bool database_serve(struct database *database, GError **error)
+{
+    static const long network_kinds[] = {0x6969 /* NFS */,
+                                         0x0bd00bd0 /* Lustre */,
+                                         0x47504653 /* GPFS */,
+                                         0xff534d42 /* CIFS */,
+                                         0xfe534d42 /* SMB2 */,
+                                         0x00c36400 /* Ceph */,
+                                         0x19830326 /* BeeGFS */};
+    struct statfs system = {0};
+    (void)statfs(database->sql.path, &system);
+    for (size_t i = 0; i < G_N_ELEMENTS(network_kinds); i++)
+        if (system.f_type == network_kinds[i])
+            return fail(error, "%s is on a network file system, and a server needs a local one",
+                        database->sql.path);
+    database->is_served = true;
+    /* Zeroing each freed page would write it once more. */
+    return sql_script(&database->sql,
+                      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST; "
+                      "PRAGMA cache_size = -32000;"
+                      "PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864",
+                      error);
+}
+
+void database_abandon(struct database *database)
+{
+    if (database->sql.handle && !sqlite3_get_autocommit(database->sql.handle))
+        sql_script(&database->sql, "ROLLBACK", NULL);
+}
+
+bool database_give_way(struct database *database, GError **error)
+{
+    bool has_held_long = time_monotonic() - database->gave_way_ms > SECOND_MS;
+    if (has_held_long && database->gave_way_ms) {
+        if (!database_commit(database, error))
+            return false;
+        g_usleep(LONGEST_BUSY_SLEEP_US);
+    }
+    database->gave_way_ms = has_held_long ? time_monotonic() : database->gave_way_ms;
+    return true;
+}
+
+bool database_empty_log(struct database *database, GError **error)
+{
+    return database_commit(database, error) &&
+           sql_script(&database->sql, "PRAGMA wal_checkpoint(TRUNCATE)", error);
+}
+
+size_t database_count_too_old(const struct database *database)
+{
+    return database->too_old;
 }
 
 bool database_commit(struct database *database, GError **error)
@@ -168,8 +181,9 @@ static bool put_head(struct sql *sql, const struct block_head *head, GBytes *dig
     sqlite3_set_last_insert_rowid(sql->handle, 0);
     if (!sql_finish(sql,
                     sql_query(sql, error,
-                              "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-                              " ON CONFLICT (digest) DO UPDATE SET grain = max(grain, excluded.grain)",
+                              "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)"
+                              " ON CONFLICT (digest) WHERE digest IS NOT NULL DO UPDATE SET grain = "
+                              "max(grain, excluded.grain)",
                               "biittitiii", digest, (int64_t)origin->topic, head->first_ms / DAY_MS,
                               origin->cluster, origin->node, (int64_t)origin->source, origin->owner,
                               head->first_ms, head->last_ms, (int64_t)grain),
@@ -183,37 +197,72 @@ static bool put_head(struct sql *sql, const struct block_head *head, GBytes *dig
     return true;
 }
 
-bool database_put(struct database *database, struct block *block, enum grain grain, int64_t *id,
+/* An index by node or by digest would cost a page for each arrival. That of a slice of ids stays small. */
+static bool put_in_slice(struct sql *sql, const struct block_head *head, int64_t *id, GError **error)
+{
+    const struct origin *origin = &head->origin;
+    bool is_done = sql_finish(sql,
+                              sql_query(sql, error,
+                                        "INSERT INTO blocks VALUES (NULL, NULL, ?, ?, ?, ?, ?, ?, ?, ?, 0, "
+                                        "0, coalesce((SELECT max(id) FROM blocks), 0) >> 13)",
+                                        "iittitii", (int64_t)origin->topic, head->first_ms / DAY_MS,
+                                        origin->cluster, origin->node, (int64_t)origin->source, origin->owner,
+                                        head->first_ms, head->last_ms),
+                              error);
+    *id = sqlite3_last_insert_rowid(sql->handle);
+    return is_done;
+}
+
+bool database_promote(struct database *database, int64_t id, enum grain grain, int64_t covers, GError **error)
+{
+    struct sql *sql = &database->sql;
+    return sql_finish(sql,
+                      sql_query(sql, error,
+                                "UPDATE blocks SET grain = max(grain, ?), covers = ? WHERE id = ?", "iii",
+                                (int64_t)grain, covers, id),
+                      error);
+}
+
+bool database_put(struct database *database, struct block *given, enum grain grain, int64_t *id,
                   GError **error)
 {
-    g_assert(block->head.first_ms / DAY_MS == block->head.last_ms / DAY_MS);
-    g_autoptr(GBytes) bytes = block->encoded ? g_bytes_ref(block->encoded) : block_encode(block, error);
-    if (!bytes || !database_begin(database, error))
+    g_assert(given->head.first_ms / DAY_MS == given->head.last_ms / DAY_MS);
+    *id = 0;
+    if (!database_begin(database, error))
         return false;
-    g_autoptr(GBytes) digest = digest_of(bytes);
+    bool is_too_old = grain == GRAIN_ARRIVAL && retention_is_past(&database->retention, &given->head);
+    database->too_old += is_too_old;
+    g_autoptr(Block) block = is_too_old ? NULL : retention_filter(database, given);
+    g_autoptr(GBytes) bytes = !block           ? NULL
+                              : block->encoded ? g_bytes_ref(block->encoded)
+                                               : block_encode(block, error);
+    if (!bytes)
+        return !block;
+    bool is_new = database->is_served && grain == GRAIN_ARRIVAL;
+    g_autoptr(GBytes) digest = is_new ? NULL : digest_of(bytes);
     struct sql *sql = &database->sql;
     database->uncommitted_bytes += g_bytes_get_size(bytes);
-    bool is_new = false;
     /* Replacing equal content heals a stored copy that was damaged. */
-    return put_head(sql, &block->head, digest, grain, id, &is_new, error) &&
+    return (digest ? put_head(sql, &block->head, digest, grain, id, &is_new, error)
+                   : put_in_slice(sql, &block->head, id, error)) &&
            sql_finish(sql,
                       sql_query(sql, error,
                                 "INSERT INTO block_data VALUES (?, ?) ON CONFLICT (id)"
                                 " DO UPDATE SET data = excluded.data WHERE data != excluded.data",
                                 "ib", *id, bytes),
                       error) &&
-           (!is_new || index_block(sql, block, error));
+           (!is_new || index_block(database, block, error));
 }
 
 bool database_delete(struct database *database, int64_t id, GError **error)
 {
     struct sql *sql = &database->sql;
-    return database_begin(database, error) && index_forget_block(sql, id, error) &&
+    return database_begin(database, error) && index_forget_block(database, id, error) &&
            sql_finish(sql, sql_query(sql, error, "DELETE FROM blocks WHERE id = ?", "i", id), error) &&
            sql_finish(sql, sql_query(sql, error, "DELETE FROM block_data WHERE id = ?", "i", id), error);
 }
 
-static GArray *list_heads(struct database *database, Statement *statement, GError **error)
+GArray *database_list_heads(struct database *database, Statement *statement, GError **error)
 {
     g_autoptr(Statement) rows = statement;
     g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(struct stored_block));
@@ -229,15 +278,22 @@ static GArray *list_heads(struct database *database, Statement *statement, GErro
             .head.first_ms = CLAMP(sqlite3_column_int64(rows, 6), 0, TIME_MAX_MS),
             .head.last_ms = CLAMP(sqlite3_column_int64(rows, 7), 0, TIME_MAX_MS),
             .grain = (enum grain)sqlite3_column_int(rows, 8),
+            .covers = sqlite3_column_int64(rows, 9),
+            .is_in_slice = sqlite3_column_type(rows, 10) != SQLITE_NULL,
         };
         g_array_append_val(blocks, block);
     }
     return (rows || database->is_empty) && sql_rows_ended(failure, error) ? g_steal_pointer(&blocks) : NULL;
 }
 
-#define OF_ORIGIN_AND_DAYS                                                                                   \
-    " FROM blocks WHERE node = ? AND cluster = ? AND topic = ? AND source = ? AND owner = ? AND day "        \
-    "BETWEEN ? AND ?"
+#define ORIGIN_AND_DAYS                                                                                      \
+    "node = ?1 AND cluster = ?2 AND topic = ?3 AND source = ?4 AND owner = ?5 AND day BETWEEN ?6 AND ?7"
+#define OF_ORIGIN_AND_DAYS " FROM blocks WHERE slice IS NULL AND " ORIGIN_AND_DAYS
+#define WITH_SLICES                                                                                          \
+    "WITH RECURSIVE slices (number) AS (SELECT -1 UNION ALL SELECT (SELECT min(slice) FROM blocks WHERE "    \
+    "slice > number) FROM slices WHERE number IS NOT NULL) "
+#define IN_SLICES                                                                                            \
+    " FROM slices CROSS JOIN blocks INDEXED BY blocks_by_slice WHERE slice = number AND " ORIGIN_AND_DAYS
 
 static Statement *query_origin(struct database *database, const char *text, const struct origin *origin,
                                struct window window, GError **error)
@@ -247,12 +303,53 @@ static Statement *query_origin(struct database *database, const char *text, cons
                      window.to_ms / DAY_MS);
 }
 
-GArray *database_list(struct database *database, const struct origin *origin, struct window window,
-                      GError **error)
+static bool is_covered(const struct stored_block *block, GHashTable *covers_by_period)
 {
-    return list_heads(
-        database, query_origin(database, "SELECT " HEAD_COLUMNS OF_ORIGIN_AND_DAYS, origin, window, error),
-        error);
+    /* Days and hours have keys of their own. */
+    int64_t covers = (int64_t)MAX(
+        GPOINTER_TO_SIZE(
+            g_hash_table_lookup(covers_by_period, GSIZE_TO_POINTER(block->head.first_ms / DAY_MS * 2 + 1))),
+        GPOINTER_TO_SIZE(
+            g_hash_table_lookup(covers_by_period, GSIZE_TO_POINTER(block->head.first_ms / HOUR_MS * 2))));
+    return block->id <= covers && block->covers != covers;
+}
+
+static void drop_covered(GArray *all, GArray *covered)
+{
+    struct stored_block *blocks = (struct stored_block *)(void *)all->data;
+    g_autoptr(GHashTable) covers_by_period = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < all->len; i++) {
+        gpointer period =
+            GSIZE_TO_POINTER(blocks[i].grain >= GRAIN_DAY ? blocks[i].head.first_ms / DAY_MS * 2 + 1
+                                                          : blocks[i].head.first_ms / HOUR_MS * 2);
+        if (blocks[i].covers > (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(covers_by_period, period)))
+            g_hash_table_insert(covers_by_period, period, GSIZE_TO_POINTER(blocks[i].covers));
+    }
+    guint kept = 0;
+    for (guint i = 0; i < all->len; i++) {
+        if (!is_covered(&blocks[i], covers_by_period))
+            blocks[kept++] = blocks[i];
+        else if (covered)
+            g_array_append_val(covered, blocks[i].id);
+    }
+    g_array_set_size(all, kept);
+}
+
+GArray *database_list(struct database *database, const struct origin *origin, struct window window,
+                      GArray *covered, GError **error)
+{
+    GArray *all =
+        database_begin(database, error)
+            ? database_list_heads(database,
+                                  query_origin(database,
+                                               WITH_SLICES "SELECT " HEAD_COLUMNS OF_ORIGIN_AND_DAYS
+                                                           " UNION ALL SELECT " HEAD_COLUMNS IN_SLICES,
+                                               origin, window, error),
+                                  error)
+            : NULL;
+    if (all)
+        drop_covered(all, covered);
+    return all;
 }
 
 bool database_bounds(struct database *database, const struct origin *origin, struct window window,
@@ -261,6 +358,7 @@ bool database_bounds(struct database *database, const struct origin *origin, str
     static const char *const ends[] = {
         "SELECT first_ms, last_ms" OF_ORIGIN_AND_DAYS " ORDER BY day, first_ms LIMIT 1",
         "SELECT first_ms, last_ms" OF_ORIGIN_AND_DAYS " ORDER BY day DESC, last_ms DESC LIMIT 1",
+        WITH_SLICES "SELECT min(first_ms), max(last_ms)" IN_SLICES " GROUP BY node",
     };
     GError *failure = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(ends) && !failure; i++) {
@@ -272,26 +370,27 @@ bool database_bounds(struct database *database, const struct origin *origin, str
     return sql_rows_ended(failure, error);
 }
 
-GArray *database_list_unmerged(struct database *database, GError **error)
+GArray *database_list_unmerged(struct database *database, int64_t now_ms, GError **error)
 {
-    return list_heads(
+    return database_list_heads(
         database,
         sql_query(&database->sql, error,
-                  "SELECT " HEAD_COLUMNS " FROM blocks WHERE (node, cluster, topic, source, owner, day) IN"
-                  " (SELECT node, cluster, topic, source, owner, day FROM blocks GROUP BY 1, 2, 3, 4, 5, 6"
-                  "  HAVING count(*) > 1 AND min(grain) < ?)"
-                  " ORDER BY node, cluster, topic, source, owner, first_ms",
-                  "i", (int64_t)GRAIN_DAY),
+                  "SELECT " HEAD_COLUMNS
+                  " FROM (SELECT * FROM blocks WHERE grain = 0 AND day <= ?1 AND first_ms < ?2"
+                  " UNION ALL SELECT * FROM blocks WHERE grain = 1 AND day < ?1) GROUP BY node, cluster, "
+                  "topic, source, owner, day",
+                  "ii", now_ms / DAY_MS, time_floor(now_ms, HOUR_MS)),
         error);
 }
 
 GArray *database_list_all(struct database *database, GError **error)
 {
-    return list_heads(database,
-                      database->is_empty ? NULL
-                                         : sql_query(&database->sql, error,
-                                                     "SELECT " HEAD_COLUMNS " FROM blocks ORDER BY id", ""),
-                      error);
+    return database_list_heads(
+        database,
+        database->is_empty
+            ? NULL
+            : sql_query(&database->sql, error, "SELECT " HEAD_COLUMNS " FROM blocks ORDER BY id", ""),
+        error);
 }
 
 GBytes *database_read(struct database *database, int64_t id, GError **error)

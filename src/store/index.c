@@ -1,6 +1,7 @@
 #include "store/index.h"
 
 #include "base/hostlist.h"
+#include "base/text.h"
 #include "store/database_private.h"
 
 struct node_day node_day_of(const char *node, int64_t time_ms)
@@ -9,14 +10,23 @@ struct node_day node_day_of(const char *node, int64_t time_ms)
     return (struct node_day){g_intern_string(name), time_floor(time_ms, DAY_MS)};
 }
 
-static bool mark_stale(struct sql *sql, enum topic topic, struct node_day day, GError **error)
+/* No summary is of an upload, and none that is frozen is made again. */
+static bool mark_stale(struct database *database, const struct block_head *head, GError **error)
 {
-    const char *insert = topic == TOPIC_SAMPLES    ? "INSERT OR IGNORE INTO stale_days VALUES (?, ?)"
-                         : topic == TOPIC_SOFTWARE ? "INSERT OR IGNORE INTO stale_software VALUES (?, ?)"
-                                                   : NULL;
-    return !insert ||
+    struct sql *sql = &database->sql;
+    struct node_day day = node_day_of(head->origin.node, head->first_ms);
+    const char *insert =
+        head->origin.topic == TOPIC_SAMPLES    ? "INSERT INTO stale_days VALUES (?, ?, 0) ON CONFLICT (node, "
+                                                 "day) DO UPDATE SET is_claimed = 0 WHERE is_claimed"
+        : head->origin.topic == TOPIC_SOFTWARE ? "INSERT OR IGNORE INTO stale_software VALUES (?, ?)"
+                                               : NULL;
+    return !insert || *head->origin.owner || retention_is_past(&database->retention, head) ||
            sql_finish(sql, sql_query(sql, error, insert, "ti", day.node, day.day_ms / DAY_MS), error);
 }
+
+#define MARK_SUMMARISED                                                                                      \
+    "INSERT OR REPLACE INTO stale_days SELECT node, day, 0 FROM load_summaries WHERE day >= (SELECT "        \
+    "thinned_day FROM horizons)"
 
 /* A configuration can change the sums of any node, and a new origin which blocks are of one node. */
 static bool note_origin(struct sql *sql, const struct origin *origin, GError **error)
@@ -28,15 +38,11 @@ static bool note_origin(struct sql *sql, const struct origin *origin, GError **e
                     error))
         return false;
     if (origin->topic == TOPIC_CONFIGURATION)
-        return sql_script(sql, "INSERT OR IGNORE INTO stale_days SELECT node, day FROM load_summaries",
-                          error);
-    return sqlite3_changes(sql->handle) == 0 ||
+        return sql_script(sql, MARK_SUMMARISED, error);
+    return sqlite3_changes(sql->handle) == 0 || *origin->owner ||
            sql_finish(
                sql,
-               sql_query(
-                   sql, error,
-                   "INSERT OR IGNORE INTO stale_days SELECT node, day FROM load_summaries WHERE node = ?",
-                   "t", node_day_of(origin->node, 0).node),
+               sql_query(sql, error, MARK_SUMMARISED " AND node = ?", "t", node_day_of(origin->node, 0).node),
                error);
 }
 
@@ -61,6 +67,22 @@ static bool index_allocations(struct sql *sql, struct block *block, GError **err
     return true;
 }
 
+/* Their steps name no user, and may come at any time. */
+static bool index_forgotten_jobs(struct sql *sql, struct block *block, GError **error)
+{
+    struct table *table = block_table(block, KIND_ALLOCATION);
+    const int64_t *users = table ? block_column(block, table, METRIC_USER) : NULL,
+                  *jobs = table ? block_column(block, table, METRIC_JOB) : NULL;
+    for (size_t s = 0; users && jobs && s < table->series_count; s++)
+        if (g_strcmp0(column_text(block, users, s), FORGOTTEN_NAME) == 0 &&
+            !sql_finish(sql,
+                        sql_query(sql, error, "INSERT OR IGNORE INTO forgotten_jobs VALUES (?, ?, ?)", "iti",
+                                  jobs[s], block->head.origin.cluster, block->head.first_ms / DAY_MS),
+                        error))
+            return false;
+    return true;
+}
+
 bool index_find_allocation(struct database *database, int64_t id, GArray *days, GError **error)
 {
     if (database->is_empty)
@@ -73,16 +95,18 @@ bool index_find_allocation(struct database *database, int64_t id, GArray *days, 
     return sql_rows_ended(failure, error);
 }
 
-bool index_block(struct sql *sql, struct block *block, GError **error)
+bool index_block(struct database *database, struct block *block, GError **error)
 {
+    struct sql *sql = &database->sql;
     struct node_day at = node_day_of(block->head.origin.node, block->head.first_ms);
-    if (!note_origin(sql, &block->head.origin, error) ||
-        !mark_stale(sql, block->head.origin.topic, at, error))
+    if (!note_origin(sql, &block->head.origin, error) || !mark_stale(database, &block->head, error))
         return false;
+    if (*block->head.origin.owner)
+        return true;
     struct table *table =
         block_table(block, block->head.origin.topic == TOPIC_RUNS ? KIND_RUN : KIND_PROCESS_SAMPLE);
     if (!table)
-        return index_allocations(sql, block, error);
+        return index_allocations(sql, block, error) && index_forgotten_jobs(sql, block, error);
     const int64_t *jobs = block_column(block, table, METRIC_JOB),
                   *users = block_column(block, table, METRIC_USER);
     g_autofree bool *user_done = g_new0(bool, block->text_count + 1);
@@ -106,15 +130,13 @@ bool index_block(struct sql *sql, struct block *block, GError **error)
     return true;
 }
 
-bool index_forget_block(struct sql *sql, int64_t id, GError **error)
+bool index_forget_block(struct database *database, int64_t id, GError **error)
 {
-    GError *failure = NULL;
-    g_autoptr(Statement) found =
-        sql_query(sql, &failure, "SELECT node, first_ms, topic FROM blocks WHERE id = ?", "i", id);
-    if (sql_next(sql, found, &failure))
-        mark_stale(sql, (enum topic)sqlite3_column_int(found, 2),
-                   node_day_of(sql_interned(found, 0), sqlite3_column_int64(found, 1)), &failure);
-    return sql_rows_ended(failure, error);
+    g_autoptr(GArray) found = database_list_heads(
+        database,
+        sql_query(&database->sql, error, "SELECT " HEAD_COLUMNS " FROM blocks WHERE id = ?", "i", id), error);
+    return found && (found->len == 0 ||
+                     mark_stale(database, &g_array_index(found, struct stored_block, 0).head, error));
 }
 
 bool index_list_origins(struct database *database, GArray *origins, GError **error)
@@ -190,4 +212,74 @@ bool index_list_stale(struct database *database, GArray *found, GError **error)
 bool index_clear_stale(struct database *database, GError **error)
 {
     return sql_script(&database->sql, "DELETE FROM stale_days", error);
+}
+
+bool index_claim_stale(struct database *database, int64_t before_ms, GArray *found, GError **error)
+{
+    struct sql *sql = &database->sql;
+    return database_begin(database, error) &&
+           sql_finish(sql,
+                      sql_query(sql, error, "UPDATE stale_days SET is_claimed = 1 WHERE day < ?", "i",
+                                before_ms / DAY_MS),
+                      error) &&
+           index_add_node_days(sql,
+                               sql_query(sql, error, "SELECT node, day FROM stale_days WHERE day < ?", "i",
+                                         before_ms / DAY_MS),
+                               found, error);
+}
+
+bool index_clear_claimed(struct database *database, struct node_day day, GError **error)
+{
+    struct sql *sql = &database->sql;
+    return sql_finish(sql,
+                      sql_query(sql, error,
+                                "DELETE FROM stale_days WHERE node = ? AND day = ? AND is_claimed", "ti",
+                                day.node, day.day_ms / DAY_MS),
+                      error);
+}
+
+bool index_has_stale_software(struct database *database, int64_t before_ms)
+{
+    g_autoptr(Statement) found = sql_query(&database->sql, NULL, "SELECT 1 FROM stale_software WHERE day < ?",
+                                           "i", before_ms / DAY_MS);
+    return sql_next(&database->sql, found, NULL);
+}
+
+bool index_has_cluster(struct database *database, const char *cluster)
+{
+    g_autoptr(Statement) found = sql_query(&database->sql, NULL,
+                                           "SELECT 1 FROM origins WHERE cluster = ?1 AND owner = '' UNION "
+                                           "ALL SELECT 1 FROM tokens WHERE cluster = ?1",
+                                           "t", cluster);
+    return sql_next(&database->sql, found, NULL);
+}
+
+/* The index of users has no clusters, so a name stays while it may be someone else's. */
+bool index_drop_forgotten(struct database *database, GError **error)
+{
+    struct sql *sql = &database->sql;
+    GError *failure = NULL;
+    g_autoptr(GArray) origins = g_array_new(FALSE, FALSE, sizeof(struct origin));
+    g_autoptr(GPtrArray) users = g_ptr_array_new();
+    g_autoptr(Statement) rows = index_list_origins(database, origins, &failure)
+                                    ? sql_query(sql, &failure, "SELECT DISTINCT user FROM user_days", "")
+                                    : NULL;
+    while (sql_next(sql, rows, &failure))
+        g_ptr_array_add(users, (gpointer)sql_interned(rows, 0));
+    g_autoptr(GPtrArray) clusters = g_ptr_array_new();
+    for (guint i = 0; i < origins->len; i++)
+        names_add(clusters, g_array_index(origins, struct origin, i).cluster);
+    for (guint u = 0; u < users->len && !failure; u++) {
+        bool is_everywhere = true;
+        for (guint c = 0; c < clusters->len; c++)
+            is_everywhere &= retention_forgets(&database->retention, clusters->pdata[c], users->pdata[u]);
+        if (is_everywhere)
+            sql_finish(sql,
+                       sql_query(sql, &failure, "DELETE FROM user_days WHERE user = ?", "t", users->pdata[u]),
+                       &failure);
+    }
+    return sql_rows_ended(failure, error) &&
+           sql_script(sql,
+                      "DELETE FROM origins WHERE owner != '' AND owner NOT IN (SELECT owner FROM blocks)",
+                      error);
 }

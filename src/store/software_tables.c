@@ -195,3 +195,27 @@ bool software_clear_stale(struct database *database, GError **error)
 {
     return sql_script(&database->sql, "DELETE FROM stale_software", error);
 }
+
+bool software_clear_stale_day(struct database *database, struct node_day day, GError **error)
+{
+    struct sql *sql = &database->sql;
+    return sql_finish(sql,
+                      sql_query(sql, error, "DELETE FROM stale_software WHERE node = ? AND day = ?", "ti",
+                                day.node, day.day_ms / DAY_MS),
+                      error);
+}
+
+bool software_drop_unused(struct database *database, GError **error)
+{
+#define USED(column, table) " AND id NOT IN (SELECT " column " FROM " table " WHERE " column " IS NOT NULL)"
+    return sql_script(
+        &database->sql,
+        "DELETE FROM software_setups WHERE 1" USED(
+            "setup",
+            "software_days") ";"
+                             "DELETE FROM software_lists WHERE 1" USED("libraries", "software_setups")
+                                 USED("packages", "software_setups") USED("modules", "software_setups")
+                                     USED("functions", "software_setups") USED("libraries", "builds")
+                                         USED("modules", "builds") USED("functions", "builds"),
+        error);
+}

@@ -68,3 +68,6 @@ bool software_builds_get(struct database *database, const char *id, GPtrArray *b
 /* Appends each struct node_day whose software has changed since these summaries were made. */
 bool software_list_stale(struct database *database, GArray *found, GError **error);
 bool software_clear_stale(struct database *database, GError **error);
+bool software_clear_stale_day(struct database *database, struct node_day day, GError **error);
+/* Deletes the setups and lists that no row names. */
+bool software_drop_unused(struct database *database, GError **error);

@@ -56,7 +56,28 @@ bool job_summaries_put(struct database *database, const struct job_summary *summ
 bool job_summaries_delete(struct database *database, int64_t job, GError **error)
 {
     struct sql *sql = &database->sql;
-    return sql_finish(sql, sql_query(sql, error, "DELETE FROM job_summaries WHERE job = ?", "i", job), error);
+    return sql_finish(
+        sql,
+        sql_query(sql, error,
+                  "DELETE FROM job_summaries INDEXED BY job_summaries_by_job WHERE job = ? AND end_ms >= ?",
+                  "ii", job, database->retention.thinned_before_ms),
+        error);
+}
+
+bool job_summaries_replace(struct database *database, const struct job_summary *old,
+                           const struct job_summary *summary, GError **error)
+{
+    struct sql *sql = &database->sql;
+    g_autoptr(GBytes) before = g_bytes_new_static(old->data, old->length),
+                      after = g_bytes_new_static(summary->data, summary->length);
+    return database_begin(database, error) &&
+           sql_finish(
+               sql,
+               sql_query(
+                   sql, error,
+                   "UPDATE job_summaries SET user = ?, data = ? WHERE end_ms = ? AND job = ? AND data = ?",
+                   "tbiib", summary->user, after, old->time.to_ms, old->job, before),
+               error);
 }
 
 bool load_summaries_list(struct database *database, const char *cluster, const char *name,

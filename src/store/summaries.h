@@ -26,7 +26,11 @@ bool job_summaries_list(struct database *database, const struct job_summary_sear
 /* serial tells apart the jobs that have one id. */
 bool job_summaries_put(struct database *database, const struct job_summary *summary, int64_t serial,
                        GError **error);
+/* Not those that are frozen. */
 bool job_summaries_delete(struct database *database, int64_t job, GError **error);
+/* The new one has the same id and times. */
+bool job_summaries_replace(struct database *database, const struct job_summary *old,
+                           const struct job_summary *summary, GError **error);
 
 struct load_summary {
     const char *cluster;

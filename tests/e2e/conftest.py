@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from copied_node import CopiedNode
-from harness import BUILD, Account
+from harness import BUILD, ROOT, Account
+from served import Server
 from slurm_cluster import SlurmCluster
 from watched_node import WatchedNode
 
@@ -25,13 +26,15 @@ def programs():
     with tempfile.TemporaryDirectory(prefix="jobsight-bin-") as name:
         directory = Path(name)
         directory.chmod(0o755)
-        for program in ("jobsight", "jobsight-agent", "jobsight-ld", "libjobsight-hook.so", "tests/workload",
+        server = os.environ.get("JOBSIGHT_TESTED_SERVER", "jobsight-server")
+        for program in ("jobsight", "jobsight-agent", server, "jobsight-ld", "libjobsight-hook.so", "tests/workload",
                         "tests/dump-store", "tests/libfaults.so", "tests/libpretend.so", "tests/libstand-in-nvml.so"):
             Path(shutil.copy(BUILD / program, directory)).chmod(0o755)
         (directory / "sonalyze").symlink_to("jobsight")
         (directory / "linker").mkdir()
         for name in ("ld", "ld.gold"):
             (directory / "linker" / name).symlink_to("../jobsight-ld")
+        shutil.copy(ROOT / "tests/data/races.supp", directory)
         shutil.copytree(BUILD / "hooks", directory / "hooks")
         yield directory
 
@@ -47,6 +50,24 @@ def open_account(programs, uid):
 def me(programs):
     """Whoever runs the tests."""
     yield from open_account(programs, None)
+
+
+@pytest.fixture
+def other(programs):
+    """The same person, as on another machine."""
+    yield from open_account(programs, None)
+
+
+@pytest.fixture
+def serve(me):
+    """Starts a server on my store, which must stop cleanly."""
+    def start(*settings, **options):
+        server = Server(me, *settings, **options)
+        stack.callback(server.stop)
+        return server
+
+    with ExitStack() as stack:
+        yield start
 
 
 def unused_uid():

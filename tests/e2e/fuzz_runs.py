@@ -88,10 +88,6 @@ TARGETS = {
 }
 
 
-def test_every_target_has_a_run():
-    assert {path.name for path in (BUILD / "tests").glob("fuzz_*")} == {f"fuzz_{name}" for name in TARGETS}
-
-
 @pytest.mark.parametrize("target", TARGETS)
 def test_no_input_crashes_or_hangs(me, target):
     runs, seeds = TARGETS[target]

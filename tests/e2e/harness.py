@@ -46,6 +46,7 @@ class Account:
             "JOBSIGHT_SETTINGS": "/dev/null",
             "ASAN_OPTIONS": sanitizers,
             "UBSAN_OPTIONS": sanitizers,
+            "TSAN_OPTIONS": f"log_path={home}/sanitizer:suppressions={programs}/races.supp:atexit_sleep_ms=0",
             "G_SLICE": "always-malloc",
         }
 

@@ -20,7 +20,7 @@ def is_named(word):
 
 def test_every_option_is_in_the_manual(me):
     helps = [me.jobsight("help", verb).stdout for verb in verbs(me) if verb not in ("help", "version")]
-    helps.append(me.run("jobsight-agent", "--help").stdout)
+    helps += [me.run(program, "--help").stdout for program in ("jobsight-agent", "jobsight-server")]
     options = {option for text in helps for option in re.findall(r"^  (-[\w-]+)", text, re.MULTILINE)}
     assert len(options) > 30
     assert [option for option in options if not is_named(re.sub(r"^(--m..)-cpu-", r"\1-X-", option))] == []

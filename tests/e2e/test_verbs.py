@@ -141,7 +141,7 @@ def test_a_configuration_that_is_rolled_back_counts(me):
 
 
 @pytest.mark.parametrize("words, advice", [
-    ("jobs -database-uri postgres://x", "--store"), ("report", "jobs"), ("daemon", "jobsight import")])
+    ("jobs -database-uri postgres://x", "--store"), ("report", "jobs"), ("daemon", "jobsight-server")])
 def test_what_is_gone_names_what_replaces_it(me, words, advice):
     done = me.run("sonalyze", *words.split(), status=2)
     assert advice in done.stderr and done.stdout == ""

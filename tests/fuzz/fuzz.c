@@ -75,7 +75,7 @@ static void ask(const struct fuzz_query *query, const char *more_words, const st
         g_strconcat("-from 1971-01-01 ", query->words, *query->words ? " " : "", more_words, NULL));
     g_auto(GStrv) words = g_strsplit(line, " ", -1);
     g_autoptr(Options) options = options_new(query->verb->options);
-    g_autoptr(Printer) printer = printer_new(nowhere);
+    g_autoptr(Printer) printer = printer_new(nowhere, false);
     /* job takes no logs. */
     if (query->verb->operands_are_no_logs && *more_words)
         return;
@@ -84,7 +84,7 @@ static void ask(const struct fuzz_query *query, const char *more_words, const st
                                .options = options,
                                .dialect = dialect,
                                .settings = fuzz_settings(),
-                               .viewer = {"alice", true},
+                               .viewer = {"alice", .role = VIEWER_OWNER},
                                .now_ms = 1750000000000,
                                .sink = printer_sink(printer)},
              NULL);

@@ -58,7 +58,7 @@ static void assert_answer(struct viewer viewer, const struct verb *verb, const c
     g_autofree char *output = NULL;
     size_t length = 0;
     FILE *file = open_memstream(&output, &length);
-    g_autoptr(Printer) printer = printer_new(file);
+    g_autoptr(Printer) printer = printer_new(file, false);
     struct request request = {
         verb,
         options,
@@ -68,9 +68,7 @@ static void assert_answer(struct viewer viewer, const struct verb *verb, const c
         viewer,
         DAY_MS + 1000,
         printer_sink(printer),
-        NULL,
-        NULL,
-        NULL};
+        .warner = NULL};
     bool answered = verb_run(&request, NULL);
     g_assert_cmpint(fclose(file), ==, 0);
     g_assert_cmpstr(answered ? output : NULL, ==, expected);
@@ -78,14 +76,15 @@ static void assert_answer(struct viewer viewer, const struct verb *verb, const c
 
 static void test_a_user_sees_only_their_own(void)
 {
-    const struct viewer alice = {"alice", false};
+    const struct viewer alice = {"alice", .role = VIEWER_USER};
     assert_answer(alice, &verb_jobs, "-u - --fmt csv,job", "1\n4\n");
     assert_answer(alice, &verb_jobs, "-j 2 --fmt csv,job", "");
     assert_answer(alice, &verb_jobs, "-q User=bob --fmt csv,job", "");
     assert_answer(alice, &verb_jobs, "-u bob", NULL);
     assert_answer(alice, &verb_job, "2", NULL);
     assert_answer(alice, &verb_profile, "-j 2", NULL);
-    assert_answer(alice, &verb_load, "--none --fmt csv,cpu", "5\n");
+    assert_answer(alice, &verb_load, "--none --fmt csv,cpu", "3\n");
+    assert_answer(alice, &verb_load, "--none --exclude-user carol --fmt csv,cpu", "5\n");
     assert_answer(alice, &verb_parse, "--fmt job", "1\n4\n");
     assert_answer(alice, &verb_jobs, "--data-dir /", NULL);
     assert_answer(alice, &verb_check, "", NULL);
@@ -93,7 +92,7 @@ static void test_a_user_sees_only_their_own(void)
 
 static void test_a_user_sees_only_their_own_software(void)
 {
-    const struct viewer alice = {"alice", false}, staff = {"carol", true};
+    const struct viewer alice = {"alice", .role = VIEWER_USER}, staff = {"carol", .role = VIEWER_STAFF};
     assert_answer(staff, &verb_software, "--fmt csv,name", "alice-app\nbob-app\n");
     assert_answer(alice, &verb_software, "--fmt csv,name", "alice-app\n");
     assert_answer(alice, &verb_software, "--users-of mesh --fmt csv,name", "alice\n");
@@ -107,7 +106,7 @@ static void test_a_user_sees_only_their_own_software(void)
 
 static void test_uploads_stay_out_of_the_sites_view(void)
 {
-    const struct viewer staff = {"carol", true};
+    const struct viewer staff = {"carol", .role = VIEWER_STAFF};
     assert_answer(staff, &verb_jobs, "-u - --fmt csv,job", "1\n2\n");
     assert_answer(staff, &verb_load, "--none --fmt csv,cpu", "3\n");
 }

@@ -107,3 +107,18 @@ bool census_refresh(struct census *census, GError **error)
             return false;
     return software_clear_stale(catalog_database(census->analysis->catalog), error);
 }
+
+bool census_refresh_some(struct census *census, int64_t before_ms, guint most_days, GError **error)
+{
+    struct database *database = catalog_database(census->analysis->catalog);
+    g_autoptr(GArray) days = day_set_list(census->from_blocks);
+    for (guint i = 0, done = 0; i < days->len; i++) {
+        struct node_day day = g_array_index(days, struct node_day, i);
+        /* XALT's days depend on their neighbours, and so go together. */
+        if (*day.node && (day.day_ms >= before_ms || done++ >= most_days))
+            continue;
+        if (!refresh_day(census, day, error) || !software_clear_stale_day(database, day, error))
+            return false;
+    }
+    return true;
+}

@@ -23,7 +23,7 @@ struct walk {
 static bool takes(const struct walk *walk, const struct software_row *row)
 {
     const struct record_filter *filter = walk->filter;
-    return (!filter->cluster || strcmp(filter->cluster, row->cluster) == 0) &&
+    return filter_takes_cluster(filter, row->cluster) &&
            (!filter->hosts || (*row->node && hostlist_selects(filter->hosts, row->node)));
 }
 

@@ -1,15 +1,16 @@
-#include "cli/verbs.h"
+#include "actions/verbs.h"
 
 #include "actions/actions.h"
 #include "base/text.h"
 
-static const struct verb *const verbs[] = {
-    &verb_run_command, &verb_job,     &verb_jobs,     &verb_compare, &verb_fit,     &verb_rules,
-    &verb_profile,     &verb_runs,    &verb_software, &verb_builds,  &verb_inspect, &verb_sacct,
-    &verb_load,        &verb_uptime,  &verb_top,      &verb_gpu,     &verb_devices, &verb_nodeprof,
-    &verb_diskprof,    &verb_metrics, &verb_agents,   &verb_node,    &verb_card,    &verb_config,
-    &verb_cluster,     &verb_queue,   &verb_snode,    &verb_spart,   &verb_parse,   &verb_metadata,
-    &verb_import,      &verb_slurm,   &verb_compact,  &verb_check,
+const struct verb *const all_verbs[] = {
+    &verb_run_command, &verb_job,      &verb_jobs,     &verb_compare, &verb_fit,     &verb_rules,
+    &verb_profile,     &verb_runs,     &verb_software, &verb_builds,  &verb_inspect, &verb_sacct,
+    &verb_load,        &verb_uptime,   &verb_top,      &verb_gpu,     &verb_devices, &verb_nodeprof,
+    &verb_diskprof,    &verb_metrics,  &verb_agents,   &verb_node,    &verb_card,    &verb_config,
+    &verb_cluster,     &verb_queue,    &verb_snode,    &verb_spart,   &verb_parse,   &verb_metadata,
+    &verb_import,      &verb_slurm,    &verb_compact,  &verb_check,   &verb_ship,    &verb_export,
+    &verb_token,       &verb_settings, &verb_backup,   &verb_restore, &verb_forget,  NULL,
 };
 
 /* sonalyze's, which this program does not have. */
@@ -19,8 +20,7 @@ static const struct {
 } replaced_verbs[] = {
     {"report",
      "there are no stored reports; run the query that made one, such as 'jobsight uptime --summary'"},
-    {"daemon",
-     "there is no daemon; 'jobsight import' from cron takes in Sonar's logs, and queries read that store"},
+    {"daemon", "jobsight-server takes Sonar's uploads and answers queries; 'jobsight import' reads its logs"},
     {"add", "'jobsight import' takes in Sonar's logs"},
 };
 
@@ -33,10 +33,10 @@ const struct verb *verb_find(const char *name, GError **error)
         }
     }
     struct suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
-        if (strcmp(verbs[i]->name, name) == 0 || words_contain(verbs[i]->aliases, name))
-            return verbs[i];
-        suggestion_offer(&suggestion, verbs[i]->name);
+    for (size_t i = 0; all_verbs[i]; i++) {
+        if (strcmp(all_verbs[i]->name, name) == 0 || words_contain(all_verbs[i]->aliases, name))
+            return all_verbs[i];
+        suggestion_offer(&suggestion, all_verbs[i]->name);
     }
     g_autofree char *hint = suggestion_text(&suggestion, "");
     (void)fail_usage(error, "there is no verb '%s'%s", name, *hint ? hint : "; --help lists them");
@@ -46,8 +46,8 @@ const struct verb *verb_find(const char *name, GError **error)
 void help_append_overview(GString *out, const struct dialect *dialect)
 {
     g_string_append_printf(out, "Usage: %s VERB [OPTION...]\n\n", dialect->name);
-    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
-        g_string_append_printf(out, "  %-10s%s\n", verbs[i]->name, verbs[i]->summary);
+    for (size_t i = 0; all_verbs[i]; i++)
+        g_string_append_printf(out, "  %-10s%s\n", all_verbs[i]->name, all_verbs[i]->summary);
     g_string_append_printf(out, "  %-10s%s\n  %-10s%s\n", "version", "Print the version", "help",
                            "Print this, or with a verb's name its options");
 }

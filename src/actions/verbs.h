@@ -3,6 +3,9 @@
 
 #include "query/verb.h"
 
+/* Ends in NULL. */
+extern const struct verb *const all_verbs[];
+
 /* The error suggests a verb that is spelt alike. */
 const struct verb *verb_find(const char *name, GError **error);
 

@@ -1,0 +1,42 @@
+/* One request and its reply. Each connection has a thread, so whatever answers may block. */
+#pragma once
+
+#include "base/json_write.h"
+#include "server/identity.h"
+
+#include <microhttpd.h>
+#include <netinet/in.h>
+
+#if MHD_VERSION < 0x00097002
+typedef int http_result;
+#else
+typedef enum MHD_Result http_result;
+#endif
+
+struct exchange {
+    struct server *server;
+    const struct settings *settings;
+    struct MHD_Connection *connection;
+    const char *method, *path;
+    char address[INET6_ADDRSTRLEN + 8];
+    struct identity who;
+    GByteArray *body;
+    /* Once there is a reply: */
+    unsigned status;
+    struct MHD_Response *response;
+};
+
+/* These are NULL if there is none. */
+const char *exchange_header(const struct exchange *exchange, const char *name);
+const char *exchange_parameter(const struct exchange *exchange, const char *name);
+int exchange_socket(const struct exchange *exchange);
+
+void reply_with(struct exchange *exchange, unsigned status, const char *type, struct MHD_Response *response);
+void reply_text(struct exchange *exchange, unsigned status, const char *type, const GString *text);
+/* {"error": ...} */
+void reply_refusal(struct exchange *exchange, unsigned status, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* 401 if logging in might help, and otherwise 403. */
+unsigned status_of_denial(const struct exchange *exchange);
+
+#define JSON_TYPE "application/json"
+#define TEXT_TYPE "text/plain; charset=utf-8"

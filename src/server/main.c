@@ -1,0 +1,120 @@
+/* jobsight-server: takes uploads, keeps the store, and answers queries. */
+#include "base/files.h"
+#include "base/options.h"
+#include "server/http.h"
+#include "server/intake.h"
+#include "server/kafka.h"
+#include "server/upkeep.h"
+#include "server/worker.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+
+static const struct option_spec server_options[] = {
+    {"store", NULL, OPTION_TEXT, "DIR", "The store ($JOBSIGHT_STORE, or the setting)"},
+    {"listen", NULL, OPTION_LIST, "ADDRESS:PORT", "Or unix:PATH; may be repeated (127.0.0.1:8087)"},
+    {"version", NULL, OPTION_FLAG, NULL, "Print the version"},
+    {"help", "h", OPTION_FLAG, NULL, "Print this help"},
+    {0},
+};
+static const struct option_spec *const tables[] = {server_options, NULL};
+
+static void await_end(struct upkeep *upkeep, const sigset_t *signals)
+{
+    for (int number = 0; sigwait(signals, &number) == 0 && number == SIGHUP;) {
+        g_autoptr(GError) error = NULL;
+        bool is_reloaded = settings_reload(&error);
+        upkeep_wake(upkeep);
+        warn_user(&server_log, "%s%s", is_reloaded ? "the settings are reloaded" : error->message,
+                  is_reloaded ? "" : "; the old settings hold");
+    }
+}
+
+static bool listen_everywhere(struct server *server, const struct options *options, GPtrArray *listeners,
+                              GError **error)
+{
+    g_autoptr(HeldSettings) settings = current_settings();
+    const GPtrArray *given = options_list(options, "listen");
+    for (guint i = 0; given ? i < given->len : settings->listen[i] != NULL; i++) {
+        struct listener *listener =
+            listener_start(server, given ? given->pdata[i] : settings->listen[i], error);
+        if (!listener)
+            return false;
+        g_ptr_array_add(listeners, listener);
+    }
+    return true;
+}
+
+static bool serve(const struct options *options, const char *store, GError **error)
+{
+    g_autoptr(Database) database = database_open_to_write(store, error);
+    g_autofree char *lock_path = g_build_filename(store, "server.lock", NULL);
+    g_auto(FileDescriptor) lock = database ? open(lock_path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (!database || (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0))
+        return database && fail(error, "another server has the store %s", store);
+    if (!database_serve(database, error))
+        return false;
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int *number = (const int[]){SIGHUP, SIGINT, SIGTERM, 0}; *number; number++)
+        sigaddset(&signals, *number);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    struct server server = {.store = store};
+    server.intake = intake_new(&server);
+    struct upkeep *upkeep = upkeep_start(&server, g_steal_pointer(&database));
+    struct kafka *kafka = NULL;
+    GPtrArray *listeners = g_ptr_array_new_with_free_func(listener_stop);
+    bool has_started =
+        kafka_start(&server, &kafka, error) && listen_everywhere(&server, options, listeners, error);
+    if (has_started)
+        await_end(upkeep, &signals);
+    /* An upload that is cut off here was not acknowledged, and comes again. */
+    server.is_stopping = true;
+    g_ptr_array_unref(listeners);
+    kafka_stop(kafka);
+    lookup_close();
+    upkeep_stop(upkeep);
+    intake_free(server.intake);
+    return has_started;
+}
+
+static bool run(char **words, GError **error)
+{
+    g_autoptr(Options) options = options_new(tables);
+    if (!options_parse(options, words, true, error))
+        return false;
+    if (options_operands(options)->len > 0)
+        return fail_usage(error, "unexpected '%s'; --help lists the options",
+                          (const char *)options_operands(options)->pdata[0]);
+    if (options_flag(options, "help") || options_flag(options, "version")) {
+        g_autoptr(GString) help = g_string_new(
+            "Usage: jobsight-server [OPTION...]\n\nTake uploads, keep the store, and answer queries.\n\n");
+        options_append_help(help, tables);
+        return fputs(options_flag(options, "help") ? help->str : "jobsight-server " JOBSIGHT_VERSION "\n",
+                     stdout) >= 0;
+    }
+    if (!settings_reload(error))
+        return false;
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    g_autoptr(HeldSettings) settings = current_settings();
+    return serve(options, options_has(options, "store") ? options_text(options, "store") : settings->store,
+                 error);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 0 && strcmp(argv[0], WORKER_NAME) == 0)
+        return worker_main();
+    g_autoptr(GError) error = NULL;
+    if (run(argv + (argc > 0), &error))
+        return 0;
+    warn_user(&server_log, "%s", error ? error->message : "cannot write");
+    return error_exit_status(error);
+}

@@ -1,0 +1,21 @@
+/* Who may ask a server, or send to it. Only digests of the secrets are kept. */
+#pragma once
+
+#include "store/database.h"
+
+struct token {
+    int64_t id;
+    char *user, *role;
+    char *cluster;                  /* NULL for all */
+    char *password_hash;            /* of one that was imported; otherwise NULL */
+    int64_t created_ms, expires_ms; /* the latter may be UNKNOWN */
+};
+
+GArray *tokens_new(void);
+/* Sets its id. digest is NULL for a password, which takes the place of that user's earlier one in the role.
+ */
+bool tokens_put(struct database *database, struct token *token, const char *digest, GError **error);
+/* These append each struct token. Of NULL they take all. */
+bool tokens_find(struct database *database, const char *digest, GArray *found, GError **error);
+bool tokens_find_passwords(struct database *database, const char *user, GArray *found, GError **error);
+bool tokens_delete(struct database *database, int64_t id, GError **error);
