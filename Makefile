@@ -8,7 +8,8 @@ run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
 # All tests run under AddressSanitizer, and these on the plain build too, with a server under ThreadSanitizer.
 PLAIN_TESTS := ^unit/|test_(agent|conformance|queries|run_accuracy|run_transparency|server.*)$$
 
-.PHONY: all run test fuzz bench bench-agent bench-gpu bench-queries bench-report bench-server bench-software lint format clean tests-built sanitized-built races-built
+.PHONY: all run test fuzz bench bench-agent bench-alerts bench-gpu bench-queries bench-report bench-server bench-software \
+	lint format clean tests-built sanitized-built races-built
 
 all:
 	@scripts/build build
@@ -42,6 +43,7 @@ test: tests-built sanitized-built races-built fuzz
 bench:
 	@$(MAKE) bench-queries
 	@$(MAKE) bench-report
+	@$(MAKE) bench-alerts
 	@$(MAKE) bench-agent
 	@$(MAKE) bench-software
 	@$(MAKE) bench-server
@@ -50,6 +52,10 @@ bench:
 bench-report: all
 	@scripts/install-dependencies bench
 	@python3 -B bench/report.py
+
+bench-alerts: tests-built
+	@scripts/install-dependencies bench
+	@python3 -B bench/alerts.py
 
 bench-software: tests-built
 	@scripts/install-dependencies bench

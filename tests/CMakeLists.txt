@@ -69,7 +69,8 @@ endforeach()
 # Two tests run at a time. Those that compare CPU times need the machine to themselves. Of the rest, only those that
 # read made-up data may run beside another, since agents share an address and real jobs need a free core.
 set(alone "test_(findings|gpu_findings|real_gpu|report|run_accuracy|slurm)$")
-set(made_up "test_(accounting|conformance|docs|fit|import|launcher_words|queries|rules|same_answers|server.*|sonalyze_bugs|store|verbs|xalt)$")
+set(made_up "test_(accounting|alert.*|conformance|docs|fit|import|launcher_words|periodic_report|projects|queries|rules|")
+string(APPEND made_up "same_answers|server.*|sonalyze_bugs|store|usage|verbs|xalt)$")
 
 foreach(source ${end_to_end_tests})
   get_filename_component(name ${source} NAME_WE)

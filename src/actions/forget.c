@@ -3,6 +3,7 @@
 
 #include "analysis/forget.h"
 #include "base/text.h"
+#include "store/alerts.h"
 #include "store/compact.h"
 #include "store/retention.h"
 #include "store/tokens.h"
@@ -41,7 +42,9 @@ static bool run_forget(const struct request *request, GError **error)
     bool is_of_site = g_strcmp0(cluster, request->settings->cluster) == 0;
     if (!database || !retention_set_forgotten(database, cluster, user, !lifts, error) ||
         (is_of_site && !retention_set_forgotten(database, "", user, !lifts, error)) ||
-        !(lifts || revoke_theirs(database, user, cluster, is_of_site, error)) ||
+        !(lifts || (revoke_theirs(database, user, cluster, is_of_site, error) &&
+                    alerts_forget(database, user, cluster, error) &&
+                    (!is_of_site || alerts_forget(database, user, "", error)))) ||
         !database_commit(database, error))
         return false;
     size_t changed = 0;

@@ -194,5 +194,6 @@ const struct verb verb_token = {
     .fields = &(const struct field_set){.fields = fields, .aliases = aliases},
     .privacy = PRIVACY_ADMIN,
     .acts = true,
+    .lists_too = true,
     .run = run_token,
 };

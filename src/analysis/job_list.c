@@ -84,10 +84,9 @@ struct job *job_list_unpack(struct job_list *list, const struct job_summary *sum
     for (size_t i = 0; i < node_count && !in.failed; i++) {
         const char *name = read_text(&in);
         /* A job that only accounting knows of may be on nodes that have no records. */
-        struct job_node part = {
-            .node = flags >> SOURCES_SHIFT
-                        ? nodes_find(analysis->nodes, cluster, cursor_of(name))
-                        : analysis_node_named(analysis, analysis_name(analysis, cluster), name)};
+        struct job_node part = {.node = flags >> SOURCES_SHIFT
+                                            ? nodes_find(analysis->nodes, cluster, cursor_of(name))
+                                            : analysis_node_named(analysis, g_intern_string(cluster), name)};
         part.gpu_set = read_signed(&in);
         int64_t after_end_ms = read_signed(&in);
         part.last_row_ms = after_end_ms == UNKNOWN

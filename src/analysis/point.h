@@ -55,6 +55,7 @@ struct point {
     uint32_t processes; /* that were alive */
     uint32_t known;     /* what is unknown is zero above */
     bool gpu_failing;
+    bool has_zombie;
     bool uses_verbs;
     bool is_instant; /* Sonar's: it stands for its moment, and weighs the same as any other */
 };
@@ -101,6 +102,7 @@ static inline void point_add(struct point *sum, const struct point *part)
     sum->processes += part->processes;
     sum->known |= part->known;
     sum->gpu_failing |= part->gpu_failing;
+    sum->has_zombie |= part->has_zombie;
     sum->uses_verbs |= part->uses_verbs;
 }
 

@@ -302,8 +302,11 @@ static void add_series(struct summing *summing, struct track *track, const struc
         track->wait_status = piece->wait_status[last];
     names_add(track->users, series->user);
     names_add(track->commands, series->command);
-    track->has_zombie |= (flags & ROW_IS_ZOMBIE) || strstr(series->command, "<defunct>") ||
-                         g_str_has_prefix(series->user, "_zombie_");
+    bool is_defunct = strstr(series->command, "<defunct>") || g_str_has_prefix(series->user, "_zombie_");
+    track->has_zombie |= flags & ROW_IS_ZOMBIE || is_defunct;
+    for (size_t i = 0; (flags & ROW_IS_ZOMBIE || is_defunct) && i < count; i++)
+        summing->slots_of_rows[i]->point.has_zombie |=
+            is_defunct || piece->uses[summing->rows[i]].flags & ROW_IS_ZOMBIE;
 }
 
 static void finish_own_point(struct slot *slot, const GArray *earlier)

@@ -41,6 +41,8 @@ struct settings {
     char **slow_storage;
     char *fast_storage;
     char *benchmarks;
+    char *site_name;
+    char **login_nodes;
     char *remote, *munge, *ca_file, *token_file;
     /* [findings] */
     char **rules;
@@ -76,10 +78,9 @@ struct settings {
     char **function_libraries;
     char **reverse_maps;
     /* [devices] */
-    bool gpus;
+    bool gpus, tcp;
     char *nvml_library;
     int64_t gpu_timeout_ms;
-    bool tcp;
     char **scratch;
     /* [server] */
     char **listen;
@@ -89,6 +90,15 @@ struct settings {
     char **trusted_proxies;
     char *proxy_header;
     int64_t body_bytes, connections, query_ms, query_bytes, upkeep_pct;
+    /* [alerts] */
+    int64_t alert_interval_ms, quiet_ms, look_back_ms;
+    char *alert_command;
+    /* [mail] */
+    char *smtp, *smtp_login, *sendmail, *mail_from, *mail_domain;
+    bool mails_users, mails_job_ends;
+    /* [reports] */
+    bool reports_are_public;
+    char **report_periods, **report_readers;
     /* [retention] */
     int64_t thin_after_ms, delete_after_ms;
     /* [kafka] */

@@ -1,11 +1,14 @@
 /* jobsight, and sonalyze: everything that a person types. */
+#include "actions/actions.h"
 #include "actions/verbs.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "cli/sonalyze_defaults.h"
 #include "net/remote.h"
 #include "render/printer.h"
 
+#include <fcntl.h>
 #include <locale.h>
 #include <pwd.h>
 #include <signal.h>
@@ -46,6 +49,28 @@ static void print_help(const struct request *request, const struct verb *verb, b
         (void)fputs(help->str, stderr);
 }
 
+static bool answer(const struct request *request, GError **error)
+{
+    const char *remote = remote_of(request);
+    return remote ? remote_run(request, remote, error) : verb_run(request, error);
+}
+
+/* The file is written here, wherever the answer comes from, and only if there is a whole one. */
+static bool answer_into_file(struct request request, GError **error)
+{
+    const char *path = options_text(request.options, "output");
+    g_autofree char *text = NULL;
+    size_t length = 0;
+    FILE *memory = open_memstream(&text, &length);
+    g_autoptr(Printer) printer = printer_new(memory, false);
+    request.sink = printer_sink(printer);
+    bool is_answered = answer(&request, error);
+    (void)fclose(memory);
+    g_auto(FileDescriptor) fd = is_answered ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
+    return is_answered &&
+           ((fd >= 0 && write_all(fd, text, length)) || fail_errno(error, "cannot write %s", path));
+}
+
 static bool run_verb(struct request request, char **words, GError **error)
 {
     const struct verb *verb = request.verb;
@@ -70,8 +95,7 @@ static bool run_verb(struct request request, char **words, GError **error)
     request.options = options;
     request.settings = &settings;
     request.viewer = (struct viewer){.user = caller, .role = VIEWER_OWNER};
-    const char *remote = remote_of(&request);
-    return remote ? remote_run(&request, remote, error) : verb_run(&request, error);
+    return options_has(options, "output") ? answer_into_file(request, error) : answer(&request, error);
 }
 
 static bool run_words(struct request request, char **words, GError **error)
@@ -89,6 +113,9 @@ static bool run_words(struct request request, char **words, GError **error)
     const char *name = words[wants_help];
     if (name && !(request.verb = verb_find(name, error)))
         return false;
+    if (request.verb == &verb_report && request.dialect == &dialect_sonalyze)
+        return fail_usage(error,
+                          "there are no stored reports; run the query that made one, or 'jobsight report'");
     if (request.verb && !wants_help)
         return run_verb(request, words + 1, error);
     print_help(&request, request.verb, true);

@@ -12,6 +12,14 @@ bool is_session_command(const char *command)
            g_str_has_prefix(command, "tmux: ");
 }
 
+const char *main_command(const GPtrArray *commands)
+{
+    for (guint i = 0; i < commands->len; i++)
+        if (!is_session_command(commands->pdata[i]))
+            return commands->pdata[i];
+    return commands->len > 0 ? commands->pdata[0] : NULL;
+}
+
 struct editing {
     const struct forgetting *forgetting;
     const char *cluster;

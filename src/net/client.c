@@ -2,25 +2,15 @@
 
 #include "base/json_read.h"
 #include "base/text.h"
+#include "net/curl.h"
 #include "net/frames.h"
 #include "net/munge.h"
-
-#define CURL_DISABLE_TYPECHECK
-#include <curl/curl.h>
-#include <dlfcn.h>
 
 enum {
     CONNECT_SECONDS = 15,
     SILENT_SECONDS = 120,
     LONGEST_TEXT = 4 << 20,
 };
-
-/* Linking libcurl would add its thirty libraries to the start of every command. */
-static void *library;
-#define CURL_CALL(name) ((__typeof__(&(name)))dlsym(library, #name))
-#undef curl_easy_setopt
-#undef curl_easy_getinfo
-#define SET(handle, option, value) CURL_CALL(curl_easy_setopt)(handle, CURLOPT_##option, value)
 
 struct client {
     CURL *handle;
@@ -67,10 +57,7 @@ struct client *client_new(const char *url, const struct options *options, const 
         (void)fail_usage(error, "'%s' is not a URL such as https://HOST:8087, or unix:PATH", url);
         return NULL;
     }
-    library = library ? library : dlopen("libcurl.so.4", RTLD_NOW);
-    client->handle = library ? CURL_CALL(curl_easy_init)() : NULL;
-    if (!client->handle)
-        (void)fail(error, "reaching a server takes libcurl.so.4, which cannot be loaded");
+    client->handle = curl_handle_new(error);
     return client->handle && find_secret(client, options, error) ? g_steal_pointer(&client) : NULL;
 }
 

@@ -2,7 +2,6 @@
 
 #include "net/client.h"
 #include "net/frames.h"
-#include "render/printer.h"
 
 const char *remote_of(const struct request *request)
 {
@@ -89,10 +88,12 @@ bool remote_run(const struct request *request, const char *url, GError **error)
     g_autoptr(GBytes) nothing = g_bytes_new(NULL, 0);
     const char *const headers[] = {"Accept: " FRAMES_TYPE,
                                    g_get_charset(NULL) ? "Accept-Charset: utf-8" : "Accept-Charset: us-ascii",
-                                   file_is_terminal(stdout) ? "Jobsight-Terminal: yes" : NULL, NULL};
+                                   request->sink->is_terminal ? "Jobsight-Terminal: yes" : NULL, NULL};
     struct reception reception = {request, unread, false, NULL};
-    struct call call = {path,        request->verb->acts ? nothing : NULL, headers, take_part, &reception,
-                        .text = text};
+    struct call call = {
+        path,       verb_acts(request->verb, options_operands(request->options)->len > 0) ? nothing : NULL,
+        headers,    take_part,
+        &reception, .text = text};
     g_autoptr(GError) broken = NULL;
     if (!client)
         return false;

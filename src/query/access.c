@@ -50,7 +50,7 @@ bool access_choose_users(struct selection *selection, bool own_by_default, GErro
     for (guint i = 0; sees_others && !everyone && named && i < named->len; i++)
         g_ptr_array_add(selection->filter.users, g_strdup(named->pdata[i]));
     selection->is_of_others = sees_others && (everyone || names_others);
-    return !selection->is_of_others || !viewer->looks_at_others || viewer->looks_at_others(error);
+    return !selection->is_of_others || viewer_looks_at_others(viewer, error);
 }
 
 static bool leads(const struct viewer *viewer, const struct allocation *run)
@@ -103,8 +103,10 @@ void access_open(struct selection *selection)
     struct record_filter *filter = &selection->filter;
     /* Staff's namesakes on other clusters are others. */
     char *const *clusters =
-        !selection->is_of_others && viewer->homes && **viewer->homes ? viewer->homes : viewer->clusters;
-    if (selection->is_personal && clusters) {
+        selection->is_personal && !selection->is_of_others && viewer->homes && **viewer->homes
+            ? viewer->homes
+            : viewer->clusters;
+    if ((selection->is_personal || selection->request->verb->privacy == PRIVACY_STAFF) && clusters) {
         filter->visible_clusters = g_ptr_array_new();
         for (char *const *cluster = clusters; *cluster; cluster++)
             g_ptr_array_add(filter->visible_clusters, *cluster);

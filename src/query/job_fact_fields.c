@@ -58,6 +58,17 @@ static struct value get_batch(void *row, int needs_record)
                             job_row_allocation(row));
 }
 
+static struct value get_wrong_cluster(void *data, int unused)
+{
+    (void)unused;
+    struct job_row *row = data;
+    const struct allocation *allocation = job_row_allocation(row);
+    return value_of_integer(allocation &&
+                            project_book_forbids(job_context_projects(row->context),
+                                                 allocation_text(allocation, METRIC_ACCOUNT),
+                                                 row->job->key.cluster, row->job->totals.start_ms));
+}
+
 static struct value get_findings(void *data, int unused)
 {
     (void)unused;
@@ -131,6 +142,8 @@ const struct field_spec job_fact_fields[] = {
     {"batch", KIND_BOOLEAN, get_batch, false, FIELD_OF_FACTS, "A scheduler started it"},
     {"accounted", KIND_BOOLEAN, get_batch, true, FIELD_OF_FACTS,
      "The store has the scheduler's record of it"},
+    {"wrong-cluster", KIND_BOOLEAN, get_wrong_cluster, 0, FIELD_OF_FACTS,
+     "Its project's grants are all for other clusters"},
     FLAG("interactive", IS_INTERACTIVE, "It is a shell or a portal's session in the queue"),
     FLAG("gpu-job", IS_GPU_JOB, "It was given a card, or used one"),
     SPAN("runtime", RUN_MS, "The time that it ran, without any suspension"),

@@ -1,6 +1,6 @@
 #include "query/job_row.h"
 
-#include "query/job_fields.h"
+#include "query/alerts/scopes.h"
 #include "query/job_software.h"
 
 struct job_context job_context_of(const struct selection *selection, unsigned traits)
@@ -19,6 +19,7 @@ struct job_context job_context_of(const struct selection *selection, unsigned tr
 void job_context_clear(struct job_context *context)
 {
     job_site_clear(&context->site);
+    g_clear_pointer(&context->projects, project_book_free);
     g_clear_pointer(&context->namer, namer_free);
     g_clear_pointer(&context->census, census_free);
     g_clear_pointer(&context->rules, rules_free);
@@ -26,9 +27,10 @@ void job_context_clear(struct job_context *context)
 
 struct rules *job_context_rules(struct job_context *context)
 {
-    struct expr_scope scope = job_rule_scope(context->site.analysis->now_ms);
+    struct expr_scope scopes[RULE_SCOPES];
+    rule_scopes(scopes, context->site.analysis->now_ms);
     if (!context->rules)
-        context->rules = rules_load(context->site.settings->rules, false, &scope,
+        context->rules = rules_load(context->site.settings->rules, false, scopes,
                                     &(struct rule_critic){context->warner, 0});
     return context->rules;
 }
@@ -49,26 +51,11 @@ struct namer *job_context_namer(struct job_context *context)
     return context->namer;
 }
 
-static bool find_for_rule(void *unused, const char *name, struct expr_field *found, GError **error)
+const struct project_book *job_context_projects(struct job_context *context)
 {
-    (void)unused;
-    const struct field_spec *field = field_find(&job_fields, name, NULL);
-    if (!field)
-        return field_find(&job_fields, name, error) != NULL;
-    *found = (struct expr_field){field, field->kind};
-    return !(field->traits & FIELD_OF_RULES) ||
-           fail(error, "'%s' is what rules find, so no rule can use it", name);
-}
-
-static struct value get_for_rule(void *unused, const void *field, void *row)
-{
-    (void)unused;
-    return ((const struct field_spec *)field)->get(row, ((const struct field_spec *)field)->argument);
-}
-
-struct expr_scope job_rule_scope(int64_t now_ms)
-{
-    return (struct expr_scope){NULL, find_for_rule, get_for_rule, now_ms};
+    if (!context->projects)
+        context->projects = project_book_new(context->site.analysis->catalog);
+    return context->projects;
 }
 
 struct job_row *job_row_new(struct job_context *context, struct job *job)
@@ -130,18 +117,25 @@ struct job_facts *job_row_facts(struct job_row *row)
     return row->facts;
 }
 
-const GArray *job_row_findings(struct job_row *row)
+struct rule_subject job_row_subject(struct job_row *row)
 {
     struct job_facts *facts = job_row_facts(row);
     const struct allocation *allocation = facts->allocation;
+    return (struct rule_subject){row,
+                                 {row->job->key.cluster, job_partition(facts), row->job->totals.start_ms},
+                                 row->job->users->pdata[0],
+                                 allocation ? allocation_text(allocation, METRIC_ACCOUNT) : NULL,
+                                 allocation ? allocation->qos : NULL,
+                                 job_fact(facts, FACT_HAS_EVIDENCE) > 0};
+}
+
+const GArray *job_row_findings(struct job_row *row)
+{
+    const struct allocation *allocation = job_row_facts(row)->allocation;
     if (row->findings)
         return row->findings;
     if (allocation && !allocation_has_begun(allocation))
         return row->findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
     return row->findings =
-               rules_judge(job_context_rules(row->context),
-                           &(struct rule_subject){
-                               row, row->job->key.cluster, job_partition(facts), row->job->users->pdata[0],
-                               allocation ? allocation_text(allocation, METRIC_ACCOUNT) : NULL,
-                               allocation ? allocation->qos : NULL, job_fact(facts, FACT_HAS_EVIDENCE) > 0});
+               rules_judge(job_context_rules(row->context), (struct rule_subject[]){job_row_subject(row)});
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/job_facts.h"
+#include "query/project_book.h"
 #include "query/selection.h"
 #include "query/software_names.h"
 
@@ -14,6 +15,7 @@ struct job_context {
     struct rules *rules;
     struct census *census;
     struct namer *namer;
+    struct project_book *projects;
 };
 
 /* For the jobs of an open selection. traits are those of the fields that will be asked for. */
@@ -25,9 +27,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobContext, job_context_clear)
 struct rules *job_context_rules(struct job_context *context);
 struct census *job_context_census(struct job_context *context);
 struct namer *job_context_namer(struct job_context *context);
-
-/* The fields that rules may name. */
-struct expr_scope job_rule_scope(int64_t now_ms);
+const struct project_book *job_context_projects(struct job_context *context);
 
 struct job_row {
     struct job_context *context;
@@ -57,5 +57,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobRow, job_row_free)
 const struct allocation *job_row_allocation(struct job_row *row);
 const struct capacity *job_row_capacity(struct job_row *row);
 struct job_facts *job_row_facts(struct job_row *row);
+struct rule_subject job_row_subject(struct job_row *row);
 /* As rules_judge() gives them. They are the row's. */
 const GArray *job_row_findings(struct job_row *row);

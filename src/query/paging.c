@@ -48,10 +48,10 @@ static bool is_open(void *context)
 
 void paging_begin(struct paging *paging, const struct sink *next, int64_t offset, int64_t limit)
 {
-    *paging = (struct paging){
-        {paging, begin, begin_section, add_row, end, add_text, add_report, add_array, is_open},
-        next,
-        offset,
-        limit > INT64_MAX - offset ? INT64_MAX : offset + limit,
-        0};
+    *paging = (struct paging){{paging, begin, begin_section, add_row, end, add_text, add_report, add_array,
+                               is_open, next->is_terminal},
+                              next,
+                              offset,
+                              limit > INT64_MAX - offset ? INT64_MAX : offset + limit,
+                              0};
 }

@@ -1,7 +1,8 @@
 /* jobsight rules: lists, explains and checks the rules. */
+#include "rules/rules.h"
 #include "base/text.h"
+#include "query/alerts/scopes.h"
 #include "query/answer.h"
-#include "query/job_row.h"
 
 static const struct option_spec rules_options[] = {
     {"check", NULL, OPTION_FLAG, NULL, "Only check them, or the files that are named"},
@@ -18,10 +19,12 @@ enum {
 static struct value get_text(void *data, int key)
 {
     const struct rule *rule = data;
-    return value_of_text(key == NAME ? rule->name
-                         : key == FILE_NAME
-                             ? rule->first->file
-                             : rule_text(rule, (enum rule_key)key, key == KEY_SEVERITY ? "note" : ""));
+    return value_of_text(key == NAME        ? rule->name
+                         : key == FILE_NAME ? rule->first->file
+                                            : rule_text(rule, (enum rule_key)key,
+                                                        key == KEY_SEVERITY ? "note"
+                                                        : key == KEY_SCOPE  ? "job"
+                                                                            : ""));
 }
 
 static struct value get_enabled(void *rule, int unused)
@@ -30,18 +33,25 @@ static struct value get_enabled(void *rule, int unused)
     return value_of_integer(rule_flag(rule, KEY_ENABLED));
 }
 
+static struct value get_alerts(void *rule, int unused)
+{
+    (void)unused;
+    return value_of_integer(((const struct rule *)rule)->raises_alerts);
+}
+
 static const struct field_spec fields[] = {
     {"rule", KIND_TEXT, get_text, NAME, 0, "Its name"},
     {"scope", KIND_TEXT, get_text, KEY_SCOPE, 0, "What it judges"},
     {"severity", KIND_TEXT, get_text, KEY_SEVERITY, 0, "note, warning or verdict"},
     {"enabled", KIND_BOOLEAN, get_enabled, 0, 0, "It is in use"},
+    {"alert", KIND_BOOLEAN, get_alerts, 0, 0, "It raises alerts"},
     {"summary", KIND_TEXT, get_text, KEY_SUMMARY, 0, "What it finds"},
     {"when", KIND_TEXT, get_text, KEY_WHEN, 0, "Its condition"},
     {"file", KIND_TEXT, get_text, FILE_NAME, 0, "Where it is first named"},
     {0},
 };
 
-static const struct field_alias aliases[] = {{"default", "rule,severity,enabled,summary"}, {0}};
+static const struct field_alias aliases[] = {{"default", "rule,scope,severity,alert,enabled,summary"}, {0}};
 
 static void explain_entry(const struct request *request, const struct rule_entry *entry,
                           const struct rule *rule)
@@ -78,7 +88,7 @@ static bool explain(const struct request *request, const GPtrArray *set, const c
     return fail_usage(error, "there is no rule '%s'%s", name, *hint ? hint : "; 'jobsight rules' lists them");
 }
 
-static bool check(const struct request *request, const struct expr_scope *scope, GError **error)
+static bool check(const struct request *request, const struct expr_scope *scopes, GError **error)
 {
     const GPtrArray *named = options_operands(request->options);
     if (named->len > 0 && !viewer_may(&request->viewer, PRIVACY_OWNER, "--check FILE", error))
@@ -88,11 +98,11 @@ static bool check(const struct request *request, const struct expr_scope *scope,
         paths[i] = named->pdata[i];
     struct rule_critic critic = {request->warner, 0};
     g_autoptr(Rules) rules =
-        rules_load(named->len > 0 ? paths : request->settings->rules, named->len > 0, scope, &critic);
+        rules_load(named->len > 0 ? paths : request->settings->rules, named->len > 0, scopes, &critic);
     rules_check_all(rules, &critic);
     if (critic.mistakes > 0)
         return fail(error, "found %zu mistake%s", critic.mistakes, text_plural(critic.mistakes));
-    request_say(request, "All %u rules are sound.", rules_in(rules, NULL, NULL)->len);
+    request_say(request, "All %u rules are sound.", rules_in(rules, (struct rule_setting){0})->len);
     return true;
 }
 
@@ -100,18 +110,19 @@ static bool run_rules(const struct request *request, GError **error)
 {
     const struct options *options = request->options;
     const GPtrArray *names = options_operands(options);
-    struct expr_scope scope = job_rule_scope(request->now_ms);
+    struct expr_scope scopes[RULE_SCOPES];
+    rule_scopes(scopes, request->now_ms);
     g_auto(Answer) answer = {0};
     if (options_flag(options, "check"))
-        return check(request, &scope, error);
+        return check(request, scopes, error);
     if (!answer_prepare(&answer, request, error))
         return false;
     g_autoptr(Rules) rules =
-        rules_load(request->settings->rules, false, &scope, &(struct rule_critic){request->warner, 0});
-    const GPtrArray *set = rules_in(rules,
-                                    options_has(options, "cluster") ? options_text(options, "cluster")
-                                                                    : request->settings->cluster,
-                                    options_text(options, "partition"));
+        rules_load(request->settings->rules, false, scopes, &(struct rule_critic){request->warner, 0});
+    const GPtrArray *set = rules_in(
+        rules, (struct rule_setting){options_has(options, "cluster") ? options_text(options, "cluster")
+                                                                     : request->settings->cluster,
+                                     options_text(options, "partition"), request->now_ms});
     g_autoptr(GPtrArray) shown = g_ptr_array_new();
     for (guint i = 0; i < set->len; i++)
         if (((const struct rule *)set->pdata[i])->first)
@@ -133,11 +144,12 @@ static bool run_rules(const struct request *request, GError **error)
 const struct verb verb_rules = {
     .name = "rules",
     .operands = "[RULE...]",
-    .summary = "List, explain or check the rules behind findings",
+    .summary = "List, explain or check the rules behind findings and alerts",
     .options = (const struct option_spec *const[]){rules_options, answer_options, common_options, NULL},
-    .fields = &(const struct field_set){.fields = fields,
-                                        .aliases = aliases,
-                                        .json_default = "rule,scope,severity,enabled,summary,when,file"},
+    .fields =
+        &(const struct field_set){.fields = fields,
+                                  .aliases = aliases,
+                                  .json_default = "rule,scope,severity,alert,enabled,summary,when,file"},
     .privacy = PRIVACY_STAFF,
     .run = run_rules,
 };

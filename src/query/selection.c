@@ -87,7 +87,9 @@ static bool parse_users(struct selection *selection, const struct selection_defa
                         GError **error)
 {
     const GPtrArray *named = options_list(selection->request->options, "user");
-    if (!access_choose_users(selection, defaults->own_jobs_only, error))
+    selection->is_of_others = defaults->is_of_everyone;
+    if (defaults->is_of_everyone ? !viewer_looks_at_others(&selection->request->viewer, error)
+                                 : !access_choose_users(selection, defaults->own_jobs_only, error))
         return false;
     add_names(&selection->filter.excluded_users, options_list(selection->request->options, "exclude-user"));
     static const char *const system_users[] = {"root", "zabbix"};
@@ -171,7 +173,8 @@ bool selection_open(struct selection *selection, unsigned needs, GError **error)
     if (cluster && !logs->is_used)
         selection->filter.cluster = analysis_cluster_named(analysis, cluster);
     access_open(selection);
-    if (!selection->window_is_open && selection->window.from_ms < catalog_thinned_before(catalog)) {
+    if (!selection->window_is_open && !selection->splits_thinned_jobs &&
+        selection->window.from_ms < catalog_thinned_before(catalog)) {
         g_autoptr(GString) day = g_string_new(NULL);
         time_append(day, "%Y-%m-%d", catalog_thinned_before(catalog));
         warn_user(

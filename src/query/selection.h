@@ -11,14 +11,16 @@ struct selection {
     bool window_is_open; /* nobody chose its start, and it has none */
     struct log_source logs;
     struct analysis *analysis;
-    bool is_personal;  /* and not only of totals or machines */
-    bool is_of_others; /* it may hold records that are not the viewer's */
+    bool is_personal;         /* and not only of totals or machines */
+    bool is_of_others;        /* it may hold records that are not the viewer's */
+    bool splits_thinned_jobs; /* and so lacks nothing where samples are gone */
 };
 
 /* What a verb does where the request is silent. */
 struct selection_defaults {
     bool own_jobs_only;
     bool all_history;
+    bool is_of_everyone; /* its verb is for staff, and --user is its own matter */
     bool job_id_drops_root;
     const char *dropped_commands; /* separated by spaces; may be NULL */
 };

@@ -32,4 +32,5 @@ struct sink {
 
     /* False once nobody takes what is sent. */
     bool (*is_open)(void *context);
+    bool is_terminal;
 };

@@ -29,13 +29,19 @@ struct verb {
     const struct field_set *fields; /* NULL if it answers with no table */
     enum privacy privacy;
     bool operands_are_no_logs;
-    bool acts;          /* it changes something, and so takes a POST */
+    bool acts;          /* it changes something, and so takes a POST, */
+    bool lists_too;     /* but without operands it only reads */
     bool takes_command; /* its flags end at the first operand */
     bool (*run)(const struct request *request, GError **error);
 };
 
 /* Checks that the viewer may, and runs the request's verb. */
 bool verb_run(const struct request *request, GError **error);
+
+static inline bool verb_acts(const struct verb *verb, bool has_operands)
+{
+    return verb->acts && (has_operands || !verb->lists_too);
+}
 
 /* Whether its operands name files. */
 bool verb_takes_logs(const struct verb *verb);
@@ -50,4 +56,4 @@ extern const struct option_spec common_options[];
 extern const struct verb verb_agents, verb_builds, verb_software, verb_card, verb_cluster, verb_compare,
     verb_fit, verb_rules, verb_config, verb_devices, verb_diskprof, verb_gpu, verb_job, verb_jobs, verb_load,
     verb_metadata, verb_metrics, verb_node, verb_nodeprof, verb_parse, verb_profile, verb_queue, verb_runs,
-    verb_sacct, verb_settings, verb_snode, verb_spart, verb_top, verb_uptime;
+    verb_sacct, verb_settings, verb_snode, verb_spart, verb_top, verb_uptime, verb_usage;

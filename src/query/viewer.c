@@ -40,8 +40,8 @@ bool viewer_may(const struct viewer *viewer, enum privacy privacy, const char *w
     if (least == VIEWER_OWNER && viewer->role < least)
         return fail_as(error, ERROR_DENIED, "%s works on files, so it can be used only where the store is",
                        what);
-    /* What cannot be filtered is not for those whose role holds on some clusters only. */
-    if (least >= VIEWER_STAFF && viewer->role >= least && viewer->clusters)
+    /* Settings and tokens are of no one cluster. */
+    if (least >= VIEWER_ADMIN && viewer->role >= least && viewer->clusters)
         return fail_as(error, ERROR_DENIED, "%s needs the role '%s' on all clusters", what,
                        role_names[least]);
     return viewer->role >= least ||

@@ -28,7 +28,7 @@ enum privacy {
     PRIVACY_PUBLIC,    /* load, uptime and totals. With a filter on users, commands or jobs, it is personal */
     PRIVACY_MACHINE,   /* of nodes, and of nobody in particular */
     PRIVACY_PERSONAL,  /* of people's jobs, of which a viewer gets those that they may see */
-    PRIVACY_STAFF,     /* may name people or paths, and cannot be filtered */
+    PRIVACY_STAFF,     /* may name people or paths, and is filtered only by cluster */
     PRIVACY_ADMIN,
     PRIVACY_OWNER, /* works on the store's files */
 };
@@ -39,3 +39,13 @@ bool viewer_role_parse(const char *name, enum viewer_role *role, GError **error)
 const char *privacy_name(enum privacy privacy);
 /* what is a verb, or a part of one. */
 bool viewer_may(const struct viewer *viewer, enum privacy privacy, const char *what, GError **error);
+
+static inline bool viewer_looks_at_others(const struct viewer *viewer, GError **error)
+{
+    return !viewer->looks_at_others || viewer->looks_at_others(error);
+}
+
+static inline bool viewer_sees_cluster(const struct viewer *viewer, const char *cluster)
+{
+    return !viewer->clusters || g_strv_contains((const char *const *)viewer->clusters, cluster);
+}

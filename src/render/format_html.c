@@ -1,5 +1,5 @@
 /* A profile's matrix as a page with one chart, which needs no script and nothing from elsewhere. */
-#include "base/text.h"
+#include "render/document.h"
 #include "render/format.h"
 
 enum {
@@ -10,22 +10,15 @@ enum {
     GRID_STEPS = 4,
 };
 
-static void append_escaped(GString *out, const char *text)
-{
-    g_autofree char *printable = text_printable(text);
-    g_autofree char *escaped = g_markup_escape_text(printable, -1);
-    g_string_append(out, escaped);
-}
-
 static void begin_section(struct table_writer *writer, const struct table_section *section)
 {
     writer->held_values = g_array_new(FALSE, FALSE, sizeof(struct value));
     g_string_append(writer->out, "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>");
-    append_escaped(writer->out, section->title);
+    html_append_text(writer->out, section->title);
     g_string_append(writer->out,
                     "</title>\n<style>body{font:14px sans-serif;max-width:70em;margin:2em auto}"
                     "path{fill:none;stroke-width:2;stroke-linecap:round}li{list-style:none}</style>\n<h1>");
-    append_escaped(writer->out, section->title);
+    html_append_text(writer->out, section->title);
     g_string_append(writer->out, "</h1>\n");
 }
 
@@ -113,7 +106,7 @@ static void end_section(struct table_writer *writer)
         g_string_append(out, "<li style=\"color:");
         append_colour(out, column);
         g_string_append(out, "\">&#9632; ");
-        append_escaped(out, writer_field(writer, column)->label);
+        html_append_text(out, writer_field(writer, column)->label);
         g_string_append(out, "</li>\n");
     }
     g_string_append(out, "</ul>\n</html>\n");

@@ -136,7 +136,7 @@ struct printer *printer_new(FILE *file, bool is_terminal)
     struct printer *printer = g_new0(struct printer, 1);
     printer->is_terminal = is_terminal;
     printer->sink = (struct sink){printer,    begin,        begin_section, add_row, end,
-                                  print_text, print_report, print_array,   is_open};
+                                  print_text, print_report, print_array,   is_open, is_terminal};
     printer->writer.file = file;
     printer->writer.out = g_string_new(NULL);
     printer->writer.cell = g_string_new(NULL);

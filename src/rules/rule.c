@@ -1,16 +1,40 @@
 #include "rules/rule.h"
 
 #include "base/text.h"
+#include "base/times.h"
 
 #define THRESHOLD_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
-const char *const rule_key_names[RULE_KEYS] = {
-    "summary",     "scope",        "enabled",      "severity",        "needs-evidence",    "array",
-    "hides",       "sbatch-hides", "exempt-users", "exempt-accounts", "exempt-partitions", "exempt-qos",
-    "wasted-unit", "when",         "unless",       "warn-when",       "sbatch-unless",     "wasted",
-    "evidence",    "advice",       "sbatch",       "sbatch-keeps"};
+const char *const rule_key_names[RULE_KEYS] = {"summary",
+                                               "scope",
+                                               "like",
+                                               "alert",
+                                               "for",
+                                               "period",
+                                               "says",
+                                               "enabled",
+                                               "severity",
+                                               "needs-evidence",
+                                               "array",
+                                               "hides",
+                                               "sbatch-hides",
+                                               "exempt-users",
+                                               "exempt-accounts",
+                                               "exempt-partitions",
+                                               "exempt-qos",
+                                               "wasted-unit",
+                                               "when",
+                                               "unless",
+                                               "warn-when",
+                                               "sbatch-unless",
+                                               "wasted",
+                                               "evidence",
+                                               "advice",
+                                               "sbatch",
+                                               "sbatch-keeps"};
 
-static const char *const choices[RULE_KEYS] = {[KEY_SCOPE] = "job",
+static const char *const choices[RULE_KEYS] = {[KEY_SCOPE] = "job user-host node user project cluster",
+                                               [KEY_ALERT] = "yes no only true false",
                                                [KEY_ENABLED] = "yes no true false",
                                                [KEY_SEVERITY] = "note warning verdict",
                                                [KEY_NEEDS_EVIDENCE] = "yes no true false",
@@ -37,26 +61,66 @@ static void take_entry(struct rule *rule, const struct rule_entry *entry)
     g_ptr_array_add(rule->thresholds, (gpointer)entry);
 }
 
-struct rule *rule_new(const GPtrArray *sections, const char *name, const char *cluster, const char *partition,
-                      const struct expr_scope *scope)
+static void take_sections(struct rule *rule, const GPtrArray *sections, const char *name,
+                          struct rule_setting setting)
 {
-    struct rule *rule = g_new(struct rule, 1);
-    *rule = (struct rule){.name = name, .thresholds = g_ptr_array_new(), .scope = scope};
-    for (int rank = 0; rank < 8; rank++) {
+    for (int rank = 0; rank < 16; rank++) {
         for (guint s = 0; s < sections->len; s++) {
             const struct rule_section *section = sections->pdata[s];
-            bool is_own = section->name == name;
-            if (rank != (section->partition ? 4 : 0) + (section->cluster ? 2 : 0) + is_own ||
-                !(is_own || strcmp(section->name, "*") == 0) ||
-                (section->cluster && g_strcmp0(section->cluster, cluster) != 0) ||
-                (section->partition && g_strcmp0(section->partition, partition) != 0))
+            bool is_own = rank % 2;
+            if (rank / 2 != (section->first_day ? 4 : 0) + (section->partition ? 2 : 0) +
+                                (section->cluster != NULL) ||
+                (is_own ? section->name != name : strcmp(section->name, "*") != 0) ||
+                (section->cluster && g_strcmp0(section->cluster, setting.cluster) != 0) ||
+                (section->partition && g_strcmp0(section->partition, setting.partition) != 0) ||
+                !rule_section_holds_at(section, setting.time_ms))
                 continue;
-            rule->first = rule->first || !is_own ? rule->first : section;
+            rule->first = rule->first || section->name != rule->name ? rule->first : section;
             for (guint i = 0; i < section->entries->len; i++)
                 take_entry(rule, &g_array_index(section->entries, struct rule_entry, i));
         }
     }
+}
+
+static enum rule_scope scope_named(const char *name)
+{
+    g_auto(GStrv) names = g_strsplit(choices[KEY_SCOPE], " ", -1);
+    enum rule_scope scope = RULE_SCOPES - 1;
+    while (scope > SCOPE_JOB && g_ascii_strcasecmp(names[scope], name) != 0)
+        scope--;
+    return scope;
+}
+
+struct rule *rule_new(const GPtrArray *sections, const char *name, struct rule_setting setting,
+                      const struct expr_scope scopes[RULE_SCOPES])
+{
+    struct rule *rule = g_new(struct rule, 1);
+    *rule = (struct rule){.name = name, .thresholds = g_ptr_array_new()};
+    take_sections(rule, sections, name, setting);
+    /* Equal texts have one address. */
+    if (rule->entries[KEY_LIKE]) {
+        take_sections(rule, sections, rule->entries[KEY_LIKE]->value, setting);
+        take_sections(rule, sections, name, setting);
+    }
+    rule->judges = rule->entries[KEY_SCOPE] && g_ascii_tolower(*rule->entries[KEY_SCOPE]->value) != 'j'
+                       ? scope_named(rule->entries[KEY_SCOPE]->value)
+                       : SCOPE_JOB;
+    rule->scope = &scopes[rule->judges];
+    char alert = g_ascii_tolower(*rule_text(rule, KEY_ALERT, rule->judges == SCOPE_JOB ? "no" : "yes"));
+    rule->is_finding = rule->judges == SCOPE_JOB && alert != 'o';
+    rule->raises_alerts = !strchr("nf", alert);
+    duration_parse(cursor_of(rule_text(rule, KEY_FOR, "0")), &rule->for_ms);
+    duration_parse(cursor_of(rule_text(rule, KEY_PERIOD, "7d")), &rule->period_ms);
     return rule;
+}
+
+static bool is_sound_as_time(enum rule_key key, const char *value)
+{
+    int64_t time_ms = 0;
+    return (key != KEY_FOR && key != KEY_PERIOD) || !*value ||
+           (key == KEY_PERIOD && strcmp(value, "grant") == 0) ||
+           (duration_parse(cursor_of(value), &time_ms) && time_ms <= 400 * DAY_MS &&
+            (key == KEY_FOR || (time_ms > 0 && time_ms % DAY_MS == 0)));
 }
 
 void rule_free(gpointer data)
@@ -98,6 +162,9 @@ bool rule_section_check(const struct rule_section *section, struct rule_critic *
                                    *hint ? hint : "; a threshold's name begins with $");
         else if (key < RULE_KEYS && choices[key] && !words_contain(choices[key], value))
             what = g_strdup_printf("%s is one of: %s", entry->key, choices[key]);
+        else if (!is_sound_as_time(key, value))
+            what = g_strdup(key == KEY_FOR ? "this is a duration such as 30m or 12h"
+                                           : "this is 'grant', or up to 400 whole days, such as 7d");
         if (what)
             complain_of(critic, section->name, entry, entry->value, key == RULE_KEYS ? SIZE_MAX : 0, what);
     }
@@ -174,9 +241,14 @@ void rule_check(struct rule *rule, struct rule_critic *critic)
     const struct rule_section *first = rule->first;
     g_autofree char *heading = g_strdup_printf("[rule %s]", rule->name);
     if (first && (!rule->entries[KEY_WHEN] || !rule->entries[KEY_EVIDENCE])) {
+        g_autofree char *what =
+            rule->entries[KEY_LIKE]
+                ? g_strdup_printf("it is like '%s', but no such rule has its own 'when' and 'evidence'",
+                                  rule->entries[KEY_LIKE]->value)
+                : g_strdup("no such rule is built in, and a new one needs 'when' and 'evidence'");
         rule_complain(critic,
                       (struct rule_place){first->file, first->line, rule->name, heading, strlen("[rule ")},
-                      "no such rule is built in, and a new one needs 'when' and 'evidence'");
+                      "%s", what);
         rule->is_broken = true;
         return;
     }

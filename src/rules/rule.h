@@ -9,6 +9,11 @@
 enum rule_key {
     KEY_SUMMARY,
     KEY_SCOPE,
+    KEY_LIKE,
+    KEY_ALERT,
+    KEY_FOR,
+    KEY_PERIOD,
+    KEY_SAYS,
     KEY_ENABLED,
     KEY_SEVERITY,
     KEY_NEEDS_EVIDENCE,
@@ -36,19 +41,40 @@ enum rule_key {
 
 extern const char *const rule_key_names[RULE_KEYS];
 
+/* What a rule judges. */
+enum rule_scope {
+    SCOPE_JOB,
+    SCOPE_USER_HOST,
+    SCOPE_NODE,
+    SCOPE_USER,
+    SCOPE_PROJECT,
+    SCOPE_CLUSTER,
+    RULE_SCOPES,
+};
+
+/* Where and when rules are to apply. The names may be NULL. */
+struct rule_setting {
+    const char *cluster, *partition;
+    int64_t time_ms;
+};
+
 struct rule {
     const char *name;
     const struct rule_section *first;            /* that names it */
     const struct rule_entry *entries[RULE_KEYS]; /* any may be NULL */
     GPtrArray *thresholds;                       /* of struct rule_entry, each key once */
+    enum rule_scope judges;
+    bool is_finding, raises_alerts;
+    int64_t for_ms;    /* that its condition must hold */
+    int64_t period_ms; /* over which a user's or a project's use is summed; 0 for that of the grant */
     const struct expr_scope *scope;
     void *compiled[RULE_KEYS]; /* when first needed */
     bool is_broken;
 };
 
-/* Merges the sections that apply, the more particular and the later last. Either name may be NULL. */
-struct rule *rule_new(const GPtrArray *sections, const char *name, const char *cluster, const char *partition,
-                      const struct expr_scope *scope);
+/* Merges the sections that apply, the more particular and the later last. */
+struct rule *rule_new(const GPtrArray *sections, const char *name, struct rule_setting setting,
+                      const struct expr_scope scopes[RULE_SCOPES]);
 void rule_free(gpointer data);
 
 /* Of one section's keys and simple values. False if it has a mistake. */

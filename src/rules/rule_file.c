@@ -1,6 +1,9 @@
 #include "rules/rule_file.h"
 
+#include "base/periods.h"
 #include "base/text.h"
+
+#include <time.h>
 
 enum {
     SHOWN_BEFORE = 40,
@@ -31,6 +34,51 @@ void rule_section_free(gpointer section)
     g_free(section);
 }
 
+#define YEAR_PLACE 10000
+
+bool rule_section_holds_at(const struct rule_section *section, int64_t time_ms)
+{
+    if (!section->first_day)
+        return true;
+    struct tm date = {0};
+    gmtime_r(&(time_t){time_ms / SECOND_MS}, &date);
+    int64_t day = (section->first_day > YEAR_PLACE ? date.tm_year + 1900 : 0) * YEAR_PLACE +
+                  (date.tm_mon + 1) * 100 + date.tm_mday;
+    return section->first_day <= section->last_day ? day >= section->first_day && day <= section->last_day
+                                                   : day >= section->first_day || day <= section->last_day;
+}
+
+static int64_t time_of_day(int64_t day)
+{
+    return date_start(day > YEAR_PLACE ? day / YEAR_PLACE : 2024, day / 100 % 100, day % 100);
+}
+
+int64_t rule_section_time(const struct rule_section *section)
+{
+    return section->first_day ? time_of_day(section->first_day) : 0;
+}
+
+static bool read_day(struct cursor *in, int64_t *day)
+{
+    int64_t part = 0;
+    int count = 0;
+    for (*day = 0; count < 3 && (count == 0 || cursor_char(in, '-')) && cursor_natural(in, &part) &&
+                   part < (count ? 100 : YEAR_PLACE);
+         count++)
+        *day = *day * 100 + part;
+    return count == 2 + (*day > YEAR_PLACE) && time_of_day(*day) >= 0;
+}
+
+/* A range without years may go over the new year. */
+static bool read_days(const char *text, struct rule_section *section)
+{
+    struct cursor in = cursor_of(text);
+    return read_day(&in, &section->first_day) && cursor_literal(&in, "..") &&
+           read_day(&in, &section->last_day) && cursor_done(in) &&
+           (section->first_day > YEAR_PLACE ? section->first_day <= section->last_day
+                                            : section->last_day < YEAR_PLACE);
+}
+
 struct reader {
     GStringChunk *texts;
     struct rule_critic *critic;
@@ -47,7 +95,7 @@ static const char *kept(struct reader *reader, const char *from, const char *to)
 
 static struct rule_section *read_heading(struct reader *reader, const char *open)
 {
-    const char *close = strchr(open, ']'), *words[6] = {0};
+    const char *close = strchr(open, ']'), *words[8] = {0};
     size_t count = 0;
     for (const char *at = open + 1; close && (at += strspn(at, " \t")) < close; at += strcspn(at, " \t]")) {
         const char *word = kept(reader, at, at + strcspn(at, " \t]"));
@@ -56,23 +104,31 @@ static struct rule_section *read_heading(struct reader *reader, const char *open
             (count == 0 && g_ascii_strcasecmp(word, "rule") != 0 &&
              g_ascii_strcasecmp(word, "software") != 0) ||
             (count > 0 && count % 2 == 0 && g_ascii_strcasecmp(word, "cluster") != 0 &&
-             g_ascii_strcasecmp(word, "partition") != 0))
+             g_ascii_strcasecmp(word, "partition") != 0 && g_ascii_strcasecmp(word, "during") != 0))
             close = NULL;
         else
             words[count++] = word;
     }
     if (!close || count < 2 || count % 2) {
         rule_complain(reader->critic, reader->place,
-                      "a heading is [rule NAME], perhaps with 'cluster NAME' and 'partition NAME' after the "
-                      "name, or [software NAME]");
+                      "a heading is [rule NAME], perhaps with 'cluster NAME', 'partition NAME' and 'during "
+                      "DAYS' after the name, or [software NAME]");
         return NULL;
     }
     struct rule_section *section = g_new(struct rule_section, 1);
     *section = (struct rule_section){words[1], .file = reader->place.file, .line = reader->place.line,
                                      .entries = g_array_new(FALSE, FALSE, sizeof(struct rule_entry)),
                                      .is_of_software = g_ascii_tolower(*words[0]) == 's'};
-    for (size_t i = 2; i < count; i += 2)
-        *(g_ascii_tolower(*words[i]) == 'c' ? &section->cluster : &section->partition) = words[i + 1];
+    for (size_t i = 2; i < count; i += 2) {
+        if (g_ascii_tolower(*words[i]) != 'd') {
+            *(g_ascii_tolower(*words[i]) == 'c' ? &section->cluster : &section->partition) = words[i + 1];
+        } else if (!read_days(words[i + 1], section)) {
+            rule_complain(reader->critic, reader->place,
+                          "the days are written as 2025-06-15..2025-08-15, or for each year as 12-20..01-05");
+            rule_section_free(section);
+            return NULL;
+        }
+    }
     return section;
 }
 

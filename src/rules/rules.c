@@ -11,8 +11,12 @@ static const char built_in_text[] = {
 #include "built_in_rules.inc"
     0};
 
+static const char alerts_text[] = {
+#include "alerts_rules.inc"
+    0};
+
 struct rules {
-    struct expr_scope scope;
+    struct expr_scope scopes[RULE_SCOPES];
     GStringChunk *texts;
     GPtrArray *sections;
     guint built_in_sections;
@@ -83,8 +87,10 @@ static void check_section(struct rules *rules, const struct rule_section *sectio
             g_hash_table_contains(broken, rules->names->pdata[i]) ||
             g_hash_table_contains(broken, section->name))
             continue;
-        struct rule *rule = rule_new(rules->sections, rules->names->pdata[i], section->cluster,
-                                     section->partition, &rules->scope);
+        struct rule *rule =
+            rule_new(rules->sections, rules->names->pdata[i],
+                     (struct rule_setting){section->cluster, section->partition, rule_section_time(section)},
+                     rules->scopes);
         rule_check(rule, critic);
         if (!is_of_all)
             rule_check_thresholds(rule, section, critic);
@@ -144,12 +150,12 @@ bool rules_flag_software(const struct rules *rules)
     return false;
 }
 
-struct rules *rules_load(char *const *paths, bool must_exist, const struct expr_scope *scope,
+struct rules *rules_load(char *const *paths, bool must_exist, const struct expr_scope scopes[RULE_SCOPES],
                          struct rule_critic *critic)
 {
     struct rules *rules = g_new(struct rules, 1);
     *rules = (struct rules){
-        *scope,
+        {{0}},
         g_string_chunk_new(16384),
         g_ptr_array_new_with_free_func(rule_section_free),
         0,
@@ -159,6 +165,8 @@ struct rules *rules_load(char *const *paths, bool must_exist, const struct expr_
         g_ptr_array_new_with_free_func(rule_section_free),
         NULL};
     rule_file_parse(BUILT_IN, built_in_text, rules->texts, rules->sections, critic);
+    rule_file_parse(BUILT_IN, alerts_text, rules->texts, rules->sections, critic);
+    memcpy(rules->scopes, scopes, sizeof rules->scopes);
     rules->built_in_sections = rules->sections->len;
     for (; *paths; paths++)
         read_path(rules, *paths, must_exist, critic);
@@ -183,23 +191,25 @@ const GPtrArray *rules_sections(const struct rules *rules)
     return rules->sections;
 }
 
-const GPtrArray *rules_in(struct rules *rules, const char *cluster, const char *partition)
+const GPtrArray *rules_in(struct rules *rules, struct rule_setting setting)
 {
-    bool names_cluster = false, names_partition = false;
+    /* The same sections give the same set. */
+    g_autoptr(GString) key = g_string_new(NULL);
     for (guint i = rules->built_in_sections; i < rules->sections->len; i++) {
         const struct rule_section *section = rules->sections->pdata[i];
-        names_cluster |= cluster && g_strcmp0(section->cluster, cluster) == 0;
-        names_partition |= partition && g_strcmp0(section->partition, partition) == 0;
+        g_string_append_c(
+            key, (!section->cluster || g_strcmp0(section->cluster, setting.cluster) == 0) &&
+                         (!section->partition || g_strcmp0(section->partition, setting.partition) == 0) &&
+                         rule_section_holds_at(section, setting.time_ms)
+                     ? '+'
+                     : '-');
     }
-    g_autofree char *key =
-        g_strconcat(names_cluster ? cluster : "", " ", names_partition ? partition : "", NULL);
-    GPtrArray *set = g_hash_table_lookup(rules->sets, key);
+    GPtrArray *set = g_hash_table_lookup(rules->sets, key->str);
     if (set)
         return set;
-    g_hash_table_insert(rules->sets, g_steal_pointer(&key), set = g_ptr_array_new_with_free_func(rule_free));
+    g_hash_table_insert(rules->sets, g_strdup(key->str), set = g_ptr_array_new_with_free_func(rule_free));
     for (guint i = 0; i < rules->names->len; i++)
-        g_ptr_array_add(set,
-                        rule_new(rules->sections, rules->names->pdata[i], cluster, partition, &rules->scope));
+        g_ptr_array_add(set, rule_new(rules->sections, rules->names->pdata[i], setting, rules->scopes));
     return set;
 }
 
@@ -215,8 +225,14 @@ static bool is_exempt(const struct rule *rule, const struct rule_subject *subjec
 {
     return rule_lists(rule, KEY_EXEMPT_USERS, subject->user) ||
            rule_lists(rule, KEY_EXEMPT_ACCOUNTS, subject->account) ||
-           rule_lists(rule, KEY_EXEMPT_PARTITIONS, subject->partition) ||
+           rule_lists(rule, KEY_EXEMPT_PARTITIONS, subject->setting.partition) ||
            rule_lists(rule, KEY_EXEMPT_QOS, subject->qos);
+}
+
+bool rules_holds(const struct rules *rules, struct rule *rule, const struct rule_subject *subject)
+{
+    return holds(rule, subject) && !g_hash_table_contains(rules->broken, rule->name) &&
+           !is_exempt(rule, subject);
 }
 
 const char *severity_name(enum severity severity)
@@ -239,10 +255,11 @@ static gint compare_findings(gconstpointer left, gconstpointer right)
 
 GArray *rules_judge(struct rules *rules, const struct rule_subject *subject)
 {
-    const GPtrArray *set = rules_in(rules, subject->cluster, subject->partition);
+    const GPtrArray *set = rules_in(rules, subject->setting);
     g_autoptr(GPtrArray) holding = g_ptr_array_new();
     for (guint i = 0; i < set->len; i++)
-        if (!g_hash_table_contains(rules->broken, ((const struct rule *)set->pdata[i])->name) &&
+        if (((const struct rule *)set->pdata[i])->is_finding &&
+            !g_hash_table_contains(rules->broken, ((const struct rule *)set->pdata[i])->name) &&
             holds(set->pdata[i], subject))
             g_ptr_array_add(holding, set->pdata[i]);
     GArray *findings = g_array_new(FALSE, FALSE, sizeof(struct finding));

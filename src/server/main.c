@@ -4,6 +4,7 @@
 #include "server/http.h"
 #include "server/intake.h"
 #include "server/kafka.h"
+#include "server/rounds.h"
 #include "server/upkeep.h"
 #include "server/worker.h"
 
@@ -65,6 +66,7 @@ static bool serve(const struct options *options, const char *store, GError **err
     struct server server = {.store = store};
     server.intake = intake_new(&server);
     struct upkeep *upkeep = upkeep_start(&server, g_steal_pointer(&database));
+    struct rounds *rounds = rounds_start(&server);
     struct kafka *kafka = NULL;
     GPtrArray *listeners = g_ptr_array_new_with_free_func(listener_stop);
     bool has_started =
@@ -75,6 +77,7 @@ static bool serve(const struct options *options, const char *store, GError **err
     server.is_stopping = true;
     g_ptr_array_unref(listeners);
     kafka_stop(kafka);
+    rounds_stop(rounds);
     lookup_close();
     upkeep_stop(upkeep);
     intake_free(server.intake);
@@ -112,6 +115,8 @@ int main(int argc, char **argv)
 {
     if (argc > 0 && strcmp(argv[0], WORKER_NAME) == 0)
         return worker_main();
+    if (argc == 2 && strcmp(argv[0], ROUND_NAME) == 0)
+        return round_main(argv[1]);
     g_autoptr(GError) error = NULL;
     if (run(argv + (argc > 0), &error))
         return 0;

@@ -21,6 +21,8 @@ static const struct {
     [COUNT_MERGED_BLOCKS] = {"merged_blocks_total", "Blocks merged into those of an hour or a day"},
     [COUNT_ROUNDS] = {"upkeep_rounds_total", "Rounds of merging, summarising and ageing that were finished"},
     [COUNT_FAILED_UPKEEP] = {"upkeep_failures_total", "Steps of upkeep that failed"},
+    [COUNT_ALERT_ROUNDS] = {"alert_rounds_total", "Rounds of alerts that were finished"},
+    [COUNT_FAILED_ALERT_ROUNDS] = {"alert_round_failures_total", "Those that failed"},
     [GAUGE_CONNECTIONS] = {"connections", "Connections that are open"},
     [GAUGE_QUERIES] = {"queries", "Queries that are running"},
     [GAUGE_ROUND_BEGAN] = {"upkeep_round_start_time_seconds", "When the present round began, or 0"},

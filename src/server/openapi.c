@@ -74,24 +74,33 @@ static void put_responses(struct json_writer *json, const struct verb *verb)
     json_close_object(json);
 }
 
+static void put_operation(struct json_writer *json, const struct verb *verb, bool acts)
+{
+    g_autofree char *id = g_strconcat(verb->name, acts && verb->lists_too ? "-act" : "", NULL);
+    json_open_object(json_key(json, acts ? "post" : "get"));
+    json_put_string(json_key(json, "operationId"), id);
+    json_put_string(json_key(json, "summary"), verb->summary);
+    json_put_string(json_key(json, "x-privacy"), privacy_name(verb->privacy));
+    json_open_array(json_key(json, "parameters"));
+    if (verb->operands && !verb_takes_logs(verb) && acts == verb->acts)
+        put_parameter(json, "arg", "query", verb->operands, OPTION_REPEATED);
+    for (option_tables table = verb->options; *table; table++)
+        for (const struct option_spec *option = *table; option->name; option++)
+            if (option->help && option->type != OPTION_LOCAL && !words_contain("help output", option->name))
+                put_parameter(json, option->name, "query", option->help, option->type);
+    json_close_array(json);
+    put_responses(json, acts || (!verb->fields && verb != &verb_job) ? NULL : verb);
+    json_close_object(json);
+}
+
 static void put_verb(struct json_writer *json, const struct verb *verb)
 {
     g_autofree char *path = g_strconcat("/api/v1/", verb->name, NULL);
     json_open_object(json_key(json, path));
-    json_open_object(json_key(json, verb->acts ? "post" : "get"));
-    json_put_string(json_key(json, "operationId"), verb->name);
-    json_put_string(json_key(json, "summary"), verb->summary);
-    json_put_string(json_key(json, "x-privacy"), privacy_name(verb->privacy));
-    json_open_array(json_key(json, "parameters"));
-    if (verb->operands && !verb_takes_logs(verb))
-        put_parameter(json, "arg", "query", verb->operands, OPTION_REPEATED);
-    for (option_tables table = verb->options; *table; table++)
-        for (const struct option_spec *option = *table; option->name; option++)
-            if (option->help && option->type != OPTION_LOCAL && strcmp(option->name, "help") != 0)
-                put_parameter(json, option->name, "query", option->help, option->type);
-    json_close_array(json);
-    put_responses(json, verb);
-    json_close_object(json);
+    if (!verb_acts(verb, false))
+        put_operation(json, verb, false);
+    if (verb->acts)
+        put_operation(json, verb, true);
     json_close_object(json);
 }
 

@@ -1,5 +1,6 @@
 #include "server/order.h"
 
+#include "actions/actions.h"
 #include "actions/verbs.h"
 #include "base/text.h"
 #include "net/frames.h"
@@ -96,7 +97,8 @@ bool order_make(struct order *order, struct exchange *exchange)
         "/", -1);
     g_autoptr(GError) error = NULL;
     const struct verb *verb = verb_find(words[0] ? words[0] : "", &error);
-    if (!verb || (verb->privacy != PRIVACY_OWNER && verb->acts != posts)) {
+    bool acts = verb && verb_acts(verb, (words[1] && *words[1]) || exchange_parameter(exchange, "arg"));
+    if (!verb || (verb->privacy != PRIVACY_OWNER && acts != posts)) {
         reply_refusal(exchange, verb ? 405 : 404, "%s",
                       !verb   ? error->message
                       : posts ? "this verb takes a GET"
@@ -113,9 +115,10 @@ bool order_make(struct order *order, struct exchange *exchange)
         !order->is_framed && !is_sonalyze && verb->fields &&
         !names_any(exchange_parameter(exchange, "fmt"), "fixed csv csvnamed json awk native html help");
     add(order, ORDER_OPTION, adds_json ? "json" : NULL);
+    order->may_be_html = verb == &verb_report;
     order->is_json =
-        !verb->acts && (json ? !words_contain("0 f F false False FALSE", json)
-                             : adds_json || names_any(exchange_parameter(exchange, "fmt"), "json native"));
+        !acts && (json ? !words_contain("0 f F false False FALSE", json)
+                       : adds_json || names_any(exchange_parameter(exchange, "fmt"), "json native"));
     MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, add_parameter, order);
     add_viewer(order, exchange);
     add(order, ORDER_TERMINAL, exchange_header(exchange, "Jobsight-Terminal"));

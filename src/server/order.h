@@ -8,7 +8,7 @@ struct order {
     GString *text;
     GString *next_page;    /* the same query without its offset */
     int64_t offset, limit; /* the latter may be 0 */
-    bool is_framed, is_json, follows;
+    bool is_framed, is_json, may_be_html, follows;
 };
 
 /* Sets the reply if it fails. */

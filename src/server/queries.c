@@ -209,7 +209,9 @@ void answer_verb(struct exchange *exchange)
         is_due = query->output->len >= (order.limit ? HELD_BYTES_OF_PAGE : HELD_BYTES) ||
                  (order.follows && query->goes_on);
     }
-    const char *type = order.is_framed  ? FRAMES_TYPE
+    const char *type = order.is_framed ? FRAMES_TYPE
+                       : g_str_has_prefix(query->output->str, "<!doctype html>\n") && order.may_be_html
+                           ? "text/html; charset=utf-8"
                        : !order.is_json ? TEXT_TYPE
                        : order.follows  ? "application/x-ndjson"
                                         : JSON_TYPE;

@@ -34,6 +34,7 @@ static bool delete_old_rows(struct database *database, GError **error)
                       "DELETE FROM allocation_days WHERE day" BEFORE
                       "; DELETE FROM software_days WHERE day" BEFORE ";"
                       "DELETE FROM forgotten_jobs WHERE day" BEFORE ";"
+                      "DELETE FROM alerts WHERE last_ms" BEFORE " * 86400000;"
                       "DELETE FROM builds WHERE day" BEFORE "; DELETE FROM stale_software WHERE day" BEFORE,
                       error) &&
            software_drop_unused(database, error);

@@ -130,9 +130,10 @@ static bool restore_blocks(struct database *database, struct database *from, con
     return all != NULL;
 }
 
-/* Summaries whose samples are gone cannot be made again. Tokens come only if there have been none, or revoked
- * ones would be back. */
-static const char frozen_and_tokens[] =
+/* Summaries whose samples are gone cannot be made again. Tokens, alerts and subscriptions come only if there
+ * have been none, or deleted ones would be back. */
+static const char beside_blocks[] =
+#define IF_NONE_OF " WHERE NOT EXISTS (SELECT 1 FROM main.sqlite_sequence WHERE name = "
 #define FROZEN "(SELECT thinned_day FROM backup.horizons)"
 #define DELETED "(SELECT deleted_day FROM main.horizons)"
 #define OWN "(SELECT thinned_day FROM main.horizons)"
@@ -148,8 +149,11 @@ static const char frozen_and_tokens[] =
     "b.job AND m.end_ms >= b.end_ms - b.length_ms AND m.end_ms - m.length_ms <= b.end_ms);"
     "INSERT OR IGNORE INTO main.load_summaries SELECT * FROM backup.load_summaries WHERE day < " OWN
     " AND day >= " DELETED ";"
-    "INSERT INTO main.tokens SELECT * FROM backup.tokens WHERE NOT EXISTS (SELECT 1 FROM "
-    "main.sqlite_sequence WHERE name = 'tokens')";
+    "INSERT OR IGNORE INTO main.projects SELECT * FROM backup.projects;"
+    "INSERT OR IGNORE INTO main.marks SELECT * FROM backup.marks;"
+    "INSERT INTO main.subscriptions SELECT * FROM backup.subscriptions" IF_NONE_OF "'subscriptions');"
+    "INSERT INTO main.alerts SELECT * FROM backup.alerts" IF_NONE_OF "'alerts');"
+    "INSERT INTO main.tokens SELECT * FROM backup.tokens" IF_NONE_OF "'tokens')";
 
 static void warn_of_losses(struct database *database, struct database *from, const struct warner *warner)
 {
@@ -179,7 +183,7 @@ bool store_restore(struct database *database, const char *store, const char *bac
            sql_finish(sql, sql_query(sql, error, "ATTACH ? AS backup", "t", from->sql.path), error) &&
            /* Beginning would otherwise lock the backup for writing. */
            sql_script(sql, "BEGIN; UPDATE main.horizons SET thinned_day = thinned_day", error) &&
-           sql_script(sql, frozen_and_tokens, error) &&
+           sql_script(sql, beside_blocks, error) &&
            /* In one step, or a running server would make those summaries anew from what is left. */
            retention_advance(database, kept->thinned_before_ms, kept->deleted_before_ms, error) &&
            retention_adopt_forgotten(database, kept, error) && database_commit(database, error) &&

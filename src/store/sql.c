@@ -64,6 +64,8 @@ Statement *sql_query(struct sql *sql, GError **error, const char *text, const ch
     for (int i = 0; types[i]; i++) {
         if (types[i] == 'i') {
             sqlite3_bind_int64(statement, i + 1, va_arg(arguments, int64_t));
+        } else if (types[i] == 'd') {
+            sqlite3_bind_double(statement, i + 1, va_arg(arguments, double));
         } else if (types[i] == 't') {
             sqlite3_bind_text(statement, i + 1, va_arg(arguments, const char *), -1, SQLITE_STATIC);
         } else {

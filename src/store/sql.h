@@ -23,8 +23,8 @@ void sql_release(Statement *statement);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Statement, sql_release)
 
 /*
- * The text must be a constant. Each letter of types binds one more argument: "i" an int64_t, "t" a string
- * and "b" a GBytes. They must outlive the statement's use.
+ * The text must be a constant. Each letter of types binds one more argument: "i" an int64_t, "d" a double,
+ * "t" a string and "b" a GBytes. They must outlive the statement's use.
  */
 Statement *sql_query(struct sql *sql, GError **error, const char *text, const char *types, ...);
 

@@ -68,6 +68,9 @@ TARGETS = {
         "[rule mine cluster c]\n$a = 5%\nwhen = cpu-eff > $a and\n  batch\nevidence = {runtime} {cmd}\nhides = a*\n"
         "[rule *]\nsbatch = --mem={mem-need * 2} --time={runtime}\n[rule serial-code]\nwasted = 1 / 0\n",
         'Title\nprogram;node type;time\nsolver;"n[1-2]";1:30:00\nsolver;cpu;2,5\n',
+        "[rule a during 12-20..01-05]\nscope = user-host\nfor = 5m\nwhen = cpu > 1%\nevidence = {cmd}\nsays = fit\n"
+        "[rule b]\nlike = a\nscope = user\nperiod = 2d\nwhen = cpu-hours > 0\n",
+        "project;hours;start;end;status;papers;period\np;1.500,5;13/01/25;30 Jun 2025;denied;a;2025-Q1\nq;1,500\n",
         "n1|a|idle*|0/8/0/8|8000|gpu:a100:4(S:0-1)|gpu:a100:3(IDX:0,2-3)|\nPENDING|a,b\n"]),
     "typed": (50000, lambda _: [
         "duration > 30m and (res-peak * 2 > 4G or not Cmd =~ /^a/) and Gpus <= '0,1' or Hosts = n1",

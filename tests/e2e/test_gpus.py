@@ -9,6 +9,7 @@ from pytest import approx
 
 from gpu_node import TOTAL_BYTES, GpuNode, card, idle_card
 from harness import CARD_SAMPLE, NODE_SAMPLE, PROCESS_SAMPLE, ROOT, WATCH, Agent, wait_until
+from made_up_site import site_rules
 
 BUSY_BYTES, IDLE_BYTES = 916455424, 9506390016
 
@@ -183,6 +184,9 @@ def test_memory_of_a_process_that_is_gone_is_told_apart(me, node):
     reading, = gpus.await_readings(1, lambda row: row["OrphanedMemory"])
     agent.stop()
     assert reading["OrphanedMemory"] == reading["UnattributedMemory"] == (BUSY_BYTES + IDLE_BYTES) // 1024
+    assert me.ask("alerts", "--replay", "--rule", "zombie") == []
+    site_rules(me, "[rule zombie]\nfor = 0")
+    assert [alert["user"] for alert in me.ask("alerts", "--replay", "--rule", "zombie")] == [None]
 
 
 def test_a_program_that_ends_between_two_samples_is_charged_to_its_job(watched, me, guest):

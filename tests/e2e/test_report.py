@@ -146,3 +146,4 @@ def test_heavy_io_on_a_slow_file_system(me, node, settings, gigabytes, is_found)
 
     me.configure(f"[site]\n{settings}\n")
     assert ("slow-file-system" in rules_of(run_made_up_job(me, node, 2, transfer))) == is_found
+    assert len(me.ask("alerts", "--replay", "--rule", "slow-io")) == is_found

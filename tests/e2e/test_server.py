@@ -88,7 +88,7 @@ def test_the_api_answers_in_json_and_says_what_is_wrong(site):
     assert site.call(f"/api/v1/jobs?job=101&fmt=csv,job,user&{ALL}", site.staff).text == "101,alice\n"
     assert "no jobs" in site.call("/api/v1/jobs", site.staff).headers["Jobsight-Warning"]
     for query, status, cause in [("jobs?colour=red", 400, "unknown option"), ("job/9", 404, "no job 9"),
-                                 ("jbos", 404, "did you mean"), ("token", 405, "POST"), ("", 404, "no verb")]:
+                                 ("jbos", 404, "did you mean"), ("token/list", 405, "POST"), ("", 404, "no verb")]:
         assert cause in json.loads(site.call(f"/api/v1/{query}", site.staff, status=status).text)["error"]
 
 

@@ -20,8 +20,8 @@ UNFILTERED_COLUMNS = ROOT / "tests/data/unfiltered-columns.txt"
 CLASSES = {
     "public": "load uptime cluster queue".split(),
     "machine": "node config snode spart card gpu nodeprof diskprof top".split(),
-    "personal": "job jobs compare fit profile runs software builds sacct parse".split(),
-    "staff": "rules agents metrics devices metadata".split(),
+    "personal": "job jobs compare fit profile runs software builds sacct parse usage subscribe".split(),
+    "staff": "rules agents metrics devices metadata alerts projects report".split(),
     "admin": ["token", "settings"],
 }
 OWNERS = "run inspect import slurm compact check ship export backup restore forget".split()
@@ -77,8 +77,9 @@ def site(lasting_account, request):
 
 
 def columns_of(site, verb):
-    operation, = site.paths[f"/api/v1/{'jobs' if verb == 'job' else verb}"].values()
-    return operation["responses"]["200"]["content"]["application/json"]["schema"]["items"]["properties"]
+    """The report is a document, and has none."""
+    answer = site.paths[f"/api/v1/{'jobs' if verb == 'job' else verb}"]["get"]["responses"]["200"]
+    return {} if verb == "report" else answer["content"]["application/json"]["schema"]["items"]["properties"]
 
 
 def test_every_verb_and_column_has_its_class(site, me):
@@ -87,7 +88,8 @@ def test_every_verb_and_column_has_its_class(site, me):
     unfiltered = {}
     for privacy, group in CLASSES.items():
         for verb in group:
-            assert {column["x-privacy"] for column in columns_of(site, verb).values()} == {privacy}
+            parts = [*site.paths[f"/api/v1/{verb}"].values(), *columns_of(site, verb).values()]
+            assert {part["x-privacy"] for part in parts} == {privacy}
             if privacy in ("public", "machine"):
                 unfiltered[verb] = " ".join(columns_of(site, verb))
     assert unfiltered == dict(line.split(": ") for line in UNFILTERED_COLUMNS.read_text().splitlines())
@@ -105,8 +107,10 @@ def questions(site, verb):
         "software": [f"by={by}&per=user&{everything}" for by in ("program", "library", "module")] + ["users-of=*"],
         "sacct": [everything, "user=-"], "uptime": [f"interval=5&{everything}", "summary"],
         "load": [everything, "group&daily"],
+        "usage": [f"user=-&by={by}" for by in ("user", "project", "command", "application", "node")],
+        "alerts": ["replay", "all", "by=user"], "report": ["period=2025-03"],
     }.get(verb, [everything])
-    has_window = verb not in ("rules", "token", "settings")
+    has_window = verb not in ("rules", "token", "settings", "subscribe", "projects", "report")
     return [f"{way}&{ALL}" if has_window else way for way in ways]
 
 
@@ -119,7 +123,7 @@ def test_every_verb_and_route_shows_each_role_only_its_own(site, who, sees):
             is_allowed = privacy in MAY["user" if who == "leader" else who]
             ways = [f"/api/v1/{verb}?{way}" for way in questions(site, verb)]
             for path in [*ways, ways[0].replace("/v1/", "/v0/")] if is_allowed and who != "admin" else ways[:1]:
-                reply = site.server.call(path, token, b"" if verb == "token" else None, status=None)
+                reply = site.server.call(path, token, status=None)
                 assert (reply.status in (401, 403)) != is_allowed and reply.status not in (400, 500), (path, reply.text)
                 seen += reply.text + str(reply.headers)
     for verb in OWNERS:
@@ -188,6 +192,20 @@ def test_names_hold_across_clusters_only_if_the_site_says_so(serve):
     assert (clusters(alice), clusters(server.token("carol", "staff", "saga"))) == (["fox"], ["saga"])
     server.reload("[server]\nsame-users = fox, saga")
     assert (clusters(alice), clusters(server.token("alice", "user"))) == (["fox", "saga"], ["fox", "other", "saga"])
+
+
+def test_staff_of_one_cluster_see_nothing_of_another(serve, me, node):
+    me.configure("[site]\ncluster = saga\n[agent]\nmetrics-command = echo fan 1")
+    node.process(300, "app")
+    for count in (1, 2):
+        node.write({"proc/diskstats": f"8 0 sda {count} 0 {count} 0 0 0 0 0\n", "sys/block/sda/device/type": "0\n",
+                    "proc/uptime": f"{1000 * count}.00 1.00\n"})
+        node.sample()
+    server = serve("[site]\ncluster = fox")
+    for cluster, sees in (("saga", True), ("fox", False)):
+        token = server.token("carol", "staff", cluster)
+        for question in ("agents", "metrics", "devices", "metadata?bounds", "usage"):
+            assert bool(server.ask(question, token)) == sees, question
 
 
 @pytest.mark.parametrize("role", ["user", "staff"])

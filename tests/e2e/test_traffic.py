@@ -76,6 +76,7 @@ def test_a_job_that_talks_over_ethernet_beside_an_idle_infiniband_is_told(watche
     for agent in agents:
         agent.stop()
     assert ("slow-network" in [finding["rule"] for finding in watched.job(1)["findings"]]) == has_infiniband
+    assert len(me.ask("alerts", "--replay", "--rule", "thin-pipe")) == has_infiniband
 
 
 def test_jobs_in_containers_with_networks_of_their_own(watched, nodes):

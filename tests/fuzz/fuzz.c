@@ -1,5 +1,6 @@
 #include "fuzz.h"
 
+#include "actions/actions.h"
 #include "base/files.h"
 #include "render/printer.h"
 
@@ -25,6 +26,8 @@ const struct fuzz_query fuzz_all_queries[] = {
     {&verb_software, "-users-of a*"},
     {&verb_builds, "-fmt all"},
     {&verb_runs, "-u - -fmt all,software"},
+    {&verb_usage, "-u - -by node -per year"},
+    {&verb_alerts, "-replay"},
     {0},
 };
 

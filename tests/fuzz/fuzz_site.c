@@ -1,7 +1,8 @@
-/* What a site writes or its scheduler prints: rule files, tables of benchmarks, and lists of nodes and jobs.
- */
+/* What a site writes or its scheduler prints: rule files, tables, and lists of nodes and jobs. */
 #include "fuzz.h"
 
+#include "actions/actions.h"
+#include "import/project_sheet.h"
 #include "import/slurm_state.h"
 
 static bool drop_block(void *context, struct block *block, GError **error)
@@ -21,6 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const char nodes[] = "[{\"hostname\": \"n1\", \"cpu_cores\": 8, \"mem_gb\": 16}]";
     static const struct fuzz_query queries[] = {{&verb_job, "-data-dir logs -config-file nodes 1"},
                                                 {&verb_fit, "-data-dir logs -config-file nodes 1"},
+                                                {&verb_alerts, "-data-dir logs -config-file nodes -replay"},
                                                 {0}};
     fuzz_write("logs/2025/03/01/n1.csv", samples, sizeof samples - 1);
     fuzz_write("nodes", nodes, sizeof nodes - 1);
@@ -29,6 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_ask(queries, "");
 
     g_autofree char *text = g_strndup(size ? (const char *)data : "", size);
+    G_GNUC_UNUSED g_autoptr(GArray) projects = projects_parse("projects", text, NULL, NULL);
     g_autoptr(Harvest) harvest = harvest_new(SOURCE_SLURM, drop_block, NULL);
     harvest_set_cluster(harvest, "c", true);
     struct cursor jobs = cursor_of(text);
