@@ -1,4 +1,4 @@
-# A front for CMake. `make`, `make run`, `make test`, `make bench` and `make lint` are the ones to know.
+# A front for CMake. `make`, `make run`, `make demo`, `make test`, `make bench` and `make lint` are the ones to know.
 MAKEFLAGS += --no-print-directory
 
 # CMD reaches the shell as it was typed, dollar signs and all.
@@ -6,9 +6,10 @@ unexport CMD
 run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
 
 # All tests run under AddressSanitizer, and these on the plain build too, with a server under ThreadSanitizer.
-PLAIN_TESTS := ^unit/|test_(agent|conformance|queries|run_accuracy|run_transparency|server.*)$$
+# The server's tests of privacy are long, and ask one thing at a time.
+PLAIN_TESTS := ^unit/|test_(agent|conformance|queries|run_accuracy|run_transparency|server(_[^p].*)?)$$
 
-.PHONY: all run test fuzz bench bench-agent bench-alerts bench-gpu bench-queries bench-report bench-server bench-software \
+.PHONY: all run demo tarball test fuzz bench bench-agent bench-alerts bench-dashboard bench-gpu bench-queries bench-report bench-server bench-software \
 	lint format clean tests-built sanitized-built races-built
 
 all:
@@ -18,9 +19,20 @@ run:
 	@scripts/install-dependencies build
 	@scripts/build build
 	@build/jobsight run -- sh -c "$$RUN_COMMAND"
+	@if [ -t 0 ] && [ -t 1 ]; then scripts/serve watch $(WATCH); fi
+
+demo:
+	@scripts/install-dependencies build
+	@scripts/build build
+	@ONLY_TARGET=simulate scripts/build build -DJOBSIGHT_TESTS=ON
+	@scripts/serve demo
+
+tarball:
+	scripts/make-tarball "jobsight-$$(sed -n 's/^project(jobsight VERSION \([0-9.]*\).*/\1/p' CMakeLists.txt).tar.gz"
 
 tests-built:
 	@scripts/install-dependencies build test
+	@scripts/install-web-packages all
 	@scripts/build build -DJOBSIGHT_TESTS=ON
 	@scripts/fetch-nvml-header
 
@@ -44,6 +56,7 @@ bench:
 	@$(MAKE) bench-queries
 	@$(MAKE) bench-report
 	@$(MAKE) bench-alerts
+	@$(MAKE) bench-dashboard
 	@$(MAKE) bench-agent
 	@$(MAKE) bench-software
 	@$(MAKE) bench-server
@@ -56,6 +69,9 @@ bench-report: all
 bench-alerts: tests-built
 	@scripts/install-dependencies bench
 	@python3 -B bench/alerts.py
+
+bench-dashboard: tests-built
+	@python3 -B bench/dashboard.py $(if $(PRESET),--preset '$(PRESET)')
 
 bench-software: tests-built
 	@scripts/install-dependencies bench
@@ -82,6 +98,7 @@ lint: tests-built
 
 format:
 	clang-format -i $$(find src tests hooks -name '*.[ch]')
+	cd web && node_modules/.bin/prettier --log-level warn --write src tests ./*.js ./*.ts
 
 clean:
 	rm -rf build build-sanitized build-races build-fuzz

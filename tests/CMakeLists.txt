@@ -69,8 +69,8 @@ endforeach()
 # Two tests run at a time. Those that compare CPU times need the machine to themselves. Of the rest, only those that
 # read made-up data may run beside another, since agents share an address and real jobs need a free core.
 set(alone "test_(findings|gpu_findings|real_gpu|report|run_accuracy|slurm)$")
-set(made_up "test_(accounting|alert.*|conformance|docs|fit|import|launcher_words|periodic_report|projects|queries|rules|")
-string(APPEND made_up "same_answers|server.*|sonalyze_bugs|store|usage|verbs|xalt)$")
+set(made_up "test_(accounting|alert.*|conformance|curves|docs|fit|import|launcher_words|overview|periodic_report|projects|")
+string(APPEND made_up "dashboard|queries|rules|same_answers|search|server.*|sonalyze_bugs|store|usage|verbs|xalt)$")
 
 foreach(source ${end_to_end_tests})
   get_filename_component(name ${source} NAME_WE)
@@ -78,6 +78,9 @@ foreach(source ${end_to_end_tests})
   if(name MATCHES "${alone}")
     set_tests_properties(e2e/${name} PROPERTIES RUN_SERIAL ON)
   elseif(NOT name MATCHES "${made_up}")
-    set_tests_properties(e2e/${name} PROPERTIES RESOURCE_LOCK real-jobs)
+    set_tests_properties(e2e/${name} PROPERTIES RESOURCE_LOCK real-jobs COST 100)
+  elseif(name MATCHES "_(dashboard|privacy|same_answers|store)$")
+    # Begun last, one of these would leave a core idle for minutes.
+    set_tests_properties(e2e/${name} PROPERTIES COST 50)
   endif()
 endforeach()

@@ -1,6 +1,7 @@
 /* jobsight token: create, list, revoke and import. */
 #include "actions/actions.h"
 
+#include "actions/own_tokens.h"
 #include "actions/secrets.h"
 #include "base/text.h"
 #include "query/answer.h"
@@ -8,11 +9,14 @@
 
 #include <inttypes.h>
 
+#define OWN_LIFE_MS (90 * DAY_MS)
+#define LONGEST_OWN_LIFE_MS (366 * DAY_MS)
+
 static const struct option_spec token_options[] = {
     {"user", "u", OPTION_TEXT, "NAME", "Whose it is; with revoke, all of theirs"},
     {"role", NULL, OPTION_TEXT, "ROLE", "public, user, staff, admin or node"},
     {"cluster", NULL, OPTION_TEXT, "NAME", "The one on which it holds (all)"},
-    {"expires", NULL, OPTION_DURATION, "T", "How long it lasts, such as 90d (for ever)"},
+    {"expires", NULL, OPTION_DURATION, "T", "How long it lasts, such as 90d"},
     {0},
 };
 
@@ -29,10 +33,12 @@ enum token_column {
 static struct value get_column(void *row, int column)
 {
     const struct token *token = row;
-    const char *const texts[] = {[USER] = token->user,
-                                 [ROLE] = token->role,
-                                 [CLUSTER] = token->cluster,
-                                 [KIND] = token->password_hash ? "password" : "token"};
+    const char *const texts[] = {
+        [USER] = token->user,
+        [ROLE] = token->role,
+        [CLUSTER] = token->cluster,
+        [KIND] = token->password_hash ? "password"
+                                      : (const char *const[]){"token", "link", "session"}[token->kind]};
     return column == ID || column > KIND ? value_of_integer(column == ID        ? token->id
                                                             : column == CREATED ? token->created_ms
                                                                                 : token->expires_ms)
@@ -44,7 +50,7 @@ static const struct field_spec fields[] = {
     {"user", KIND_TEXT, get_column, USER, 0, "Whose it is"},
     {"role", KIND_TEXT, get_column, ROLE, 0, "What they may do"},
     {"cluster", KIND_TEXT, get_column, CLUSTER, 0, "The one on which it holds, or none for all"},
-    {"kind", KIND_TEXT, get_column, KIND, 0, "token, or an imported password"},
+    {"kind", KIND_TEXT, get_column, KIND, 0, "token; an imported password; or a login's link or session"},
     {"created", KIND_TIME, get_column, CREATED, 0, "When"},
     {"expires", KIND_TIME, get_column, EXPIRES, 0, "When, if ever"},
     {0},
@@ -52,9 +58,24 @@ static const struct field_spec fields[] = {
 
 static const struct field_alias aliases[] = {{"default", "id,user,role,cluster,kind,created,expires"}, {0}};
 
-static bool is_name(const char *text)
+static bool is_admin(const struct request *request)
 {
-    return text && *text && strlen(text) <= BLOCK_MAX_NAME / 2 && !strpbrk(text, "/ \t\r\n");
+    return viewer_may(&request->viewer, PRIVACY_ADMIN, "", NULL);
+}
+
+/* Others than admins see only their own, and none with a higher role than they have now. */
+static bool find_visible(const struct request *request, struct database *database, const char *digest,
+                         GArray *all, GError **error)
+{
+    bool is_found = tokens_find(database, digest, all, error);
+    for (guint i = all->len; !is_admin(request) && i-- > 0;) {
+        const struct token *token = &g_array_index(all, struct token, i);
+        enum viewer_role role = VIEWER_OWNER;
+        viewer_role_parse(token->role, &role, NULL);
+        if (!token_is_viewers(request, token) || role > request->viewer.role)
+            g_array_remove_index(all, i);
+    }
+    return is_found;
 }
 
 /* It borrows its texts. */
@@ -72,8 +93,10 @@ static bool describe(const struct request *request, const char *user, struct tok
         (char *)cluster,
         NULL,
         request->now_ms,
-        options_has(options, "expires") ? request->now_ms + options_number(options, "expires", 0) : UNKNOWN};
-    if (!is_name(user) || (cluster && !is_name(cluster)))
+        options_has(options, "expires") ? request->now_ms + options_number(options, "expires", 0) : UNKNOWN,
+        TOKEN_LASTING,
+        0};
+    if (!token_takes_name(user) || (cluster && !token_takes_name(cluster)))
         return fail_usage(error,
                           "--user and --cluster need names of at most %d bytes, with no blank or slash",
                           BLOCK_MAX_NAME / 2);
@@ -81,8 +104,28 @@ static bool describe(const struct request *request, const char *user, struct tok
            fail_usage(error, "an admin can make any token, and so cannot be kept to one cluster");
 }
 
+static bool create_own(const struct request *request, struct database *database, GError **error)
+{
+    g_autofree char *secret = token_make();
+    struct token token = {.created_ms = request->now_ms,
+                          .expires_ms =
+                              request->now_ms + options_number(request->options, "expires", OWN_LIFE_MS)};
+    if (token.expires_ms - token.created_ms > LONGEST_OWN_LIFE_MS || options_has(request->options, "cluster"))
+        return fail_as(error, ERROR_DENIED,
+                       "a token for over a year, or with --cluster, is one that an admin makes");
+    if (!token_for_viewer(request, VIEWER_USER, &token, error) ||
+        !token_issue(database, &token, secret, error))
+        return false;
+    request_say(request, "%s", secret);
+    return true;
+}
+
 static bool create(const struct request *request, struct database *database, GError **error)
 {
+    if (!is_admin(request) ||
+        (request->viewer.role < VIEWER_OWNER && !options_has(request->options, "user") &&
+         !options_has(request->options, "role")))
+        return create_own(request, database, error);
     struct token token;
     g_autofree char *secret = token_make(), *digest = token_digest(secret);
     if (!describe(request, options_text(request->options, "user"), &token, error))
@@ -139,7 +182,7 @@ static bool revoke_tokens(const struct request *request, struct database *databa
     int64_t id = 0;
     if (!digest && (named ? !parse_natural(cursor_of(named), &id) : !user))
         return fail_usage(error, "name a token, its id, or with --user all of someone's");
-    if (!tokens_find(database, digest, all, error))
+    if (!find_visible(request, database, digest, all, error))
         return false;
     size_t count = 0;
     for (guint i = 0; i < all->len; i++) {
@@ -162,7 +205,7 @@ static bool list(const struct request *request, GError **error)
     g_autoptr(GArray) all = tokens_new();
     g_autoptr(Database) database =
         answer_prepare(&answer, request, error) ? database_open_to_read(request_store(request), error) : NULL;
-    if (!database || !tokens_find(database, NULL, all, error))
+    if (!database || !find_visible(request, database, NULL, all, error))
         return false;
     answer_begin(&answer);
     answer_section(&answer, NULL);
@@ -192,7 +235,8 @@ const struct verb verb_token = {
     .summary = "Manage who may ask a server, or send to it",
     .options = (const struct option_spec *const[]){token_options, answer_options, common_options, NULL},
     .fields = &(const struct field_set){.fields = fields, .aliases = aliases},
-    .privacy = PRIVACY_ADMIN,
+    .privacy = PRIVACY_PERSONAL,
+    .operands_are_no_logs = true,
     .acts = true,
     .lists_too = true,
     .run = run_token,

@@ -4,18 +4,15 @@
 #include "base/text.h"
 
 const struct verb *const all_verbs[] = {
-    &verb_run_command, &verb_job,     &verb_jobs,     &verb_compare,
-    &verb_fit,         &verb_rules,   &verb_profile,  &verb_runs,
-    &verb_software,    &verb_builds,  &verb_inspect,  &verb_sacct,
-    &verb_usage,       &verb_report,  &verb_projects, &verb_alerts,
-    &verb_subscribe,   &verb_load,    &verb_uptime,   &verb_top,
-    &verb_gpu,         &verb_devices, &verb_nodeprof, &verb_diskprof,
-    &verb_metrics,     &verb_agents,  &verb_node,     &verb_card,
-    &verb_config,      &verb_cluster, &verb_queue,    &verb_snode,
-    &verb_spart,       &verb_parse,   &verb_metadata, &verb_import,
-    &verb_slurm,       &verb_compact, &verb_check,    &verb_ship,
-    &verb_export,      &verb_token,   &verb_settings, &verb_backup,
-    &verb_restore,     &verb_forget,  NULL,
+    &verb_run_command, &verb_job,      &verb_jobs,     &verb_compare, &verb_fit,      &verb_rules,
+    &verb_profile,     &verb_curves,   &verb_search,   &verb_runs,    &verb_software, &verb_builds,
+    &verb_inspect,     &verb_sacct,    &verb_usage,    &verb_report,  &verb_projects, &verb_alerts,
+    &verb_subscribe,   &verb_overview, &verb_load,     &verb_uptime,  &verb_top,      &verb_gpu,
+    &verb_devices,     &verb_nodeprof, &verb_diskprof, &verb_metrics, &verb_agents,   &verb_node,
+    &verb_card,        &verb_config,   &verb_cluster,  &verb_queue,   &verb_snode,    &verb_spart,
+    &verb_parse,       &verb_metadata, &verb_import,   &verb_slurm,   &verb_compact,  &verb_check,
+    &verb_ship,        &verb_export,   &verb_login,    &verb_token,   &verb_address,  &verb_settings,
+    &verb_backup,      &verb_restore,  &verb_forget,   NULL,
 };
 
 /* sonalyze's, which this program does not have. */

@@ -160,3 +160,10 @@ const char *allocation_gpus(struct analysis *analysis, const struct allocation *
     }
     return analysis_name(analysis, cards->str);
 }
+
+struct window allocation_waiting(const struct allocation *run)
+{
+    return (struct window){allocation_number(run, METRIC_SUBMITTED_AT_MS), allocation_has_begun(run)
+                                                                               ? allocation_time(run).from_ms
+                                                                               : allocation_time(run).to_ms};
+}

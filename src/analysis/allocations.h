@@ -62,3 +62,5 @@ struct allocation *allocation_estimate(struct analysis *analysis, const struct j
 
 /* The cards that it was given, or else asked for, as in "a100=2,*=2". */
 const char *allocation_gpus(struct analysis *analysis, const struct allocation *allocation);
+/* From its submission, which may be UNKNOWN, until it began or was last heard of. */
+struct window allocation_waiting(const struct allocation *run);

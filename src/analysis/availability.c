@@ -33,7 +33,7 @@ static GArray *outages_of(struct state_walk *walk, const char *name)
     if (outages)
         return outages;
     outages = g_array_new(FALSE, FALSE, sizeof(struct outage));
-    g_array_append_vals(walk->all, &(struct availability){walk->cluster, name, 0, outages}, 1);
+    g_array_append_vals(walk->all, &(struct availability){walk->cluster, name, .outages = outages}, 1);
     g_hash_table_insert(walk->hosts, (gpointer)name, outages);
     return outages;
 }
@@ -128,7 +128,8 @@ GArray *availability_find(struct analysis *analysis, const struct record_filter 
         if (i == 0 || span[-1].host != span->host || span[-1].cluster != span->cluster)
             g_array_append_vals(all,
                                 &(struct availability){span->cluster, span->host, 0,
-                                                       g_array_new(FALSE, FALSE, sizeof(struct outage))},
+                                                       g_array_new(FALSE, FALSE, sizeof(struct outage)),
+                                                       span->node, span->since_ms},
                                 1);
         if (!span->is_of_gpus && !span->is_up)
             g_array_append_vals(g_array_index(all, struct availability, all->len - 1).outages,

@@ -14,6 +14,9 @@ struct availability {
     const char *host;
     int64_t down_ms;
     GArray *outages; /* in the order of time, and apart */
+    /* As in its spans: */
+    const struct node *node;
+    int64_t since_ms;
 };
 
 /* A struct availability for each host of the spans, and each that the scheduler had out, by cluster and host.

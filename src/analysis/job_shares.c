@@ -79,7 +79,8 @@ static bool needs_samples(struct job_list *jobs, const struct job *job, const st
                           job->totals.end_ms + MIN(before_ms, SONAR_INTERVAL_MS)};
     bool is_outside = split_first_piece(split, &rest, &length_ms) == UNKNOWN,
          is_cut = rest.from_ms < rest.to_ms;
-    return job->sources && job->totals.start_ms >= catalog_thinned_before(jobs->analysis->catalog) &&
+    return !split->goes_by_time && job->sources &&
+           job->totals.start_ms >= catalog_thinned_before(jobs->analysis->catalog) &&
            (is_cut || (!is_outside && split->is_by_node && job->nodes->len > 1));
 }
 

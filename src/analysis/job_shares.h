@@ -22,6 +22,7 @@ struct split {
     struct window window;
     enum period period;
     bool is_by_node;
+    bool goes_by_time; /* and reads no samples */
 };
 
 /* Takes the first piece off a stretch, whose end is not part of it. Returns its period, as in struct

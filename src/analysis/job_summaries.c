@@ -118,7 +118,10 @@ static enum share share_taken(const struct gathering *gathering, const struct jo
             is_whole && part->last_row_ms + (job->sources & 1U << SOURCE_AGENT ? 1 : 0) <= window.to_ms;
     }
     enum share least = MIN(share_of(users, job->users->len), share_of(commands, job->commands->len));
-    least = MIN(least, share_of(nodes, job->nodes->len));
+    least = MIN(least, share_of(nodes, gathering->plan->keeps_jobs_whole ? nodes : job->nodes->len));
+    if (gathering->plan->keeps_jobs_whole && !is_frozen)
+        return job->totals.end_ms >= window.from_ms && job->totals.start_ms <= window.to_ms ? least
+                                                                                            : NONE_OF_IT;
     if (is_frozen)
         return least > NONE_OF_IT && users == job->users->len && job->totals.end_ms >= window.from_ms
                    ? ALL_OF_IT
@@ -234,11 +237,20 @@ static void rescan(struct gathering *gathering, GArray *ids)
     struct scan_plan plan = *gathering->plan;
     plan.filter = &filter;
     bool has_frozen = catalog_thinned_before(gathering->analysis->catalog) > 0;
-    g_autoptr(JobList) found = has_frozen ? job_list_new(gathering->analysis) : NULL;
+    struct window window = gathering->analysis->window;
+    g_autoptr(JobList) found = has_frozen || plan.keeps_jobs_whole ? job_list_new(gathering->analysis) : NULL;
+    if (plan.keeps_jobs_whole)
+        analysis_set_window(gathering->analysis,
+                            (struct window){MAX(0, window.from_ms - LONGEST_WHOLE_JOB_MS), TIME_MAX_MS});
     if (ids->len > 0)
         jobs_search(found ? found : gathering->jobs, &plan, NULL);
+    if (plan.keeps_jobs_whole)
+        analysis_set_window(gathering->analysis, window);
     for (guint i = 0; found && i < job_list_length(found); i++) {
         g_autoptr(Job) job = job_list_get(found, i);
+        if (plan.keeps_jobs_whole &&
+            (job->totals.end_ms < window.from_ms || job->totals.start_ms > window.to_ms))
+            continue;
         /* Uploads are not thinned. */
         if (!is_frozen(gathering->analysis, job_list_at(found, i)) ||
             g_array_index(job->nodes, struct job_node, 0).node->is_uploaded)
@@ -257,7 +269,8 @@ struct job_list *jobs_gather(struct analysis *analysis, const struct scan_plan *
         jobs_search(jobs, plan, NULL);
         return jobs;
     }
-    g_autoptr(GArray) stale_ids = find_stale_ids(analysis, filter);
+    g_autoptr(GArray) stale_ids = plan->takes_stale_summaries ? g_array_new(FALSE, FALSE, sizeof(int64_t))
+                                                              : find_stale_ids(analysis, filter);
     g_autoptr(GArray) cut_ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
     g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(int64_t));
     bool is_limited = limit && limit->count > 0 && filter->users && filter->users->len == 1 && !filter->jobs;

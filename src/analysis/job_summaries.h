@@ -6,6 +6,9 @@
 
 #include "analysis/job_search.h"
 
+/* So far before a window, the samples of a job that is kept whole are looked for. */
+#define LONGEST_WHOLE_JOB_MS (31 * DAY_MS)
+
 /* Makes them anew for all jobs that have samples on these days, unless their ids are in a set, to which it
  * adds them. */
 bool job_summaries_refresh(struct analysis *analysis, const struct day_set *stale, GHashTable *met,

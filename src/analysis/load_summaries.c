@@ -1,5 +1,6 @@
 #include "analysis/load_summaries.h"
 
+#include "analysis/activity_summaries.h"
 #include "analysis/streams.h"
 #include "analysis/summary_codec.h"
 #include "store/summaries.h"
@@ -7,20 +8,9 @@
 struct refresh {
     struct analysis *analysis;
     const struct day_set *days;
-    GPtrArray *made; /* written between days, since the database serves one thread at a time */
+    struct made_summaries made; /* written between days */
     GError *failure;
 };
-
-struct made_summary {
-    struct load_summary summary;
-    GByteArray *data;
-};
-
-static void made_free(gpointer data)
-{
-    g_byte_array_unref(((struct made_summary *)data)->data);
-    g_free(data);
-}
 
 static void summarise_day(void *context, struct node *node, const GPtrArray *tracks)
 {
@@ -35,26 +25,24 @@ static void summarise_day(void *context, struct node *node, const GPtrArray *tra
         for (guint c = 0; c < commands->len; c++)
             has_sessions = has_sessions || is_session_command(commands->pdata[c]);
     }
+    activity_summarise_day(node, tracks, made_summaries_add, &refresh->made);
     int64_t first_sample_ms = 0;
     g_autoptr(GArray) rows = load_of_day(node, tracks, &first_sample_ms);
-    GByteArray *data = g_byte_array_new();
+    g_autoptr(GByteArray) data = g_byte_array_new();
     wire_put_varint(data, has_sessions);
     wire_put_varint(data, (uint64_t)(first_sample_ms - day_ms));
     for (guint i = 0; i < rows->len; i++)
         totals_put(data, &g_array_index(rows, struct load_row, i).totals, day_ms);
-    struct made_summary *made = g_new(struct made_summary, 1);
-    *made = (struct made_summary){{node->cluster, node->name, day_ms, data->data, data->len}, data};
-    g_ptr_array_add(refresh->made, made);
+    made_summaries_add(&refresh->made, &(struct load_summary){node->cluster, node->name, day_ms, data->data,
+                                                              data->len, SUMMARY_TOTALS, 0});
 }
 
 static void write_made(void *context, int64_t complete_until_ms)
 {
     (void)complete_until_ms;
     struct refresh *refresh = context;
-    for (guint i = 0; i < refresh->made->len && !refresh->failure; i++)
-        load_summaries_put(catalog_database(refresh->analysis->catalog), refresh->made->pdata[i],
-                           &refresh->failure);
-    g_ptr_array_set_size(refresh->made, 0);
+    made_summaries_write(&refresh->made, catalog_database(refresh->analysis->catalog),
+                         refresh->failure ? NULL : &refresh->failure);
 }
 
 bool load_summaries_refresh(struct analysis *analysis, const struct day_set *stale, GError **error)
@@ -67,8 +55,7 @@ bool load_summaries_refresh(struct analysis *analysis, const struct day_set *sta
             return false;
     g_autoptr(DaySet) with_look_back = day_set_spread(stale, -STREAM_MEMORY_MS);
     day_set_add_all(with_look_back, list);
-    g_autoptr(GPtrArray) made = g_ptr_array_new_with_free_func(made_free);
-    struct refresh refresh = {analysis, days, made, NULL};
+    struct refresh refresh = {analysis, days, {0}, NULL};
     struct scan_plan plan = {.filter = &(struct record_filter){0},
                              .grouping = GROUP_BY_NODE,
                              .corrects_shells = true,
@@ -144,8 +131,8 @@ static void read_summaries(struct reading_of_summaries *reading)
     for (guint i = 0; i < analysis->nodes->len && !failure; i++) {
         struct node *node = reading->node = analysis->nodes->pdata[i];
         if (node->sources && filter_takes_node(reading->plan->filter, node))
-            load_summaries_list(catalog_database(analysis->catalog), node->cluster, node->name,
-                                analysis->window, read_summary, reading, &failure);
+            load_summaries_list(catalog_database(analysis->catalog), SUMMARY_TOTALS, node->cluster,
+                                node->name, analysis->window, read_summary, reading, &failure);
     }
     catalog_note_failure(analysis->catalog, failure);
 }

@@ -129,3 +129,12 @@ GArray *node_entries(struct catalog *catalog, const struct node *node, enum topi
     g_array_sort(entries, compare_entries);
     return entries;
 }
+
+struct window node_life(struct catalog *catalog, const struct node *node)
+{
+    struct window life = NO_TIME;
+    for (guint i = 0; i < node->origins->len; i++)
+        if (g_array_index(node->origins, struct origin, i).topic == TOPIC_SAMPLES)
+            catalog_bounds(catalog, &g_array_index(node->origins, struct origin, i), ALL_TIME, &life);
+    return life;
+}

@@ -49,6 +49,9 @@ struct node *nodes_find(const GPtrArray *nodes, const char *cluster, struct curs
 GArray *node_entries(struct catalog *catalog, const struct node *node, enum topic topic,
                      struct window window);
 
+/* From its first sample to its last, of all time. It ends before it begins if there is none. */
+struct window node_life(struct catalog *catalog, const struct node *node);
+
 static inline bool node_has_source(const struct node *node, enum source source)
 {
     return node->sources & 1U << source;

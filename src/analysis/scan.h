@@ -12,6 +12,9 @@ struct scan_plan {
     bool has_heartbeats;
     const struct day_set *days;  /* only these; NULL leaves it to the filter */
     const struct window *window; /* only this part of the analysis's; may be NULL */
+    /* For jobs_gather(): */
+    bool keeps_jobs_whole;      /* the window and the hosts choose among jobs, and cut none */
+    bool takes_stale_summaries; /* and so lacks what has come since they were made */
 };
 
 /* Any of the functions may be NULL. They are called in order, on the caller's thread. */

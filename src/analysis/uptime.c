@@ -1,103 +1,74 @@
 #include "analysis/uptime.h"
 
+#include "analysis/activity_summaries.h"
 #include "base/order.h"
 
+/* So long after its last sample, a node is down and not yet gone. */
+#define MEMORY_MS (30 * DAY_MS)
+
 struct node_uptime {
-    bool has_samples;
-    int64_t interval_ms;
-    int64_t up_since_ms;
-    int64_t last_ms;
-    int64_t gpus_since_ms;
-    bool gpus_fail;
+    struct sampling sampling;
+    GArray *stretches; /* NULL until there are some */
 };
 
 struct uptime_search {
     const struct uptime_plan *plan;
     struct node_uptime *nodes;
     GArray *spans;
-};
-
-struct moment {
-    int64_t time_ms;
-    bool gpus_fail;
+    int64_t since_ms; /* of the node in hand */
 };
 
 static void add_span(struct uptime_search *search, const struct node *node, struct window time,
                      bool is_of_gpus, bool is_up)
 {
-    g_array_append_vals(search->spans,
-                        &(struct uptime_span){node, node->name, node->cluster, time, is_of_gpus, is_up}, 1);
+    g_array_append_vals(
+        search->spans,
+        &(struct uptime_span){node, node->name, node->cluster, time, is_of_gpus, is_up, search->since_ms}, 1);
 }
 
-/* One sample may be missing. An interval that was found gets half of one more, for samples that are late. */
-static int64_t longest_gap(const struct uptime_search *search, const struct node_uptime *state)
+static GArray *stretches_of(struct uptime_search *search, const struct node *node)
 {
-    if (search->plan->interval_ms)
-        return 2 * search->plan->interval_ms;
-    return (state->interval_ms ? state->interval_ms : SONAR_INTERVAL_MS) * 5 / 2;
-}
-
-static void end_run(struct uptime_search *search, const struct node *node)
-{
-    const struct node_uptime *state = &search->nodes[node->index];
-    add_span(search, node, (struct window){state->up_since_ms, state->last_ms}, false, true);
-    add_span(search, node, (struct window){state->gpus_since_ms, state->last_ms}, true, !state->gpus_fail);
-}
-
-static void add_moment(struct uptime_search *search, const struct node *node, struct moment moment)
-{
-    struct node_uptime *state = &search->nodes[node->index];
-    int64_t silent_since_ms = state->has_samples ? state->last_ms : search->plan->window.from_ms;
-    bool was_down = moment.time_ms - silent_since_ms > longest_gap(search, state);
-    if (was_down && state->has_samples)
-        end_run(search, node);
-    if (was_down)
-        add_span(search, node, (struct window){silent_since_ms, moment.time_ms}, false, false);
-    if (was_down || !state->has_samples) {
-        state->up_since_ms = state->gpus_since_ms = moment.time_ms;
-    } else if (moment.gpus_fail != state->gpus_fail) {
-        add_span(search, node, (struct window){state->gpus_since_ms, moment.time_ms}, true,
-                 !state->gpus_fail);
-        state->gpus_since_ms = moment.time_ms;
-    }
-    state->has_samples = true;
-    state->last_ms = moment.time_ms;
-    state->gpus_fail = moment.gpus_fail;
-}
-
-/* The median of a day's gaps. Too few say nothing, unless nothing else is known. */
-static void find_interval(struct node_uptime *state, const GArray *moments)
-{
-    g_autoptr(GArray) gaps = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    for (guint i = 1; i < moments->len; i++) {
-        const struct moment *moment = &g_array_index(moments, struct moment, i);
-        if (moment->time_ms > moment[-1].time_ms)
-            g_array_append_vals(gaps, &(int64_t){moment->time_ms - moment[-1].time_ms}, 1);
-    }
-    g_array_sort(gaps, order_int64);
-    if (gaps->len >= 3 || (gaps->len > 0 && !state->interval_ms))
-        state->interval_ms = MIN(g_array_index(gaps, int64_t, (gaps->len - 1) / 2), HOUR_MS);
+    GArray **stretches = &search->nodes[node->index].stretches;
+    return *stretches ? *stretches : (*stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch)));
 }
 
 static void add_tracks(void *context, struct node *node, const GPtrArray *tracks)
 {
     struct uptime_search *search = context;
-    g_autoptr(GArray) moments = g_array_new(FALSE, FALSE, sizeof(struct moment));
-    for (guint t = 0; t < tracks->len; t++) {
-        const struct track *track = tracks->pdata[t];
-        /* A run says nothing of the time without runs. */
-        for (guint i = 0; track->source != SOURCE_RUN && i < track->points->len; i++) {
-            const struct point *point = &g_array_index(track->points, struct point, i);
-            g_array_append_vals(moments, &(struct moment){point->time_ms, point->gpu_failing}, 1);
+    search->nodes[node->index].sampling.given_ms = search->plan->interval_ms;
+    stretches_add_day(stretches_of(search, node), tracks, &search->nodes[node->index].sampling);
+}
+
+static void add_activity(void *search, struct node *node, const struct activity *activity)
+{
+    g_array_append_vals(stretches_of(search, node), activity->stretches->data, activity->stretches->len);
+}
+
+/* There is at least one stretch. */
+static void add_spans(struct uptime_search *search, const struct node *node, const GArray *stretches)
+{
+    struct window window = {MAX(search->plan->window.from_ms, search->since_ms), search->plan->window.to_ms};
+    int64_t up_since_ms = 0, gpus_since_ms = 0;
+    for (guint i = 0; i < stretches->len; i++) {
+        const struct stretch *now = &g_array_index(stretches, struct stretch, i),
+                             *next = i + 1 < stretches->len ? now + 1 : NULL;
+        if (i == 0)
+            up_since_ms = gpus_since_ms = now->time.from_ms;
+        if (i == 0 && now->time.from_ms - window.from_ms > now->longest_gap_ms)
+            add_span(search, node, (struct window){window.from_ms, now->time.from_ms}, false, false);
+        struct window silence = {now->time.to_ms, next ? next->time.from_ms : window.to_ms};
+        bool is_down = silence.to_ms - silence.from_ms > (next ? next : now)->longest_gap_ms,
+             ends = is_down || !next;
+        if (ends)
+            add_span(search, node, (struct window){up_since_ms, silence.from_ms}, false, true);
+        if (is_down)
+            add_span(search, node, silence, false, false);
+        if (ends || next->gpus_fail != now->gpus_fail) {
+            add_span(search, node, (struct window){gpus_since_ms, ends ? silence.from_ms : silence.to_ms},
+                     true, !now->gpus_fail);
+            gpus_since_ms = silence.to_ms;
         }
-    }
-    g_array_sort(moments, order_int64);
-    find_interval(&search->nodes[node->index], moments);
-    for (guint i = 0; i < moments->len;) {
-        struct moment moment = g_array_index(moments, struct moment, i);
-        for (; i < moments->len && g_array_index(moments, struct moment, i).time_ms == moment.time_ms; i++)
-            moment.gpus_fail |= g_array_index(moments, struct moment, i).gpus_fail;
-        add_moment(search, node, moment);
+        up_since_ms = ends ? silence.to_ms : up_since_ms;
     }
 }
 
@@ -144,24 +115,43 @@ static gint compare_spans(gconstpointer a, gconstpointer b)
 GArray *uptime_find(struct analysis *analysis, const struct scan_plan *scan, const struct uptime_plan *plan)
 {
     g_autofree struct node_uptime *states = g_new0(struct node_uptime, analysis->nodes->len + 1);
-    struct uptime_search search = {plan, states, g_array_new(FALSE, FALSE, sizeof(struct uptime_span))};
-    scan_samples(analysis, scan, &(struct scan_visitor){.context = &search, .on_tracks = add_tracks});
+    struct uptime_search search = {plan, states, g_array_new(FALSE, FALSE, sizeof(struct uptime_span)), 0};
+    if (plan->is_quick)
+        activity_walk(analysis, scan->filter, DAY_MS, add_activity, &search);
+    else
+        scan_samples(analysis, scan, &(struct scan_visitor){.context = &search, .on_tracks = add_tracks});
 
     bool any_described = false;
     for (guint i = 0; i < analysis->nodes->len; i++) {
         const struct node *node = analysis->nodes->pdata[i];
-        bool described = *node->name && filter_takes_node(scan->filter, node) && is_described(analysis, node);
+        bool is_wanted = *node->name && filter_takes_node(scan->filter, node),
+             described = is_wanted && is_described(analysis, node);
+        g_autoptr(GArray) stretches = states[i].stretches;
         any_described = any_described || described;
-        if (states[i].has_samples)
-            end_run(&search, node);
-        struct window silence = {states[i].has_samples ? states[i].last_ms : plan->window.from_ms,
-                                 plan->window.to_ms};
-        if (states[i].has_samples ? silence.to_ms - silence.from_ms > longest_gap(&search, &states[i])
-                                  : described)
-            add_span(&search, node, silence, false, false);
+        struct window life = plan->is_quick && is_wanted && node->sources & ~(1U << SOURCE_RUN)
+                                 ? node_life(analysis->catalog, node)
+                                 : NO_TIME;
+        search.since_ms =
+            life.from_ms <= life.to_ms && life.from_ms > plan->window.from_ms ? life.from_ms : 0;
+        if (stretches && stretches->len > 0) {
+            g_array_sort(stretches, order_int64);
+            add_spans(&search, node, stretches);
+        } else if (!search.since_ms &&
+                   (described || life.to_ms >= MAX(1, plan->window.from_ms - MEMORY_MS))) {
+            add_span(&search, node, plan->window, false, false);
+        }
     }
     if (!any_described)
         add_configured_hosts(&search, analysis, scan->filter);
     g_array_sort(search.spans, compare_spans);
     return search.spans;
+}
+
+struct window uptime_known_window(struct analysis *analysis, const struct record_filter *filter)
+{
+    int64_t first_ms = TIME_MAX_MS;
+    for (guint i = 0; i < analysis->nodes->len && first_ms > analysis->window.from_ms; i++)
+        if (filter_takes_node(filter, analysis->nodes->pdata[i]))
+            first_ms = MIN(first_ms, node_life(analysis->catalog, analysis->nodes->pdata[i]).from_ms);
+    return (struct window){MAX(first_ms, analysis->window.from_ms), activity_known_until(analysis, filter)};
 }

@@ -32,3 +32,14 @@ struct value rate_in_field_unit(enum amount amount, double per_second)
     return amount == AMOUNT_CPU_MJ || amount == AMOUNT_GPU_MJ ? value_of_number(per_second / 1000)
                                                               : value_of_count(per_second);
 }
+
+struct value value_to_chart(double number)
+{
+    return value_of_number(round(number * 10) / 10);
+}
+
+bool parse_width(const struct options *options, int64_t *width, GError **error)
+{
+    *width = options_number(options, "width", 720);
+    return (*width >= 1 && *width <= 4000) || fail_usage(error, "--width takes a number from 1 to 4000");
+}

@@ -3,6 +3,7 @@
 
 #include "analysis/nodes.h"
 #include "analysis/point.h"
+#include "base/options.h"
 #include "base/value.h"
 
 /* Memory in GiB, and the rest as they are. */
@@ -13,6 +14,15 @@ double level_relative(enum level level, double value, const struct capacity *cap
 
 /* A whole number, or unknown for NaN. */
 struct value value_of_count(double count);
+
+/* To a tenth, since a chart shows no more. */
+struct value value_to_chart(double number);
+
+#define WIDTH_OPTION                                                                                         \
+    {                                                                                                        \
+        "width", NULL, OPTION_NATURAL, "N", "At most about N rows for each curve (720)"                      \
+    }
+bool parse_width(const struct options *options, int64_t *width, GError **error);
 
 /* Bytes a second, or watts. */
 struct value rate_in_field_unit(enum amount amount, double per_second);

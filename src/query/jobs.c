@@ -51,6 +51,7 @@ static const struct option_spec job_options[] = {
     {"gpu-type", NULL, OPTION_LIST, "TYPE,...", "Only those with these cards, such as a100"},
     {"uses", NULL, OPTION_LIST, "NAME,...", "Only jobs that used any of this software"},
     {"unsampled", NULL, OPTION_FLAG, NULL, "Also the Slurm jobs that no sample has"},
+    {"whole", NULL, OPTION_FLAG, NULL, "All of each job that the window or --host touches"},
     {"sacct-from-sonar", NULL, OPTION_FLAG, NULL, "Estimate Slurm's fields from the samples"},
     {"merge-all", "batch", OPTION_FLAG, NULL, "Take equal ids on different nodes as one job"},
     {"merge-none", NULL, OPTION_FLAG, NULL, "Show each node's part of a job by itself"},
@@ -245,6 +246,7 @@ static bool run_jobs(const struct request *request, GError **error)
         selection_plan(&selection, options_flag(options, "merge-all")    ? GROUP_BY_ID
                                    : options_flag(options, "merge-none") ? GROUP_BY_NODE_AND_ID
                                                                          : GROUP_BY_RULE);
+    plan.keeps_jobs_whole = options_flag(options, "whole");
     struct job_limit limit = {(size_t)options_number(options, "numjobs", 0), job_passes, &test};
     g_autoptr(JobList) jobs = jobs_gather(selection.analysis, &plan, &limit);
     if (!request->dialect->has_one_run_for_each_id)
@@ -252,6 +254,11 @@ static bool run_jobs(const struct request *request, GError **error)
     if (options_flag(options, "unsampled") || answer.is_about_facts)
         jobs_add_unsampled(jobs, &selection.filter, context.site.book,
                            selection_allocation_window(&selection));
+    /* Whether a job is running goes by the window's end. */
+    if (plan.keeps_jobs_whole)
+        analysis_set_window(
+            selection.analysis,
+            (struct window){MAX(0, selection.window.from_ms - LONGEST_WHOLE_JOB_MS), TIME_MAX_MS});
     bool any_gpu = false;
     g_autoptr(GArray) shown = choose_jobs(&test, jobs, limit.count, &any_gpu);
     if (test.with_capacity == 0 && test.without_capacity > 0)

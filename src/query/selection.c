@@ -87,6 +87,8 @@ static bool parse_users(struct selection *selection, const struct selection_defa
                         GError **error)
 {
     const GPtrArray *named = options_list(selection->request->options, "user");
+    if (defaults->is_of_machines)
+        return true;
     selection->is_of_others = defaults->is_of_everyone;
     if (defaults->is_of_everyone ? !viewer_looks_at_others(&selection->request->viewer, error)
                                  : !access_choose_users(selection, defaults->own_jobs_only, error))

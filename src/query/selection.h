@@ -21,6 +21,7 @@ struct selection_defaults {
     bool own_jobs_only;
     bool all_history;
     bool is_of_everyone; /* its verb is for staff, and --user is its own matter */
+    bool is_of_machines; /* whatever its verb's class, it reads nobody's records */
     bool job_id_drops_root;
     const char *dropped_commands; /* separated by spaces; may be NULL */
 };

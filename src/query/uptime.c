@@ -9,6 +9,7 @@ static const struct option_spec uptime_options[] = {
     {"only-up", NULL, OPTION_FLAG, NULL, "Only the times that were up"},
     {"only-down", NULL, OPTION_FLAG, NULL, "Only the outages"},
     {"summary", NULL, OPTION_FLAG, NULL, "Percent up and outages, by cluster and node"},
+    {"quick", NULL, OPTION_FLAG, NULL, "From summaries, and from the first sample on"},
     {0},
 };
 
@@ -80,13 +81,15 @@ static const struct field_set summary_set = {
 static GArray *summary_rows(const GArray *nodes, struct window window)
 {
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct summary_row));
-    double length_ms = (double)MAX(1, window.to_ms - window.from_ms);
+    double all_ms = 0;
     for (guint i = 0, cluster_at = 0; i < nodes->len; i++) {
         const struct availability *node = &g_array_index(nodes, struct availability, i);
         if (i == 0 || node[-1].cluster != node->cluster) {
             cluster_at = rows->len;
+            all_ms = 0;
             g_array_append_vals(rows, &(struct summary_row){.cluster = node->cluster}, 1);
         }
+        double length_ms = (double)MAX(1, window.to_ms - MAX(window.from_ms, node->since_ms));
         struct summary_row row = {
             node->cluster,      node, 100 * (1 - (double)node->down_ms / length_ms), node->down_ms,
             node->outages->len, 1};
@@ -94,7 +97,9 @@ static GArray *summary_rows(const GArray *nodes, struct window window)
             &g_array_index(g_array_append_val(rows, row), struct summary_row, cluster_at);
         cluster->down_ms += row.down_ms;
         cluster->outages += row.outages;
-        cluster->up_pct = 100 * (1 - (double)cluster->down_ms / (length_ms * (double)++cluster->nodes));
+        cluster->nodes++;
+        all_ms += length_ms;
+        cluster->up_pct = 100 * (1 - (double)cluster->down_ms / all_ms);
     }
     return rows;
 }
@@ -163,6 +168,10 @@ static bool run_uptime(const struct request *request, GError **error)
         return fail_usage(error, "--interval must give the minutes between samples");
     if (options_flag(options, "only-up") && options_flag(options, "only-down"))
         return fail_usage(error, "--only-up and --only-down exclude each other");
+    for (const struct option_spec *option = record_options; options_flag(options, "quick") && option->name;
+         option++)
+        if (options_has(options, option->name) || minutes > 0)
+            return fail_usage(error, "--quick excludes --interval, and the filters on processes");
     g_auto(Answer) answer = {0};
     g_auto(Selection) selection = {0};
     if (!answer_prepare_fields(&answer, request, is_summary ? &summary_set : request->verb->fields, error) ||
@@ -171,11 +180,16 @@ static bool run_uptime(const struct request *request, GError **error)
                         error))
         return false;
 
-    struct uptime_plan plan = {selection_sampled_window(&selection),
-                               (int64_t)fmin(minutes * MINUTE_MS, 1e15)};
+    struct uptime_plan plan = {selection_sampled_window(&selection), (int64_t)fmin(minutes * MINUTE_MS, 1e15),
+                               options_flag(options, "quick")};
     /* What is yet to come is no outage. */
     if (request->now_ms > plan.window.from_ms && !selection.window_is_open)
         plan.window.to_ms = MIN(plan.window.to_ms, request->now_ms);
+    if (plan.is_quick) {
+        plan.window = uptime_known_window(selection.analysis, &selection.filter);
+        plan.window.from_ms = MIN(plan.window.from_ms, plan.window.to_ms);
+        analysis_set_window(selection.analysis, plan.window);
+    }
     struct scan_plan scan = selection_plan(&selection, GROUP_BY_NODE);
     g_autoptr(GArray) spans = uptime_find(selection.analysis, &scan, &plan);
     if (spans->len == 0)

@@ -56,4 +56,5 @@ extern const struct option_spec common_options[];
 extern const struct verb verb_agents, verb_builds, verb_software, verb_card, verb_cluster, verb_compare,
     verb_fit, verb_rules, verb_config, verb_devices, verb_diskprof, verb_gpu, verb_job, verb_jobs, verb_load,
     verb_metadata, verb_metrics, verb_node, verb_nodeprof, verb_parse, verb_profile, verb_queue, verb_runs,
-    verb_sacct, verb_settings, verb_snode, verb_spart, verb_top, verb_uptime, verb_usage;
+    verb_sacct, verb_settings, verb_snode, verb_spart, verb_top, verb_uptime, verb_usage, verb_overview,
+    verb_curves, verb_search;

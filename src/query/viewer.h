@@ -21,6 +21,10 @@ struct viewer {
     char *const *homes;    /* the clusters whose user of that name they are; NULL for all */
     /* Is told before others' records are read, and can forbid it. May be NULL. */
     bool (*looks_at_others)(GError **error);
+    /* Of their credentials, where a server has checked some: */
+    const char *named_cluster; /* may be NULL */
+    int64_t token;             /* on which they rest, or 0 */
+    bool is_session;
 };
 
 enum privacy {

@@ -58,9 +58,11 @@ static void identify_caller(struct exchange *exchange)
         g_strlcpy(exchange->address, strrchr(forwarded, ',') ? strrchr(forwarded, ',') + 1 : forwarded,
                   sizeof exchange->address);
     g_strstrip(exchange->address);
-    const struct credentials credentials = {exchange->address, exchange_header(exchange, "Authorization"),
-                                            named && *named ? named : NULL,
-                                            is_local && !is_proxy ? &peer : NULL};
+    const struct credentials credentials = {
+        exchange->address, exchange_header(exchange, "Authorization"), named && *named ? named : NULL,
+        is_local && !is_proxy ? &peer : NULL,
+        MHD_lookup_connection_value(exchange->connection, MHD_COOKIE_KIND, SESSION_COOKIE)};
+    exchange->is_local = is_local && !is_proxy;
     g_autoptr(GError) error = NULL;
     if (named && !is_proxy)
         reply_refusal(exchange, 403, "only a trusted proxy may send %s", settings->proxy_header);

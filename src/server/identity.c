@@ -44,8 +44,15 @@ static bool is_valid(const struct token *token)
 
 static bool take_token(const struct token *token, struct identity *identity)
 {
-    *identity = (struct identity){VIEWER_PUBLIC, g_strdup(token->user), g_strdup(token->cluster),
-                                  token->password_hash ? "password" : "token"};
+    bool is_session = token->kind == TOKEN_SESSION;
+    *identity = (struct identity){VIEWER_PUBLIC,
+                                  g_strdup(token->user),
+                                  g_strdup(token->cluster),
+                                  token->password_hash ? "password"
+                                  : is_session         ? "session"
+                                                       : "token",
+                                  is_session ? token->parent : token->id,
+                                  is_session ? token->id : 0};
     viewer_role_parse(token->role, &identity->role, NULL);
     return true;
 }
@@ -62,13 +69,22 @@ static bool look_up(struct server *server, const char *digest, const char *user,
     return fail_as(error, ERROR_OF_STORE, "the server cannot read its tokens");
 }
 
+/* Leaves at most one in the array. */
+static bool find_secret(struct server *server, const char *secret, enum token_kind kind, GArray *found,
+                        GError **error)
+{
+    g_autofree char *digest = token_digest(secret);
+    bool is_read = look_up(server, digest, NULL, found, error);
+    g_array_set_size(found, found->len > 0 && g_array_index(found, struct token, 0).kind == kind);
+    return is_read;
+}
+
 /* A token cannot be guessed, so a good one is taken however often others at its address fail. */
 static bool identify_by_token(struct server *server, const char *address, const char *secret,
                               struct identity *identity, GError **error)
 {
-    g_autofree char *digest = token_digest(secret);
     g_autoptr(GArray) found = tokens_new();
-    if (!look_up(server, digest, NULL, found, error))
+    if (!find_secret(server, secret, TOKEN_LASTING, found, error))
         return false;
     const struct token *token = found->len ? &g_array_index(found, struct token, 0) : NULL;
     return token && is_valid(token)
@@ -76,6 +92,24 @@ static bool identify_by_token(struct server *server, const char *address, const 
                : fail_login(server, address,
                             token ? "the token has expired" : "the token is not known, or was revoked",
                             error);
+}
+
+/* One whose session has ended is of the public again. */
+static bool identify_by_cookie(struct server *server, const char *secret, struct identity *identity,
+                               GError **error)
+{
+    g_autoptr(GArray) found = tokens_new();
+    return find_secret(server, secret, TOKEN_SESSION, found, error) &&
+           (found->len == 0 || !is_valid(&g_array_index(found, struct token, 0)) ||
+            take_token(&g_array_index(found, struct token, 0), identity));
+}
+
+bool check_link(struct server *server, const char *address, const char *link, GError **error)
+{
+    g_autoptr(GArray) found = tokens_new();
+    return find_secret(server, link, TOKEN_LINK, found, error) &&
+           ((found->len > 0 && is_valid(&g_array_index(found, struct token, 0))) ||
+            fail_login(server, address, SPENT_LINK, error));
 }
 
 /* Digests of the passwords that were found right, each with its hash. */
@@ -156,8 +190,8 @@ static bool take_name(const struct settings *settings, const char *user, const c
     enum viewer_role role = has_name(settings->admins, user)  ? VIEWER_ADMIN
                             : has_name(settings->staff, user) ? VIEWER_STAFF
                                                               : VIEWER_USER;
-    *identity = (struct identity){role, g_strdup(user),
-                                  role == VIEWER_USER ? g_strdup(settings->cluster) : NULL, way};
+    *identity = (struct identity){
+        role, g_strdup(user), role == VIEWER_USER ? g_strdup(settings->cluster) : NULL, way, 0, 0};
     return true;
 }
 
@@ -201,7 +235,7 @@ static bool identify_by_header(struct server *server, const struct settings *set
 bool identify(struct server *server, const struct settings *settings, const struct credentials *credentials,
               struct identity *identity, GError **error)
 {
-    *identity = (struct identity){VIEWER_PUBLIC, NULL, NULL, "none"};
+    *identity = (struct identity){VIEWER_PUBLIC, NULL, NULL, "none", 0, 0};
     /* A proxy may pass on the password that it has checked. */
     if (credentials->proxy_user)
         return (!strchr(credentials->proxy_user, '/') ||
@@ -209,6 +243,8 @@ bool identify(struct server *server, const struct settings *settings, const stru
                take_name(settings, credentials->proxy_user, "proxy", identity);
     if (credentials->authorization)
         return identify_by_header(server, settings, credentials, identity, error);
+    if (credentials->cookie)
+        return identify_by_cookie(server, credentials->cookie, identity, error);
     return !credentials->peer || take_uid(settings, *credentials->peer, "socket", identity);
 }
 

@@ -9,7 +9,9 @@ struct identity {
     enum viewer_role role;
     char *user;      /* NULL for the public */
     char *cluster;   /* on which that is their name; NULL for all */
-    const char *way; /* "token", "password", "munge", "socket", "proxy" or "none" */
+    const char *way; /* "token", "password", "munge", "socket", "proxy", "session" or "none" */
+    int64_t token;   /* on which it rests, or 0 */
+    int64_t session; /* or 0 */
 };
 
 void identity_clear(struct identity *identity);
@@ -21,6 +23,7 @@ struct credentials {
     const char *authorization; /* the header; may be NULL */
     const char *proxy_user;    /* may be NULL */
     const uid_t *peer;         /* on a Unix socket; may be NULL */
+    const char *cookie;        /* of a session; may be NULL */
 };
 
 /* With none, they are the public. These fail with ERROR_DENIED, or ERROR_TOO_OFTEN after too many failures.
@@ -30,6 +33,10 @@ bool identify(struct server *server, const struct settings *settings, const stru
 /* The password may be a token. */
 bool identify_by_password(struct server *server, const char *address, const char *user, const char *password,
                           struct identity *identity, GError **error);
+
+#define SESSION_COOKIE "jobsight"
+#define SPENT_LINK "this link has been used, or has expired; run 'jobsight login' for a new one"
+bool check_link(struct server *server, const char *address, const char *link, GError **error);
 
 /* As in struct viewer. The caller frees them. */
 char **identity_clusters(const struct identity *identity, const struct settings *settings);

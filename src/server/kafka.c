@@ -50,8 +50,9 @@ static void log_message(const rd_kafka_t *consumer, int level, const char *facil
 static bool admit_message(struct kafka *kafka, const rd_kafka_message_t *message, struct admission *admission)
 {
     const char *topic = rd_kafka_topic_name(message->rkt);
-    const struct identity sender = {
-        VIEWER_NODE, NULL, (char *)sonar_topic_cluster(topic, kafka->settings->kafka_clusters), "none"};
+    const struct identity sender = {VIEWER_NODE, NULL,
+                                    (char *)sonar_topic_cluster(topic, kafka->settings->kafka_clusters),
+                                    .way = "none"};
     g_autoptr(GPtrArray) complaints = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GError) error = NULL;
     admission->sender = &sender;

@@ -62,6 +62,9 @@ static void add_viewer(struct order *order, const struct exchange *exchange)
                   homes = identity_homes(who, exchange->settings);
     add(order, ORDER_USER, who->user);
     add(order, ORDER_ROLE, viewer_role_name(who->role));
+    add(order, ORDER_NAMED_CLUSTER, who->cluster);
+    add_number(order, ORDER_TOKEN, who->token);
+    add(order, ORDER_SESSION, who->session ? "" : NULL);
     for (char **cluster = clusters; cluster && *cluster; cluster++)
         add(order, ORDER_CLUSTER, *cluster);
     for (char **project = projects; *project; project++)
@@ -119,6 +122,13 @@ bool order_make(struct order *order, struct exchange *exchange)
     order->is_json =
         !acts && (json ? !words_contain("0 f F false False FALSE", json)
                        : adds_json || names_any(exchange_parameter(exchange, "fmt"), "json native"));
+    g_autofree char *url = g_strconcat("url=", exchange_is_secure(exchange) ? "https://" : "http://",
+                                       exchange_header(exchange, "Host"), NULL);
+    add(order, ORDER_OPTION,
+        verb == &verb_login && !*exchange->settings->url && exchange_header(exchange, "Host") &&
+                !exchange->is_local
+            ? url
+            : NULL);
     MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, add_parameter, order);
     add_viewer(order, exchange);
     add(order, ORDER_TERMINAL, exchange_header(exchange, "Jobsight-Terminal"));

@@ -206,12 +206,16 @@ void answer_verb(struct exchange *exchange)
     bool is_alive = start_worker(query, order.text), is_due = false;
     while (is_alive && query->code < 0 && !is_due) {
         is_alive = read_more(query);
-        is_due = query->output->len >= (order.limit ? HELD_BYTES_OF_PAGE : HELD_BYTES) ||
-                 (order.follows && query->goes_on);
+        is_due =
+            query->output->len >=
+                (order.limit || exchange_header(exchange, PAGE_HEADER) ? HELD_BYTES_OF_PAGE : HELD_BYTES) ||
+            (order.follows && query->goes_on);
     }
-    const char *type = order.is_framed ? FRAMES_TYPE
-                       : g_str_has_prefix(query->output->str, "<!doctype html>\n") && order.may_be_html
-                           ? "text/html; charset=utf-8"
+    bool is_html = order.may_be_html && g_str_has_prefix(query->output->str, "<!doctype html>\n");
+    exchange->policy =
+        is_html ? "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'" : NULL;
+    const char *type = order.is_framed  ? FRAMES_TYPE
+                       : is_html        ? HTML_TYPE
                        : !order.is_json ? TEXT_TYPE
                        : order.follows  ? "application/x-ndjson"
                                         : JSON_TYPE;

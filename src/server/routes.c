@@ -11,6 +11,9 @@ static void answer_whoami(struct exchange *exchange)
     json_put_string(json_key(json, "role"), viewer_role_name(exchange->who.role));
     json_put_string(json_key(json, "cluster"), exchange->who.cluster);
     json_put_string(json_key(json, "way"), exchange->who.way);
+    json_put_string(json_key(json, "site"),
+                    exchange->who.user || exchange->settings->is_public ? exchange->settings->site_name : "");
+    json_put_time(json_key(json, "now"), time_now());
     json_close_object(json);
     reply_text(exchange, 200, JSON_TYPE, g_string_append_c(text, '\n'));
 }
@@ -22,6 +25,10 @@ static void answer_version(struct exchange *exchange)
 }
 
 const struct route routes[] = {
+    {"GET", "/", FOR_ANYONE, answer_dashboard, NULL},
+    {"GET", "/app.js", FOR_ANYONE, answer_dashboard, NULL},
+    {"GET", "/app.css", FOR_ANYONE, answer_dashboard, NULL},
+    {"GET", "/icon.svg", FOR_ANYONE, answer_dashboard, NULL},
     {"GET", "/healthz", FOR_ANYONE, answer_health, "Whether the server can take uploads and keep its store"},
     {"GET", "/metrics", FOR_VIEWERS, answer_metrics, "The server's own counters, for Prometheus"},
     {"GET", "/api/v1/openapi.json", FOR_ANYONE, answer_openapi, "This description"},
@@ -29,6 +36,9 @@ const struct route routes[] = {
     {"GET", "/api/v0/version", FOR_VIEWERS, answer_version, NULL},
     {"GET", "/api/v0/*", FOR_VIEWERS, answer_verb, NULL},
     {"GET", "/api/v1/*", FOR_VIEWERS, answer_verb, NULL},
+    {"POST", "/api/v1/session", FOR_ANYONE, answer_session,
+     "Trade a login link's secret, as the body, for a cookie"},
+    {"POST", "/api/v1/logout", FOR_ANYONE, answer_logout, "End the cookie's session"},
     {"POST", "/api/v1/blocks", FOR_SENDERS, answer_blocks, "Store blocks, as jobsight ship sends them"},
     {"POST", "/api/v1/xalt", FOR_NODES, answer_log, "Store records of XALT's"},
     {"POST", "/api/v1/insert/*", FOR_NODES, answer_log, "Store an envelope of Sonar's"},
@@ -62,6 +72,14 @@ static const struct route *find_route(const struct exchange *exchange)
     return NULL;
 }
 
+/* A browser adds its user's password or cookie to what another site's page sends. */
+static bool may_be_forged(const struct exchange *exchange)
+{
+    const char *site = exchange_header(exchange, "Sec-Fetch-Site");
+    return (site || exchange_header(exchange, "Origin") || exchange->who.session) &&
+           (!exchange_header(exchange, PAGE_HEADER) || (site && strcmp(site, "same-origin") != 0));
+}
+
 const struct route *route_of(struct exchange *exchange)
 {
     const struct route *route = find_route(exchange);
@@ -69,9 +87,8 @@ const struct route *route_of(struct exchange *exchange)
     bool is_anonymous = !who->user;
     if (!route)
         reply_refusal(exchange, 404, "there is no such route; /api/v1/openapi.json describes them");
-    /* A browser adds its user's password or session to what another site's page sends. */
-    else if (strcmp(route->method, "POST") == 0 && exchange_header(exchange, "Origin"))
-        reply_refusal(exchange, 403, "web pages may not post here");
+    else if (strcmp(route->method, "POST") == 0 && may_be_forged(exchange))
+        reply_refusal(exchange, 403, "only the dashboard's own page may post here");
     else if (route->access == FOR_VIEWERS && is_anonymous && !exchange->settings->is_public)
         reply_refusal(exchange, 401,
                       "this server tells nothing without a login; put a token into JOBSIGHT_TOKEN");

@@ -30,3 +30,6 @@ void answer_verb(struct exchange *exchange);
 void answer_health(struct exchange *exchange);
 void answer_metrics(struct exchange *exchange);
 void answer_openapi(struct exchange *exchange);
+void answer_dashboard(struct exchange *exchange);
+void answer_session(struct exchange *exchange);
+void answer_logout(struct exchange *exchange);

@@ -1,5 +1,6 @@
 #include "server/upkeep.h"
 
+#include "analysis/activity_summaries.h"
 #include "analysis/summarise.h"
 #include "base/locks.h"
 #include "base/order.h"
@@ -14,6 +15,7 @@ enum {
     /* Sonar sends up to five minutes late, and an hour that is merged too soon is merged twice. */
     LATENESS_MS = 6 * MINUTE_MS,
     STEP_MS = 200,
+    CATCH_UP_PERIOD_MS = 10 * MINUTE_MS,
     /* A round that has taken this long no longer keeps to its share of a core. */
     OVERDUE_MS = 40 * MINUTE_MS,
 };
@@ -25,7 +27,7 @@ struct upkeep {
     pthread_mutex_t lock; /* for the next two */
     pthread_cond_t is_woken;
     bool wants_round;
-    int64_t moved_ms, round_began_ms, aged_ms, step_began_ms, step_cpu_us;
+    int64_t moved_ms, round_began_ms, aged_ms, caught_up_ms, step_began_ms, step_cpu_us;
 };
 
 static int64_t own_cpu_us(void)
@@ -114,6 +116,21 @@ static bool summarise(struct upkeep *upkeep, int64_t closed_ms, GError **error)
     return round != NULL;
 }
 
+/* Also just before a day is summarised, so that it has its last minutes. */
+static bool catch_up(struct upkeep *upkeep, int64_t closed_ms, GError **error)
+{
+    if (closed_ms / CATCH_UP_PERIOD_MS == upkeep->caught_up_ms / CATCH_UP_PERIOD_MS)
+        return true;
+    upkeep->caught_up_ms = closed_ms;
+    int64_t now_ms = time_now();
+    uint32_t next = 0;
+    for (bool is_over = !move_inbox(upkeep, error); !is_over;)
+        if (!activity_catch_up(upkeep->compaction.database, &server_log, now_ms, &next, &is_over, error) ||
+            !pace(upkeep, error))
+            return false;
+    return !*error;
+}
+
 static bool age(struct upkeep *upkeep, GError **error)
 {
     struct database *database = upkeep->compaction.database;
@@ -135,14 +152,16 @@ static bool do_round(struct upkeep *upkeep, GError **error)
 {
     pthread_mutex_lock(&upkeep->lock);
     upkeep->aged_ms = upkeep->wants_round ? 0 : upkeep->aged_ms;
+    upkeep->caught_up_ms = upkeep->wants_round ? 0 : upkeep->caught_up_ms;
     upkeep->wants_round = false;
     pthread_mutex_unlock(&upkeep->lock);
     int64_t closed_ms = time_now() - LATENESS_MS;
     upkeep->round_began_ms = upkeep->step_began_ms = time_monotonic();
     upkeep->step_cpu_us = own_cpu_us();
     upkeep->server->counters[GAUGE_ROUND_BEGAN] = time_now() / SECOND_MS;
-    bool is_done = move_inbox(upkeep, error) && merge(upkeep, closed_ms, error) &&
-                   summarise(upkeep, closed_ms, error) && age(upkeep, error) && move_inbox(upkeep, error);
+    bool is_done = move_inbox(upkeep, error) && catch_up(upkeep, closed_ms, error) &&
+                   merge(upkeep, closed_ms, error) && summarise(upkeep, closed_ms, error) &&
+                   age(upkeep, error) && move_inbox(upkeep, error);
     upkeep->server->counters[GAUGE_ROUND_BEGAN] = upkeep->round_began_ms = 0;
     upkeep->server->counters[GAUGE_UPKEEP_FAILS] &= !is_done;
     upkeep->server->counters[COUNT_ROUNDS] += is_done;

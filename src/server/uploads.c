@@ -96,7 +96,7 @@ static bool open_identity(const struct exchange *exchange, const char *cluster, 
 {
     if (!cluster || !g_strv_contains((const char *const *)exchange->settings->open_clusters, cluster))
         return fail_as(error, ERROR_DENIED, "sending for that cluster takes the credentials of a node");
-    *sender = (struct identity){VIEWER_NODE, g_strdup(cluster), g_strdup(cluster), "none"};
+    *sender = (struct identity){VIEWER_NODE, g_strdup(cluster), g_strdup(cluster), .way = "none"};
     return true;
 }
 

@@ -174,7 +174,9 @@ static bool answer(struct printer *printer, bool *has_more, GError **error)
                               &settings,
                               {item(ORDER_USER), VIEWER_PUBLIC,
                                clusters->pdata[0] ? (char **)clusters->pdata : NULL, (char **)projects->pdata,
-                               homes->pdata[0] ? (char **)homes->pdata : NULL, log_look},
+                               homes->pdata[0] ? (char **)homes->pdata : NULL, log_look,
+                               item(ORDER_NAMED_CLUSTER), g_ascii_strtoll(item(ORDER_TOKEN), NULL, 10),
+                               item(ORDER_SESSION) != NULL},
                               time_now(),
                               printer_sink(printer),
                               .warner = &(struct warner){send_warning, NULL}};

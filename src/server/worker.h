@@ -21,6 +21,9 @@ enum order_tag {
     ORDER_CLUSTER = 'c',
     ORDER_PROJECT = 'p',
     ORDER_HOME = 'h',
+    ORDER_NAMED_CLUSTER = 'n',
+    ORDER_TOKEN = 'k',
+    ORDER_SESSION = 'S',
     ORDER_TERMINAL = 't',
     ORDER_CHARSET = 'C',
     ORDER_LOG = 'l', /* the path of the access log */

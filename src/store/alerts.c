@@ -85,6 +85,7 @@ bool alerts_forget(struct database *database, const char *user, const char *clus
     static const char *const deletions[] = {
         "DELETE FROM alerts WHERE user = ?1 AND (?2 IS NULL OR cluster = ?2)",
         "DELETE FROM subscriptions WHERE user = ?1 AND (?2 IS NULL OR home = ?2)",
+        "DELETE FROM addresses WHERE user = ?1 AND (?2 IS NULL OR home = ?2)",
         "DELETE FROM outbox WHERE instr(users, char(10) || ?1 || char(10))",
         "UPDATE alerts SET handled_by = '' WHERE handled_by = ?1 AND ?2 IS NULL",
         "UPDATE projects SET leader = '' WHERE leader = ?1 AND (?2 IS NULL OR cluster IN (?2, ''))",

@@ -150,6 +150,7 @@ static const char beside_blocks[] =
     "INSERT OR IGNORE INTO main.load_summaries SELECT * FROM backup.load_summaries WHERE day < " OWN
     " AND day >= " DELETED ";"
     "INSERT OR IGNORE INTO main.projects SELECT * FROM backup.projects;"
+    "INSERT OR IGNORE INTO main.addresses SELECT * FROM backup.addresses;"
     "INSERT OR IGNORE INTO main.marks SELECT * FROM backup.marks;"
     "INSERT INTO main.subscriptions SELECT * FROM backup.subscriptions" IF_NONE_OF "'subscriptions');"
     "INSERT INTO main.alerts SELECT * FROM backup.alerts" IF_NONE_OF "'alerts');"

@@ -43,6 +43,8 @@ bool database_promote(struct database *database, int64_t id, enum grain grain, i
 /* How many arrivals were older than what is kept. */
 size_t database_count_too_old(const struct database *database);
 bool database_delete(struct database *database, int64_t id, GError **error);
+/* Writing begins a transaction by itself. This does so early, so that what is read next stays as it is. */
+bool database_begin(struct database *database, GError **error);
 /* Makes all changes so far durable. */
 bool database_commit(struct database *database, GError **error);
 /* Commits once enough has been written to be worth the wait for the disk. */

@@ -17,7 +17,6 @@ struct database {
     size_t uncommitted_bytes;
 };
 
-bool database_begin(struct database *database, GError **error);
 bool retention_read(struct database *database, GError **error);
 
 #define HEAD_COLUMNS "id, topic, cluster, node, source, owner, first_ms, last_ms, grain, covers, slice"

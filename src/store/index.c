@@ -25,7 +25,8 @@ static bool mark_stale(struct database *database, const struct block_head *head,
 }
 
 #define MARK_SUMMARISED                                                                                      \
-    "INSERT OR REPLACE INTO stale_days SELECT node, day, 0 FROM load_summaries WHERE day >= (SELECT "        \
+    "INSERT OR REPLACE INTO stale_days SELECT node, day, 0 FROM load_summaries WHERE kind = 0 AND day >= "   \
+    "(SELECT "                                                                                               \
     "thinned_day FROM horizons)"
 
 /* A configuration can change the sums of any node, and a new origin which blocks are of one node. */

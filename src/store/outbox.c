@@ -47,6 +47,16 @@ bool subscriptions_read(struct database *database, GArray *subscriptions, GError
     return sql_rows_ended(failure, error);
 }
 
+bool subscriptions_redirect(struct database *database, int64_t id, const char *target, GError **error)
+{
+    struct sql *sql = &database->sql;
+    return database_begin(database, error) &&
+           sql_finish(
+               sql,
+               sql_query(sql, error, "UPDATE subscriptions SET target = ? WHERE id = ?", "ti", target, id),
+               error);
+}
+
 bool subscriptions_delete(struct database *database, int64_t id, GError **error)
 {
     struct sql *sql = &database->sql;

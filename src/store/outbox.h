@@ -20,6 +20,7 @@ struct subscription {
 /* A new one gets its id, and is not told of the alerts that are there already. */
 bool subscriptions_save(struct database *database, struct subscription *subscription, GError **error);
 bool subscriptions_read(struct database *database, GArray *subscriptions, GError **error);
+bool subscriptions_redirect(struct database *database, int64_t id, const char *target, GError **error);
 /* With the last one to a target go the letters that wait for it. */
 bool subscriptions_delete(struct database *database, int64_t id, GError **error);
 

@@ -32,18 +32,42 @@ bool job_summaries_delete(struct database *database, int64_t job, GError **error
 bool job_summaries_replace(struct database *database, const struct job_summary *old,
                            const struct job_summary *summary, GError **error);
 
+enum summary_kind {
+    SUMMARY_TOTALS,
+    /* Of a node's activity: */
+    SUMMARY_HOURS,
+    SUMMARY_SO_FAR, /* finer, in a piece for each hour, of a server's today and yesterday */
+};
+
 struct load_summary {
     const char *cluster;
     const char *name;
     int64_t day_ms;
     const uint8_t *data;
     size_t length;
+    enum summary_kind kind;
+    int64_t piece; /* of the day */
 };
 
 typedef void load_summary_handler(void *context, const struct load_summary *summary);
 
 /* Those of the days that a window touches, in their order. */
-bool load_summaries_list(struct database *database, const char *cluster, const char *name,
-                         struct window window, load_summary_handler *handler, void *context, GError **error);
-bool load_summaries_put(struct database *database, const struct load_summary *summary, GError **error);
+bool load_summaries_list(struct database *database, enum summary_kind kind, const char *cluster,
+                         const char *name, struct window window, load_summary_handler *handler, void *context,
+                         GError **error);
+
+/* They wait here during a scan, since the database serves one thread at a time. It starts as zeros. */
+struct made_summaries {
+    GArray *all;
+    GStringChunk *data;
+};
+
+/* A load_summary_handler for such a context. It copies the data. */
+void made_summaries_add(void *context, const struct load_summary *summary);
+/* Leaves it empty, even if it fails. */
+bool made_summaries_write(struct made_summaries *made, struct database *database, GError **error);
+
+bool load_summaries_drop_so_far(struct database *database, const char *name, int64_t before_ms,
+                                GError **error);
+/* Not those so far. */
 bool load_summaries_delete(struct database *database, struct node_day day, GError **error);

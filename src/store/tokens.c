@@ -2,7 +2,11 @@
 
 #include "store/database_private.h"
 
-#define TOKENS "SELECT id, user, role, cluster, password_hash, created_ms, expires_ms FROM tokens"
+#define TOKENS                                                                                               \
+    "SELECT id, user, role, cluster, password_hash, created_ms, expires_ms, kind, parent FROM tokens"
+#define DELETE_WITH_OFFSPRING(condition)                                                                     \
+    "WITH RECURSIVE gone (id) AS (SELECT id FROM tokens WHERE " condition                                    \
+    " UNION SELECT tokens.id FROM tokens, gone WHERE parent = gone.id) DELETE FROM tokens WHERE id IN gone"
 
 static void token_clear(gpointer data)
 {
@@ -24,15 +28,16 @@ bool tokens_put(struct database *database, struct token *token, const char *dige
 {
     struct sql *sql = &database->sql;
     if (!database_begin(database, error) ||
-        (!digest && !sql_finish(sql,
-                                sql_query(sql, error,
-                                          "DELETE FROM tokens WHERE digest IS NULL AND user = ? AND role = ?",
-                                          "tt", token->user, token->role),
-                                error)) ||
+        (!digest &&
+         !sql_finish(sql,
+                     sql_query(sql, error, DELETE_WITH_OFFSPRING("digest IS NULL AND user = ? AND role = ?"),
+                               "tt", token->user, token->role),
+                     error)) ||
         !sql_finish(sql,
-                    sql_query(sql, error, "INSERT INTO tokens VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", "tttttii",
-                              digest, token->password_hash, token->user, token->role, token->cluster,
-                              token->created_ms, token->expires_ms),
+                    sql_query(sql, error, "INSERT INTO tokens VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                              "tttttiiii", digest, token->password_hash, token->user, token->role,
+                              token->cluster, token->created_ms, token->expires_ms, (int64_t)token->kind,
+                              token->parent),
                     error))
         return false;
     token->id = sqlite3_last_insert_rowid(sql->handle);
@@ -49,13 +54,16 @@ static bool take_rows(struct sql *sql, Statement *statement, GArray *found, GErr
     g_autoptr(Statement) rows = statement;
     GError *failure = NULL;
     while (sql_next(sql, rows, &failure)) {
-        struct token token = {sqlite3_column_int64(rows, 0),
-                              text_at(rows, 1),
-                              text_at(rows, 2),
-                              text_at(rows, 3),
-                              text_at(rows, 4),
-                              sqlite3_column_int64(rows, 5),
-                              sqlite3_column_int64(rows, 6)};
+        struct token token = {
+            sqlite3_column_int64(rows, 0),
+            text_at(rows, 1),
+            text_at(rows, 2),
+            text_at(rows, 3),
+            text_at(rows, 4),
+            sqlite3_column_int64(rows, 5),
+            sqlite3_column_int64(rows, 6),
+            (enum token_kind)CLAMP(sqlite3_column_int(rows, 7), TOKEN_LASTING, TOKEN_SESSION),
+            sqlite3_column_int64(rows, 8)};
         g_array_append_val(found, token);
     }
     return rows && sql_rows_ended(failure, error);
@@ -83,5 +91,15 @@ bool tokens_delete(struct database *database, int64_t id, GError **error)
 {
     struct sql *sql = &database->sql;
     return database_begin(database, error) &&
-           sql_finish(sql, sql_query(sql, error, "DELETE FROM tokens WHERE id = ?", "i", id), error);
+           sql_finish(sql, sql_query(sql, error, DELETE_WITH_OFFSPRING("id = ?"), "i", id), error);
+}
+
+bool tokens_drop_spent(struct database *database, int64_t now_ms, GError **error)
+{
+    struct sql *sql = &database->sql;
+    return database_begin(database, error) &&
+           sql_finish(
+               sql,
+               sql_query(sql, error, "DELETE FROM tokens WHERE kind != 0 AND expires_ms <= ?", "i", now_ms),
+               error);
 }

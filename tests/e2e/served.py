@@ -9,6 +9,7 @@ import ssl
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import logs
 from harness import wait_until
 
 
@@ -98,3 +99,14 @@ class Server:
 
 def numbers(rows, key="job"):
     return sorted(row[key] for row in rows)
+
+
+def plant(server, node, cluster, user, job, mark, account):
+    """A job with the mark in each text that is its own, on a node that it shares."""
+    texts = [logs.sample(300 * i, job=job, user=user, cmd=f"{mark}-cmd", gpus=[{"index": 0, "gpu_util": 9}],
+                         system={"gpus": [{"index": 0, "uuid": "GPU-0", "power": 5}], "cpus": [i, i]})
+             for i in range(4)]
+    texts += [logs.sysinfo(0, cards=1), logs.cluster_state(0, n1="IDLE"),
+              logs.sacct(job, user=user, JobName=f"{mark}-name", Account=account, Reservation=f"{mark}-reservation"),
+              logs.sacct(f"{job}.0", JobName=f"{mark}-step")]
+    server.call("/add", node, "".join(texts).replace("hpc.example", cluster))

@@ -81,6 +81,8 @@ CASES = {
     "spread for memory": (job({"gib": 100}, {"gib": 100}, cpus=8, gib=240), [], []),
     "too much memory": (job({"gib": 5}, gib=64), ["too-much-memory"], ["--mem=6G"]),
     "a whole node's memory": (job({"cores": 32}, cpus=32, gib=128), [], []),
+    "a whole node for one core": (job({"cores": 1, "gib": 5}, cpus=32, gib=128), ["serial-code", "too-much-memory"],
+                                  ["--ntasks=1", "--cpus-per-task=1", "--mem=6G"]),
     "near the limit": (job({"gib": 7.5}), ["near-memory-limit"], ["--mem=9G"]),
     "leak": (job({"gib": lambda step: 1 + step / 12}, hours=3, State="CANCELLED", Timelimit="1-00:00:00"),
              ["memory-growing"], []),

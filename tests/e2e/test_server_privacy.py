@@ -1,45 +1,33 @@
-"""Who is who, and that nobody learns what is not theirs."""
+"""That nobody learns what is not theirs."""
 
 import json
-import os
 import re
 import time
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from urllib.parse import quote
 
 import pytest
 
 import logs
-from harness import ROOT, wait_until
+from harness import ROOT
 from scenes import build, play_in_run
-from served import Server, numbers
+from served import Server, numbers, plant
 
 # A new verb must be classed here too, and a new column of one that is not filtered by person listed in that file.
 UNFILTERED_COLUMNS = ROOT / "tests/data/unfiltered-columns.txt"
 CLASSES = {
-    "public": "load uptime cluster queue".split(),
+    "public": "overview load uptime cluster queue".split(),
     "machine": "node config snode spart card gpu nodeprof diskprof top".split(),
-    "personal": "job jobs compare fit profile runs software builds sacct parse usage subscribe".split(),
+    "personal": "job jobs compare fit profile runs software builds sacct parse usage subscribe curves search token "
+                "address login".split(),
     "staff": "rules agents metrics devices metadata alerts projects report".split(),
-    "admin": ["token", "settings"],
+    "admin": ["settings"],
 }
 OWNERS = "run inspect import slurm compact check ship export backup restore forget".split()
 MAY = {"public": ["public"], "node": [], "user": ["public", "machine", "personal"],
        "staff": ["public", "machine", "personal", "staff"], "admin": list(CLASSES)}
 ALL = "from=2025-03-01"
 DAY = 86400
-
-
-def plant(server, node, cluster, user, job, mark, account):
-    """A job with the mark in each text that is its own, on a node that it shares."""
-    texts = [logs.sample(300 * i, job=job, user=user, cmd=f"{mark}-cmd", gpus=[{"index": 0, "gpu_util": 9}],
-                         system={"gpus": [{"index": 0, "uuid": "GPU-0", "power": 5}], "cpus": [i, i]})
-             for i in range(4)]
-    texts += [logs.sysinfo(0, cards=1), logs.cluster_state(0, n1="IDLE"),
-              logs.sacct(job, user=user, JobName=f"{mark}-name", Account=account, Reservation=f"{mark}-reservation"),
-              logs.sacct(f"{job}.0", JobName=f"{mark}-step")]
-    server.call("/add", node, "".join(texts).replace("hpc.example", cluster))
 
 
 def plant_recording(server, node, account, mark):
@@ -77,9 +65,10 @@ def site(lasting_account, request):
 
 
 def columns_of(site, verb):
-    """The report is a document, and has none."""
+    if verb in ("report", "login"):
+        return {}
     answer = site.paths[f"/api/v1/{'jobs' if verb == 'job' else verb}"]["get"]["responses"]["200"]
-    return {} if verb == "report" else answer["content"]["application/json"]["schema"]["items"]["properties"]
+    return answer["content"]["application/json"]["schema"]["items"]["properties"]
 
 
 def test_every_verb_and_column_has_its_class(site, me):
@@ -109,8 +98,11 @@ def questions(site, verb):
         "load": [everything, "group&daily"],
         "usage": [f"user=-&by={by}" for by in ("user", "project", "command", "application", "node")],
         "alerts": ["replay", "all", "by=user"], "report": ["period=2025-03"],
+        "curves": [f"arg={job}&by={by}" for job in (100, 101, 103) for by in ("command", "card")] + ["by=card&host=n1"],
+        "search": [f"arg={text}" for text in ("-", "e", "10")], "overview": [everything, "by=node"],
+        "login": ["role=user"],
     }.get(verb, [everything])
-    has_window = verb not in ("rules", "token", "settings", "subscribe", "projects", "report")
+    has_window = verb not in ("rules", "token", "settings", "subscribe", "projects", "report", "address", "login")
     return [f"{way}&{ALL}" if has_window else way for way in ways]
 
 
@@ -123,7 +115,7 @@ def test_every_verb_and_route_shows_each_role_only_its_own(site, who, sees):
             is_allowed = privacy in MAY["user" if who == "leader" else who]
             ways = [f"/api/v1/{verb}?{way}" for way in questions(site, verb)]
             for path in [*ways, ways[0].replace("/v1/", "/v0/")] if is_allowed and who != "admin" else ways[:1]:
-                reply = site.server.call(path, token, status=None)
+                reply = site.server.call(path, token, b"" if verb == "login" else None, status=None)
                 assert (reply.status in (401, 403)) != is_allowed and reply.status not in (400, 500), (path, reply.text)
                 seen += reply.text + str(reply.headers)
     for verb in OWNERS:
@@ -138,7 +130,8 @@ def test_every_verb_and_route_shows_each_role_only_its_own(site, who, sees):
 @pytest.mark.parametrize("question", [
     "jobs?user=-&q=cmd=~/{}/", "jobs?user=-&command={}-cmd", "load?command={}-cmd", "load?exclude-command={}-cmd",
     "load?exclude-user={}-eve", "jobs?user={}-eve", "sacct?q=JobName=~/{}/", "software?match={}", "jobs?uses={}*",
-    "runs?user=-&program={}*", "load?user=-&exclude-job={job}", "job/{job}?", "profile?job={job}", "fit/{job}?"])
+    "runs?user=-&program={}*", "load?user=-&exclude-job={job}", "job/{job}?", "profile?job={job}", "fit/{job}?",
+    "search?arg={}", "search?arg={job}", "curves/{job}?", "jobs?user=-&whole&job={job}"])
 @pytest.mark.parametrize("who", ["public", "user", "leader"])
 def test_a_hidden_value_and_an_absent_one_get_the_same_answer(site, who, question):
     def answer(word, job):
@@ -244,89 +237,3 @@ def test_staff_and_their_namesakes_keep_their_uploads_apart(serve, other):
     for token, cluster in ((staff, "laptop"), (namesake, "desktop")):
         server.client(other, token, "ship", "--cluster", cluster)
     assert [numbers(server.ask("jobs", token), "cluster") for token in (staff, namesake)] == [["laptop"], ["desktop"]]
-
-
-def test_tokens_are_hashed_expire_and_can_be_revoked(serve, other):
-    server = serve()
-    admin, brief = server.token("root", "admin"), server.token("bob", "user", None, "--expires", "1ms")
-    made = server.client(other, admin, "token", "create", "--user", "alice", "--role", "user").stdout.strip()
-    assert server.ask("whoami", made)["user"] == server.ask("whoami", f"anyone:{made}")["user"] == "alice"
-    assert "'admin'" in server.client(other, made, "token", "create", "--user", "a", "--role", "admin", status=1).stderr
-    assert made.encode() not in b"".join(path.read_bytes() for path in server.store.glob("jobsight.db*"))
-    time.sleep(0.01)
-    assert "expired" in server.call("/api/v1/whoami", brief, status=401).text
-    server.client(other, admin, "token", "revoke", server.account.ask("token", "list")[-1]["id"])
-    assert "revoked" in server.call("/api/v1/whoami", made, status=401).text
-    server.call("/api/v1/token?arg=list", admin, b"", 403, {"Origin": "https://elsewhere.example"})
-
-
-def test_failed_logins_are_limited_and_lock_no_token_out(serve):
-    server = serve()
-    alice = server.token("alice", "user")
-    statuses = [server.call("/api/v1/whoami", "alice:guess", status=None).status for _ in range(45)]
-    assert statuses[:20] == [401] * 20 and 429 in statuses
-    server.call("/api/v1/whoami", alice)
-
-
-def test_guesses_that_come_together_are_limited_too(serve):
-    server = serve()
-    logs.write(server.account, "passwords", "alice:right")
-    server.account.jobsight("token", "import", "passwords", "--role", "user")
-    for _ in range(25):
-        server.call("/api/v1/whoami", "jst_wrong", status=None)
-    server.call("/api/v1/whoami", "alice:right")
-    before = server.counter("failed_logins_total")
-    with ThreadPoolExecutor(60) as pool:
-        list(pool.map(lambda number: server.call("/api/v1/whoami", f"alice:{number}", status=None), range(60)))
-    # The minute may turn once meanwhile.
-    assert 20 <= server.counter("failed_logins_total") - before <= 40
-
-
-def test_a_proxy_is_believed_only_if_it_is_named(serve):
-    settings = "[server]\nproxy-header = X-User\nstaff = carol\ntrusted-proxies = "
-    server = serve(settings + "127.0.0.1")
-    assert json.loads(server.call("/api/v1/whoami", headers={"x-user": "carol"}).text)["role"] == "staff"
-    assert json.loads(server.call("/api/v1/whoami", headers={"X-User": "alice"}).text)["role"] == "user"
-    server.reload(settings + "192.0.2.1")
-    server.call("/api/v1/whoami", status=403, headers={"X-User": "carol"})
-
-
-def plant_guests_job(server, guest):
-    plant(server, server.token("n", "node"), "fox", f"_user_{guest.uid}", 100, "mine", "p")
-    plant(server, server.token("n", "node"), "fox", "eve", 101, "hers", "p")
-    del guest.environment["JOBSIGHT_STORE"]
-
-
-def test_the_kernel_vouches_on_a_unix_socket(serve, guest):
-    path = guest.home / "socket"
-    server = serve("[site]\ncluster = fox", listen=("127.0.0.1:0", f"unix:{path}"))
-    plant_guests_job(server, guest)
-    guest.configure(f"[site]\nremote = unix:{path}")
-    guest.environment["LOGNAME"] = "eve"
-    assert (guest.ask("job")["job"], numbers(guest.ask("jobs", "-u", "-", *logs.DAY))) == (100, [100])
-    server.stop()
-    assert not path.exists()
-
-
-def test_munge_vouches_over_the_network(serve, me, guest):
-    me.home.chmod(0o755)
-    (me.home / "key").write_bytes(os.urandom(64))
-    (me.home / "key").chmod(0o600)
-    path = me.home / "munge"
-    me.start("/usr/sbin/munged", "--foreground", "--force", f"--key-file={me.home}/key", f"--socket={path}",
-             f"--pid-file={me.home}/pid", f"--seed-file={me.home}/seed")
-    wait_until(path.exists)
-    settings = f"[site]\ncluster = fox\nmunge = {path}\n"
-    server = serve(settings)
-    plant_guests_job(server, guest)
-    guest.configure(settings + f"remote = {server.url}")
-    assert guest.ask("job")["job"] == 100
-
-    def present(credential, status):
-        return server.call("/api/v1/whoami", status=status, headers={"Authorization": f"Munge {credential}"}).text
-
-    once = guest.run("munge", "-S", path, "-s", "jobsight x").stdout.strip()
-    assert f"_user_{guest.uid}" in present(once, 200) and "eplayed" in present(once, 401)
-    assert "not for this server" in present(guest.run("munge", "-S", path, "-n").stdout.strip(), 401)
-    server.reload(settings + "[server]\nurl = https://jobsight.example")
-    assert "not for this server" in guest.jobsight("job", status=1).stderr

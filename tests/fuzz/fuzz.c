@@ -28,6 +28,8 @@ const struct fuzz_query fuzz_all_queries[] = {
     {&verb_runs, "-u - -fmt all,software"},
     {&verb_usage, "-u - -by node -per year"},
     {&verb_alerts, "-replay"},
+    {&verb_overview, "-width 20"},
+    {&verb_curves, "-by command 100"},
     {0},
 };
 

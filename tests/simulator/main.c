@@ -3,7 +3,8 @@
 
 static const char usage[] =
     "usage: simulate [--preset small|month|large] [--format csv|json] [--seed N]\n"
-    "                [--nodes N] [--days N] [--interval SECONDS] [--start YYYY-MM-DD] DIRECTORY";
+    "                [--nodes N] [--days N] [--interval SECONDS] [--start YYYY-MM-DD]\n"
+    "                [--until SECONDS-SINCE-1970] DIRECTORY";
 
 static i64 parse_number(const char *flag, const char *text, i64 low, i64 high)
 {
@@ -53,6 +54,8 @@ static void parse_options(int argc, char **argv)
             options.days = parse_number(flag, value, 1, 366);
         else if (strcmp(flag, "--interval") == 0)
             options.interval = parse_number(flag, value, 5, 600);
+        else if (strcmp(flag, "--until") == 0)
+            options.until = parse_number(flag, value, 1, 1LL << 40);
         else if (strcmp(flag, "--start") == 0)
             options.start = value;
         else if (strcmp(flag, "--format") == 0 && (!strcmp(value, "csv") || !strcmp(value, "json")))
@@ -70,6 +73,8 @@ int main(int argc, char **argv)
     parse_options(argc, argv);
     window.start = parse_date(options.start);
     window.end = window.start + options.days * DAY;
+    if (options.until)
+        window.end = min(window.end, max(options.until, window.start + DAY));
     random_state = scramble((u64)options.seed);
 
     build_cluster();

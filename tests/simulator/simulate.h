@@ -144,6 +144,7 @@ typedef struct {
 typedef struct {
     i64 seed, nodes, days, interval;
     const char *start, *directory;
+    i64 until; /* may be 0 */
     bool json;
 } Options;
 typedef struct {

@@ -17,7 +17,7 @@ static void put_slurm_job(FILE *out, const Job *job, bool ended)
             "],\"submit_time\":\"%s\",\"start_time\":\"%s\",\"time_limit\":%lld,"
             "\"requested_cpus\":%d,\"requested_memory_per_node\":%lld,"
             "\"requested_node_count\":%d,\"allocated_resources\":\"cpu=%d,mem=%dG,node=%d\"",
-            timestamp(job->submitted).s, timestamp(job->span.start).s, job->time_limit / MINUTE + 2, cpus,
+            timestamp(job->submitted).s, timestamp(job->span.start).s, job->time_limit + 2 * MINUTE, cpus,
             (i64)job->slots * SLOT_GIB * GIB, job->node_count, cpus, job->node_count * job->slots * SLOT_GIB,
             job->node_count);
     if (ended) {
@@ -37,14 +37,15 @@ static void put_slurm_job(FILE *out, const Job *job, bool ended)
 void write_slurm_day(i64 day)
 {
     FILE *out = create("%s/0+job-slurm.json", day_directory(day).s);
-    for (i64 hour = day; hour < day + DAY; hour += HOUR) {
+    for (i64 hour = day; hour < min(day + DAY, window.end); hour += HOUR) {
+        i64 end = min(hour + HOUR, window.end);
         int count = 0;
-        open_envelope(out, "job", hour + HOUR - 1);
+        open_envelope(out, "job", end - 1);
         fputs(",\"slurm_jobs\":[", out);
         for (const Job *job = jobs.items; job < jobs.items + jobs.count; job++) {
-            bool ended = job->span.end < hour + HOUR;
+            bool ended = job->span.end < end;
             i64 event = ended ? job->span.end : max(job->span.start, window.start);
-            if (is_slurm(job) && event >= hour && event < hour + HOUR) {
+            if (is_slurm(job) && event >= hour && event < end) {
                 fputs(comma(count++), out);
                 put_slurm_job(out, job, ended);
             }

@@ -80,8 +80,10 @@ static bool list(const struct request *request, GError **error)
     for (guint i = 0; i < alerts->len; i++)
         if (is_listed(&selection, &g_array_index(alerts, struct alert, i),
                       by || replays || options_flag(options, "all")))
-            g_array_append_vals(
-                rows, &(struct alert_row){&g_array_index(alerts, struct alert, i), request->now_ms}, 1);
+            g_array_append_vals(rows,
+                                &(struct alert_row){&g_array_index(alerts, struct alert, i), request->now_ms,
+                                                    request->settings},
+                                1);
     g_autoptr(GArray) groups = by ? alert_groups(rows, by) : NULL;
     if (replays && !by && answer.layout.has_default_fields && answer.layout.format != FORMAT_TYPED_JSON)
         layout_set_fields(&answer.layout, &alert_fields,

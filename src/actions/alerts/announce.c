@@ -2,11 +2,13 @@
 #include "actions/alerts/round.h"
 
 #include "actions/actions.h"
+#include "actions/alerts/address.h"
 #include "actions/alerts/messages.h"
 #include "actions/capture.h"
 #include "base/periods.h"
 #include "base/text.h"
 #include "net/mail.h"
+#include "query/alerts/draft.h"
 #include "store/tokens.h"
 
 #include <inttypes.h>
@@ -44,9 +46,8 @@ static bool is_for_cluster(const struct subscription *subscription, const char *
            (!*subscription->visible || strstr(subscription->visible, framed));
 }
 
-/* Someone who has left the staff must hear no more of other people. */
-static bool is_entitled(const struct request *request, struct database *database,
-                        const struct subscription *subscription)
+bool subscription_is_entitled(const struct request *request, struct database *database,
+                              const struct subscription *subscription)
 {
     const struct settings *settings = request->settings;
     if (!subscription->rests_on_role ||
@@ -59,12 +60,11 @@ static bool is_entitled(const struct request *request, struct database *database
     for (guint i = 0; i < tokens->len; i++) {
         const struct token *token = &g_array_index(tokens, struct token, i);
         if (strcmp(token->user, subscription->user) == 0 && words_contain("staff admin", token->role) &&
+            token->kind == TOKEN_LASTING &&
             (token->expires_ms == UNKNOWN || token->expires_ms > request->now_ms) &&
             (!token->cluster || (*subscription->visible && strcmp(token->cluster, subscription->home) == 0)))
             return true;
     }
-    warn_user(request->warner, "subscription %" PRId64 " gets nothing, since %s is no longer of the staff",
-              subscription->id, subscription->user);
     return false;
 }
 
@@ -99,8 +99,12 @@ static bool serve(const struct request *request, struct database *database, stru
             g_ptr_array_add(news, alert);
         subscription->told_id = MAX(subscription->told_id, alert->id);
     }
-    if (news->len > 0 && !is_entitled(request, database, subscription))
+    if (news->len > 0 && !subscription_is_entitled(request, database, subscription)) {
+        warn_user(request->warner,
+                  "subscription %" PRId64 " gets nothing, since %s is no longer of the staff",
+                  subscription->id, subscription->user);
         g_ptr_array_set_size(news, 0);
+    }
     bool is_bundled = news->len > (period ? 0 : MOST_SINGLE_MESSAGES);
     g_ptr_array_set_size(one, 1);
     for (guint i = 0; !is_bundled && i < news->len; i++) {
@@ -124,25 +128,14 @@ bool announce_alerts(const struct request *request, struct database *database, c
     return is_done;
 }
 
-/* The mail domain is that of the site's own users, and not of their namesakes elsewhere. */
-static bool has_the_sites_users(const struct settings *settings, const char *cluster)
-{
-    const char *const *shared = (const char *const *)settings->same_users;
-    return !*cluster || strcmp(cluster, settings->cluster) == 0 || g_strv_contains(shared, "*") ||
-           (g_strv_contains(shared, cluster) &&
-            (!*settings->cluster || g_strv_contains(shared, settings->cluster)));
-}
-
 bool announce_to_user(const struct request *request, struct database *database, const struct alert *alert,
                       GError **error)
 {
     const struct settings *settings = request->settings;
     if (!settings->mails_users || !*alert->user || alert->resolved_ms)
         return true;
-    g_autofree char *address = has_the_sites_users(settings, alert->cluster)
-                                   ? mail_address_of(settings, alert->user)
-                                   : NULL,
-                    *draft = alert_draft(settings, alert);
+    const char *address = mail_address_for(settings, database, alert->user, alert->cluster);
+    g_autofree char *draft = alert_draft(settings, alert);
     g_autofree char *subject =
         g_strconcat("About your work on ", *alert->host ? alert->host : alert->cluster, NULL);
     if (!address)

@@ -8,5 +8,3 @@
 char *alerts_subject(const GPtrArray *alerts, const char *digest);
 char *alerts_for_staff(const struct settings *settings, const GPtrArray *alerts, int64_t now_ms);
 char *alerts_as_json(const struct settings *settings, const GPtrArray *alerts, int64_t now_ms);
-/* The message for its user. NULL if it is about nobody. */
-char *alert_draft(const struct settings *settings, const struct alert *alert);

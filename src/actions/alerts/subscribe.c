@@ -1,6 +1,7 @@
 /* jobsight subscribe: who is told of which alerts, and of their jobs' ends. */
 #include "actions/actions.h"
 
+#include "actions/alerts/address.h"
 #include "actions/alerts/round.h"
 #include "base/text.h"
 #include "net/delivery.h"
@@ -45,11 +46,6 @@ static const struct field_spec fields[] = {
 };
 
 static const struct field_alias aliases[] = {{"default", "id,user,rules,cluster,to,digest"}, {0}};
-
-static const char *home_of(const struct request *request)
-{
-    return request->viewer.homes ? request->viewer.homes[0] : request->settings->cluster;
-}
 
 static bool is_own(const struct request *request, const struct subscription *subscription)
 {
@@ -96,16 +92,16 @@ static bool check_rules(const struct request *request, const char *patterns, GEr
 }
 
 /* Or the server would send mail, and make requests, to wherever anyone liked. */
-static const char *choose_target(const struct request *request, bool is_of_job_ends, GError **error)
+static const char *choose_target(const struct request *request, struct database *database,
+                                 bool is_of_job_ends, GError **error)
 {
     const struct viewer *viewer = &request->viewer;
     const char *named = options_text(request->options, "to");
-    bool is_of_site =
-        !viewer->homes || g_strv_contains((const char *const *)viewer->homes, request->settings->cluster);
-    g_autofree char *own = is_of_site ? mail_address_of(request->settings, viewer->user) : NULL;
+    const char *own = mail_address_for(request->settings, database, viewer->user, viewer_home(request));
     const char *target = named ? named : own;
     bool is_allowed =
-        !target ? fail_usage(error, "the site knows no mail address of yours; name one with --to")
+        !target ? fail_usage(error, "the site knows no mail address of yours; choose one with 'jobsight "
+                                    "address', or name one with --to")
         : mail_is_address(target)
             ? g_strcmp0(target, own) == 0 ||
                   viewer_may(viewer, PRIVACY_STAFF, "another address than your own", error)
@@ -171,15 +167,19 @@ static bool add(const struct request *request, struct database *database, const 
                     *visible = g_strconcat(seen ? "\n" : "", joined, "\n", NULL);
     struct subscription subscription = {0,
                                         request->viewer.user,
-                                        home_of(request),
+                                        viewer_home(request),
                                         visible,
                                         rules,
                                         choose_cluster(request, database),
-                                        choose_target(request, is_of_job_ends, error),
+                                        choose_target(request, database, is_of_job_ends, error),
                                         digest,
                                         .created_ms = request->now_ms,
                                         .rests_on_role =
                                             !is_of_job_ends && request->viewer.role != VIEWER_OWNER};
+    if (subscription.target && !subscription_is_entitled(request, database, &subscription))
+        return fail_as(error, ERROR_DENIED,
+                       "your role ends with this login; alerts are for those in 'staff' or 'admins', or with "
+                       "such a token");
     if (!subscription.target || !is_new(all, &subscription, error) ||
         !subscriptions_save(database, &subscription, error) || !database_commit(database, error))
         return false;

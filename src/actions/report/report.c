@@ -68,13 +68,13 @@ static bool write_report(struct report *report, struct window period, bool is_ht
         report_add_demand,  report_add_users,       report_add_grants,
         report_add_fields,  report_add_waste,       report_add_sizing};
     const struct selection *selection = report->selection;
-    usage_walk(selection, report->jobs, &(struct split){period, report->step, false}, add_part, report);
+    usage_walk(selection, report->jobs, &(struct split){period, .period = report->step}, add_part, report);
     if (report->by[USAGE_BY_NOTHING]->groups->len == 0)
         return fail_as(error, ERROR_NOT_FOUND,
                        "no jobs in %s; 'jobsight usage --per month' shows when there were any",
                        period_label(report->period, period.from_ms));
     usage_walk(selection, report->jobs,
-               &(struct split){{report->with_earlier.from_ms, period.from_ms - 1}, report->period, false},
+               &(struct split){{report->with_earlier.from_ms, period.from_ms - 1}, .period = report->period},
                usage_table_add, report->earlier);
     for (enum usage_key key = 0; key < USAGE_BY_NOTHING; key++)
         usage_table_sort(report->by[key]);

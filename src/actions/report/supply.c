@@ -23,7 +23,7 @@ GArray *report_find_hosts(struct report *report)
                                    .hosts = selection->filter.hosts};
     g_autoptr(GArray) spans =
         uptime_find(analysis, &(struct scan_plan){&filter, GROUP_BY_NODE, .has_heartbeats = true},
-                    &(struct uptime_plan){report->with_earlier, 0});
+                    &(struct uptime_plan){.window = report->with_earlier});
     GArray *all = availability_find(analysis, &filter, spans, report->with_earlier);
     for (guint i = 0; i < all->len; i++) {
         const struct availability *host = &g_array_index(all, struct availability, i);

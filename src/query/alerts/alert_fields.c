@@ -1,6 +1,7 @@
 #include "query/alerts/alert_fields.h"
 
 #include "base/order.h"
+#include "query/alerts/draft.h"
 #include "query/alerts/state.h"
 
 static struct value text_at(const void *record, int offset)
@@ -33,6 +34,14 @@ static struct value get_state(void *data, int unused)
     return value_of_text(alert_state(row->alert, row->now_ms));
 }
 
+static struct value get_draft(void *data, int unused)
+{
+    (void)unused;
+    const struct alert_row *row = data;
+    g_autofree char *draft = alert_draft(row->settings, row->alert);
+    return value_of_text(g_intern_string(draft));
+}
+
 #define AT(member) ((int)offsetof(struct alert, member))
 
 static const struct field_spec fields[] = {
@@ -57,6 +66,7 @@ static const struct field_spec fields[] = {
      "The end of its snooze"},
     {"resolved", KIND_TIME, get_unless_zero, AT(resolved_ms), 0, "When it was resolved"},
     {"handled_by handled-by", KIND_TEXT, get_text, AT(handled_by), 0, "Who last acted on it"},
+    {"draft", KIND_TEXT, get_draft, 0, 0, "A message for the user"},
     {0},
 };
 

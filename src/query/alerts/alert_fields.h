@@ -1,12 +1,14 @@
 /* Alerts as rows, and their users as rows. */
 #pragma once
 
+#include "base/settings.h"
 #include "query/fields.h"
 #include "store/alerts.h"
 
 struct alert_row {
     const struct alert *alert;
     int64_t now_ms;
+    const struct settings *settings;
 };
 
 /* All alerts with one user, rule or host. */

@@ -19,19 +19,12 @@ int64_t others_on_host(const struct survey *survey, const struct node *node, str
     return most;
 }
 
-static struct window wait_of(const struct allocation *run)
-{
-    return (struct window){allocation_number(run, METRIC_SUBMITTED_AT_MS), allocation_has_begun(run)
-                                                                               ? allocation_time(run).from_ms
-                                                                               : allocation_time(run).to_ms};
-}
-
 int64_t others_in_queue(struct survey *survey, const struct allocation *allocation)
 {
     if (!survey->waiters) {
         survey->waiters = book_list(survey->jobs->site.book);
         for (guint i = survey->waiters->len; i-- > 0;) {
-            struct window wait = wait_of(survey->waiters->pdata[i]);
+            struct window wait = allocation_waiting(survey->waiters->pdata[i]);
             if (wait.from_ms < 0 || wait.to_ms - wait.from_ms < NOTICEABLE_WAIT_MS)
                 g_ptr_array_remove_index_fast(survey->waiters, i);
         }
@@ -40,7 +33,7 @@ int64_t others_in_queue(struct survey *survey, const struct allocation *allocati
     struct window time = allocation_time(allocation);
     for (guint i = 0; i < survey->waiters->len; i++) {
         const struct allocation *other = survey->waiters->pdata[i];
-        struct window wait = wait_of(other);
+        struct window wait = allocation_waiting(other);
         if (other->user != allocation->user && other->cluster == allocation->cluster &&
             allocation_text(other, METRIC_PARTITION) == allocation_text(allocation, METRIC_PARTITION) &&
             MIN(wait.to_ms, time.to_ms) - MAX(wait.from_ms, time.from_ms) >= NOTICEABLE_WAIT_MS)

@@ -100,7 +100,7 @@ static GArray *times_heard(struct analysis *analysis, const struct node *node, s
     g_autoptr(GArray) found =
         *node->name
             ? uptime_find(analysis, &(struct scan_plan){&filter, GROUP_BY_NODE, .has_heartbeats = true},
-                          &(struct uptime_plan){after, 0})
+                          &(struct uptime_plan){.window = after})
             : node_entries(analysis->catalog, node, TOPIC_ALLOCATIONS, after);
     for (guint i = 0; i < found->len; i++) {
         const struct uptime_span *span = *node->name ? &g_array_index(found, struct uptime_span, i) : NULL;

@@ -187,7 +187,7 @@ void survey_periods(struct survey *survey)
     if (first_ms == INT64_MAX)
         return;
     usage_walk(survey->selection, survey->jobs,
-               &(struct split){{first_ms, survey->window.to_ms}, PERIOD_DAY, false}, add_part, &walk);
+               &(struct split){{first_ms, survey->window.to_ms}, .period = PERIOD_DAY}, add_part, &walk);
     g_autoptr(GList) in_order = g_list_sort(g_hash_table_get_keys(days), compare_days);
     GHashTableIter all;
     g_hash_table_iter_init(&all, spenders);

@@ -7,6 +7,7 @@ static const struct option_spec usage_options[] = {
     {"by", NULL, OPTION_TEXT, "WHAT", "user, project, cluster, node, discipline..."},
     {"per", NULL, OPTION_TEXT, "PERIOD", "day, week, month, quarter or year"},
     {"period", NULL, OPTION_TEXT, "WHEN", "Such as 2025-Q1, in place of --from and --to"},
+    {"quick", NULL, OPTION_FLAG, NULL, "Split jobs by time, and not by their samples"},
     {0},
 };
 
@@ -109,7 +110,8 @@ static bool run_usage(const struct request *request, GError **error)
             error))
         return false;
     enum usage_key key = USAGE_BY_USER;
-    struct split split = {.window = selection.window};
+    struct split split = {.window = selection.window,
+                          .goes_by_time = options_flag(request->options, "quick")};
     if (!parse_request(request->options, &key, &split, error))
         return false;
     /* The last moment of a typed window is the first of the next. */

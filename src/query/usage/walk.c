@@ -111,6 +111,7 @@ void usage_walk(const struct selection *selection, struct job_context *jobs, con
                                 MIN(TIME_MAX_MS, reach.to_ms + LONGEST_THINNED_JOB_MS)};
     analysis_set_window(analysis, reach);
     struct scan_plan plan = selection_plan(selection, GROUP_BY_RULE);
+    plan.keeps_jobs_whole = split->goes_by_time && !selection->filter.hosts;
     g_autoptr(JobList) list = jobs_gather(analysis, &plan, NULL);
     jobs_split_runs(list, &plan, jobs->site.book);
     jobs_add_unsampled(list, &selection->filter, jobs->site.book, selection->logs.is_used ? ALL_TIME : reach);
