@@ -109,9 +109,14 @@ def fill(nodes: int) -> None:
 
 
 def measure_server(server: Server) -> None:
+    # Before the first round of alerts, which would slow this too.
     time.sleep(5)
-    server.set_clock(MIDNIGHT - 2)
     idle = statistics.median(server.time_query() for _ in range(11))
+    # One that had been running would have the dashboard's figures for the day so far.
+    server.finish_round()
+    (WORK / "settings").write_text("")
+    server.set_clock(MIDNIGHT - 2)
+    server.process.send_signal(signal.SIGHUP)
     print(f"\n{server.nodes:,} nodes. When idle, a user's last 10 jobs take {idle * 1000:.0f} ms.")
     print_heading("While", "Uploads a second", "Failed", "Longest wait: ms", "Cores", "Bytes written for one received",
                   "The query takes")
