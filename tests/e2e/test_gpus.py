@@ -28,6 +28,8 @@ def start_on_card(gpus, index=0):
 
 
 def watch(gpus, readings=4, interval="500ms"):
+    # Work is put down to the job's own time, and a reading that comes late must not make that look too short.
+    time.sleep(1)
     agent = Agent(gpus.account, interval)
     gpus.await_readings(readings)
     agent.stop()
