@@ -1,5 +1,6 @@
 #include "server/sockets.h"
 
+#include "base/cursor.h"
 #include "base/files.h"
 
 #include <netdb.h>
@@ -49,7 +50,8 @@ static int listen_on_network(const char *place, char **bound, GError **error)
             : g_strdup("127.0.0.1");
     const char *port = colon ? colon + 1 : place;
     struct addrinfo *found = NULL;
-    if (!g_ascii_string_to_unsigned(port, 10, 0, UINT16_MAX, NULL, NULL) ||
+    int64_t number = 0;
+    if (!parse_natural(cursor_of(port), &number) || number > UINT16_MAX ||
         getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0) {
         (void)fail_usage(error, "'%s' is not ADDRESS:PORT or unix:PATH", place);
         return -1;
