@@ -6,10 +6,10 @@ unexport CMD
 run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
 
 # All tests run under AddressSanitizer, and these on the plain build too, with a server under ThreadSanitizer.
-# The server's tests of privacy are long, and ask one thing at a time.
-PLAIN_TESTS := ^unit/|test_(agent|conformance|queries|run_accuracy|run_transparency|server(_[^p].*)?)$$
+# The server's tests of privacy are long, and ask one thing at a time. Those under clickhouse/ are repeats on that back end.
+PLAIN_TESTS := ^unit/|^clickhouse/|test_(agent|conformance|queries|run_accuracy|run_transparency|server(_[^p].*)?)$$
 
-.PHONY: all run demo tarball test fuzz bench bench-agent bench-alerts bench-dashboard bench-gpu bench-queries bench-report bench-server bench-software \
+.PHONY: all run demo tarball test test-current-clickhouse fuzz bench bench-agent bench-alerts bench-dashboard bench-gpu bench-queries bench-report bench-server bench-shards bench-software \
 	lint format clean tests-built sanitized-built races-built
 
 all:
@@ -48,9 +48,15 @@ races-built: tests-built
 	@ONLY_TARGET=jobsight-server scripts/build build-races -DJOBSIGHT_TESTS=ON -DJOBSIGHT_RACES=ON
 
 test: tests-built sanitized-built races-built fuzz
-	cd build-sanitized && ctest -j2 --output-on-failure
+	cd build-sanitized && ctest -j2 --output-on-failure -E '^clickhouse/'
 	cd build && JOBSIGHT_TESTED_SERVER='$(CURDIR)/build-races/jobsight-server' \
 		ctest -j2 --output-on-failure -R '$(PLAIN_TESTS)'
+
+# Debian's ClickHouse is old. This fetches the current engine, of 550 MB, and runs the tests of one server on it.
+test-current-clickhouse: tests-built
+	npm install --silent --no-save --ignore-scripts --prefix build/chdb chdb
+	cd build && JOBSIGHT_CHDB="$$(find "$$PWD/chdb" -name libchdb.so)" \
+		ctest -j2 --output-on-failure -R '^clickhouse/|test_(clickhouse|migrate)$$'
 
 bench:
 	@$(MAKE) bench-queries
@@ -60,6 +66,7 @@ bench:
 	@$(MAKE) bench-agent
 	@$(MAKE) bench-software
 	@$(MAKE) bench-server
+	@$(MAKE) bench-shards
 	@$(MAKE) bench-gpu
 
 bench-report: all
@@ -79,6 +86,10 @@ bench-software: tests-built
 
 bench-server: tests-built
 	@python3 -B bench/server.py $(if $(NODES),--nodes '$(NODES)')
+
+bench-shards: tests-built
+	@scripts/install-dependencies bench
+	@PYTHONPATH=tests/e2e python3 -B bench/shards.py
 
 bench-gpu: all
 	@python3 -B bench/gpu.py

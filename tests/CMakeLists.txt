@@ -70,7 +70,7 @@ endforeach()
 # read made-up data may run beside another, since agents share an address and real jobs need a free core.
 set(alone "test_(findings|gpu_findings|real_gpu|report|run_accuracy|slurm)$")
 set(made_up "test_(accounting|alert.*|conformance|curves|docs|fit|import|launcher_words|overview|periodic_report|projects|")
-string(APPEND made_up "dashboard|queries|rules|same_answers|search|server.*|sonalyze_bugs|store|usage|verbs|xalt)$")
+string(APPEND made_up "clickhouse.*|dashboard|migrate|queries|rules|same_answers|search|server.*|sonalyze_bugs|store|usage|verbs|xalt)$")
 
 foreach(source ${end_to_end_tests})
   get_filename_component(name ${source} NAME_WE)
@@ -79,8 +79,16 @@ foreach(source ${end_to_end_tests})
     set_tests_properties(e2e/${name} PROPERTIES RUN_SERIAL ON)
   elseif(NOT name MATCHES "${made_up}")
     set_tests_properties(e2e/${name} PROPERTIES RESOURCE_LOCK real-jobs COST 100)
-  elseif(name MATCHES "_(dashboard|privacy|same_answers|store)$")
+  elseif(name MATCHES "_(cluster|dashboard|privacy|same_answers|store)$")
     # Begun last, one of these would leave a core idle for minutes.
     set_tests_properties(e2e/${name} PROPERTIES COST 50)
   endif()
 endforeach()
+
+# These run once more with their stores in ClickHouse. The longest come first.
+foreach(name server_privacy same_answers alert_delivery server_uploads server_retention alerts queries verbs server usage
+    server_logins server_identities projects)
+  add_pytest(clickhouse/test_${name} ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_${name}.py)
+  set_property(TEST clickhouse/test_${name} APPEND PROPERTY ENVIRONMENT JOBSIGHT_BACK_END=clickhouse)
+endforeach()
+set_property(TEST clickhouse/test_server_privacy APPEND PROPERTY ENVIRONMENT JOBSIGHT_TESTED_SERVER=jobsight-server)

@@ -1,11 +1,14 @@
 /* jobsight backup, restore and export. */
 #include "actions/actions.h"
 
+#include "actions/upkeep.h"
 #include "analysis/forget.h"
 #include "base/files.h"
+#include "base/store_name.h"
 #include "base/text.h"
 #include "store/compact.h"
 #include "store/copy.h"
+#include "store/restore.h"
 #include "store/retention.h"
 #include "store/verify.h"
 
@@ -26,6 +29,8 @@ static bool run_backup(const struct request *request, GError **error)
     const char *given = only_operand(request, error);
     g_autofree char *here = g_get_current_dir(),
                     *backup = given ? path_tidy(*given == '/' ? "" : here, given) : NULL;
+    if (given && store_is_shared(given))
+        return fail_usage(error, "a backup is a directory; 'jobsight migrate' copies into ClickHouse");
     if (!backup || !store_exists(request_store(request), error) ||
         !store_back_up(request_store(request), backup, request->warner, error))
         return false;
@@ -42,7 +47,8 @@ static bool run_restore(const struct request *request, GError **error)
     if (!database || !store_restore(database, store, backup, request->warner, error) ||
         !compact_inbox(&compaction, error) || !compact_blocks(&compaction, request->now_ms, error) ||
         (database_retention(database)->forgotten && !forget_in_blocks(database, &(size_t){0}, error)) ||
-        !forget_in_summaries(database, request->warner, error))
+        !forget_in_summaries(database, request->warner, error) || !upkeep_refresh(request, database, error) ||
+        !(database_retention(database)->forgotten ? database_erase : database_shrink)(database, error))
         return false;
     request_say(request, "Added %s to the store.", backup);
     return true;
@@ -85,7 +91,7 @@ static bool run_export(const struct request *request, GError **error)
 const struct verb verb_backup = {
     .name = "backup",
     .operands = "DIRECTORY",
-    .summary = "Copy the store as it is at one moment, also while it is served",
+    .summary = "Copy the store into a new directory, also while it is served",
     .options = copy_options,
     .privacy = PRIVACY_OWNER,
     .run = run_backup,

@@ -1,6 +1,7 @@
 /* jobsight forget. */
 #include "actions/actions.h"
 
+#include "actions/upkeep.h"
 #include "analysis/forget.h"
 #include "base/text.h"
 #include "store/alerts.h"
@@ -50,7 +51,8 @@ static bool run_forget(const struct request *request, GError **error)
     size_t changed = 0;
     if (!lifts && (!compact_inbox(&(struct compaction){store, database, request->warner, {0}}, error) ||
                    !forget_in_blocks(database, &changed, error) ||
-                   !forget_in_summaries(database, request->warner, error)))
+                   !forget_in_summaries(database, request->warner, error) ||
+                   !upkeep_refresh(request, database, error) || !database_erase(database, error)))
         return false;
     if (!lifts && changed == 0)
         warn_user(request->warner, "no stored block named them; if that is a slip, --lift takes it back");

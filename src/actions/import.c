@@ -1,7 +1,7 @@
 /* jobsight import: Sonar's, LDMS's and XALT's logs into the store. */
 #include "actions/actions.h"
 
-#include "analysis/summarise.h"
+#include "actions/upkeep.h"
 #include "base/files.h"
 #include "base/order.h"
 #include "base/text.h"
@@ -86,8 +86,7 @@ static bool store_file(void *context, const struct log_path *log, const GPtrArra
     struct import *import = context;
     for (guint i = 0; i < blocks->len; i++) {
         g_autoptr(Block) block = block_decode(blocks->pdata[i], error);
-        int64_t id = 0;
-        if (!block || !database_put(import->database, block, GRAIN_ARRIVAL, &id, error))
+        if (!block || !database_put(import->database, block, GRAIN_ARRIVAL, NULL, error))
             return false;
         if (block->head.origin.topic == TOPIC_SAMPLES)
             window_widen(&import->samples, (struct window){block->head.first_ms, block->head.last_ms});
@@ -206,9 +205,11 @@ static bool run_import(const struct request *request, GError **error)
                               .progress = import.progress.is_enabled ? show_progress : NULL};
     struct compaction compaction = {
         .store = request_store(request), .database = database, .warner = &import.warner};
+    struct request below_bar = *request;
+    below_bar.warner = &import.warner;
     bool stored = log_batch_read(&batch, logs, error) && database_commit(database, error) &&
                   compact_blocks(&compaction, request->now_ms, error) &&
-                  summaries_refresh(database, &import.warner, error);
+                  upkeep_refresh(&below_bar, database, error);
     progress_erase(&import.progress);
     if (!stored)
         return false;

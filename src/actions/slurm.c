@@ -3,6 +3,7 @@
 
 #include "actions/slurm_call.h"
 #include "base/files.h"
+#include "base/store_name.h"
 #include "base/text.h"
 #include "import/log_file.h"
 #include "import/slurm_state.h"
@@ -209,6 +210,8 @@ static bool run_slurm(const struct request *request, GError **error)
     if (interval_ms < SECOND_MS || strlen(cluster) > BLOCK_MAX_NAME)
         return fail_usage(error, "the interval must be at least 1s, and the cluster's name at most %d bytes",
                           BLOCK_MAX_NAME);
+    if (!store_has_inbox(request_store(request), error))
+        return false;
     g_autofree char *watched = g_strconcat(cluster, " ", options_text(options, "user"), NULL);
     g_autofree char *state_path =
         g_strdup_printf("%s/state/slurm-%08x", request_store(request), g_str_hash(watched));

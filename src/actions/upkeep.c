@@ -1,23 +1,33 @@
 /* jobsight compact and jobsight check. */
+#include "actions/upkeep.h"
+
 #include "actions/actions.h"
 
 #include "analysis/summarise.h"
+#include "base/store_name.h"
 #include "base/text.h"
+#include "query/usage/shared_figures.h"
 #include "store/compact.h"
 #include "store/verify.h"
 
 static const struct option_spec *const upkeep_options[] = {common_options, NULL};
 
+bool upkeep_refresh(const struct request *request, struct database *database, GError **error)
+{
+    return summaries_refresh(database, request->warner, error) &&
+           figures_publish(request, database, TIME_MAX_MS + 1, error);
+}
+
 static bool run_compact(const struct request *request, GError **error)
 {
     const char *store = request_store(request);
-    if (!store_exists(store, error))
+    /* Opening a shared one to write is what migrates it. */
+    if (!store_is_shared(store) && !store_exists(store, error))
         return false;
     g_autoptr(Database) database = database_open_to_write(store, error);
     struct compaction compaction = {.store = store, .database = database, .warner = request->warner};
     if (!database || !compact_inbox(&compaction, error) ||
-        !compact_blocks(&compaction, request->now_ms, error) ||
-        !summaries_refresh(database, request->warner, error))
+        !compact_blocks(&compaction, request->now_ms, error) || !upkeep_refresh(request, database, error))
         return false;
     const struct compact_counts *counts = &compaction.counts;
     request_say(request, "Moved %zu block%s from %zu inbox file%s, and merged %zu stored block%s.",
@@ -33,9 +43,11 @@ static bool run_check(const struct request *request, GError **error)
     if (!store_exists(request_store(request), error))
         return false;
     if (!store_verify(request_store(request), request->warner, &counts, &failure))
-        return fail(error,
-                    "%s; if the file is damaged, restore a copy, or move it away and import the logs again",
-                    failure->message);
+        return fail(
+            error, "%s%s", failure->message,
+            store_is_shared(request_store(request))
+                ? ""
+                : "; if the file is damaged, restore a copy, or move it away and import the logs again");
     g_autoptr(GString) size = g_string_new(NULL);
     text_append_size(size, (double)counts.bytes);
     request_say(request, "%zu good block%s with %zu record%s in %s.", counts.blocks,

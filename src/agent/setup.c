@@ -1,5 +1,7 @@
 #include "agent/setup.h"
 
+#include "base/store_name.h"
+
 #include <inttypes.h>
 
 /* It must hold a few samples of a crowded node. */
@@ -13,7 +15,7 @@ static bool fill(struct setup *setup, const struct options *options, struct user
         return false;
     setup->store = options_has(options, "store") ? options_text(options, "store") : settings->store;
     setup->interval_ms = options_number(options, "interval", settings->interval_ms);
-    if (!interval_check(setup->interval_ms, error))
+    if (!store_has_inbox(setup->store, error) || !interval_check(setup->interval_ms, error))
         return false;
     if (settings->inbox_bytes < LEAST_INBOX_BYTES)
         return fail(error, "inbox-size in [agent] must be at least %dK", LEAST_INBOX_BYTES >> 10);

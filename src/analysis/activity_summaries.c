@@ -135,7 +135,10 @@ guint activity_node_count(const struct analysis *analysis, const struct record_f
 /* 0 unless summaries are to stand for the stale days too. */
 static int64_t caught_up_until(struct analysis *analysis, const struct record_filter *filter)
 {
-    int64_t mark_ms = marks_time(catalog_database(analysis->catalog), CAUGHT_UP_MARK);
+    int64_t mark_ms = 0;
+    GError *failure = NULL;
+    marks_time(catalog_database(analysis->catalog), CAUGHT_UP_MARK, &mark_ms, &failure);
+    catalog_note_failure(analysis->catalog, failure);
     return analysis->uses_summaries && analysis->now_ms - mark_ms < LONGEST_LAG_MS &&
                    activity_node_count(analysis, filter) > FEW_NODES
                ? mark_ms

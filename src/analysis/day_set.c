@@ -1,6 +1,7 @@
 #include "analysis/day_set.h"
 
 #include "base/order.h"
+#include "store/stale.h"
 
 struct day_set {
     GHashTable *by_node; /* sets of day numbers plus one */
@@ -158,7 +159,7 @@ struct day_set *day_set_unsummarised(struct catalog *catalog)
 {
     g_autoptr(GArray) days = g_array_new(FALSE, FALSE, sizeof(struct node_day));
     GError *failure = NULL;
-    index_list_stale(catalog_database(catalog), days, &failure);
+    stale_list(catalog_database(catalog), STALE_SAMPLES, days, &failure);
     catalog_note_failure(catalog, failure);
     catalog_list_loose_days(catalog, 1U << TOPIC_SAMPLES | 1U << TOPIC_RUNS, days);
     struct day_set *set = day_set_new();

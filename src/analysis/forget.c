@@ -4,43 +4,37 @@
 #include "analysis/job_list.h"
 #include "analysis/summarise.h"
 #include "base/text.h"
-#include "model/block_codec.h"
+
+#include "store/figures.h"
 #include "store/retention.h"
 #include "store/software_tables.h"
 
-static bool forget_in_block(struct database *database, const struct stored_block *stored, size_t *changed,
-                            GError **error)
+struct forgetting_pass {
+    struct database *database;
+    bool is_of_allocations;
+    size_t changed;
+};
+
+static bool forget_in_block(void *context, const struct stored_block *stored, GBytes *bytes, GError **error)
 {
-    g_autoptr(GError) failure = NULL;
-    g_autoptr(GBytes) bytes = database_read(database, stored->id, &failure);
-    if (failure)
-        return fail(error, "%s", failure->message);
-    g_autoptr(Block) block = bytes ? block_decode(bytes, NULL) : NULL;
-    g_autoptr(Block) rest = block ? retention_filter(database, block) : NULL;
-    if (rest == block)
-        return true;
-    ++*changed;
-    /* As an arrival it could be too old to be taken back. */
-    int64_t id = 0;
-    return (!rest || database_put(database, rest, MAX(stored->grain, GRAIN_HOUR), &id, error)) &&
-           (id == stored->id || database_delete(database, stored->id, error));
+    struct forgetting_pass *pass = context;
+    return (pass->is_of_allocations && stored->head.origin.topic != TOPIC_ALLOCATIONS) ||
+           (retention_rewrite(pass->database, stored, bytes, &pass->changed, error) &&
+            database_give_way(pass->database, error));
 }
 
 bool forget_in_blocks(struct database *database, size_t *changed, GError **error)
 {
-    g_autoptr(GArray) all = database_list_all(database, error);
-
+    struct forgetting_pass pass = {database, false, 0};
+    /* Until other writers can know of it, and then until what they wrote before that can be seen. */
+    bool is_done = database_await_replicas(database, error);
+    is_done = is_done && database_await_replicas(database, error);
     /* A step may come before the job that says whose it is, so the scheduler's records are gone through
      * twice. */
-    for (int pass = 0; all && pass < 2; pass++) {
-        for (guint i = 0; i < all->len; i++) {
-            const struct stored_block *stored = &g_array_index(all, struct stored_block, i);
-            if ((pass == 0 || stored->head.origin.topic == TOPIC_ALLOCATIONS) &&
-                (!forget_in_block(database, stored, changed, error) || !database_give_way(database, error)))
-                return false;
-        }
-    }
-    return all && database_commit(database, error);
+    for (int i = 0; is_done && i < 2; i++, pass.is_of_allocations = true)
+        is_done = database_walk(database, forget_in_block, &pass, error) && database_commit(database, error);
+    *changed += pass.changed;
+    return is_done;
 }
 
 struct search {
@@ -103,7 +97,11 @@ static bool forget_in_frozen(struct database *database, const struct warner *war
 
 bool forget_in_summaries(struct database *database, const struct warner *warner, GError **error)
 {
-    return summaries_refresh(database, warner, error) && forget_in_frozen(database, warner, error) &&
-           index_drop_forgotten(database, error) && software_drop_unused(database, error) &&
-           database_shrink(database, error) && database_empty_log(database, error);
+    bool is_done = summaries_refresh(database, warner, error) &&
+                   database_await_turn(database, SUMMARIES_TURN, warner, error) &&
+                   forget_in_frozen(database, warner, error) && index_drop_forgotten(database, error) &&
+                   software_drop_unused(database, error) && figures_mark_stale(database, ALL_TIME, error) &&
+                   database_commit(database, error);
+    database_end_turn(database);
+    return is_done;
 }

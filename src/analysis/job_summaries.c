@@ -129,14 +129,21 @@ static enum share share_taken(const struct gathering *gathering, const struct jo
     return MIN(least, is_whole ? ALL_OF_IT : SOME_OF_IT);
 }
 
+/* Of a job that can still be among the last few, since none starts after it ends. */
+static int64_t earliest_end(const struct gathering *gathering)
+{
+    const struct job_limit *limit = gathering->limit;
+    const GArray *starts = gathering->latest_starts;
+    return limit && starts->len >= limit->count ? g_array_index(starts, int64_t, starts->len - limit->count)
+                                                : 0;
+}
+
 static bool gather_summary(void *context, const struct job_summary *summary)
 {
     struct gathering *gathering = context;
     const struct job_limit *limit = gathering->limit;
     GArray *starts = gathering->latest_starts;
-    /* They come by their ends, and no job starts after it ends. */
-    if (limit && starts->len >= limit->count &&
-        summary->time.to_ms < g_array_index(starts, int64_t, starts->len - limit->count))
+    if (summary->time.to_ms < earliest_end(gathering))
         return false;
     if (!filter_takes_job(gathering->plan->filter, summary->job) ||
         (!is_frozen(gathering->analysis, summary) && ids_have(gathering->stale_ids, summary->job)))
@@ -172,11 +179,13 @@ static void list_summaries(struct gathering *gathering)
             job_summaries_list(database, &search, gather_summary, gathering, &failure);
         }
     } else if (filter->users && filter->users->len == 1 && *(const char *)filter->users->pdata[0]) {
-        search.user = "";
-        if (job_summaries_list(database, &search, gather_summary, gathering, &failure)) {
-            search.user = filter->users->pdata[0];
+        search.user = filter->users->pdata[0];
+        search.may_stop = gathering->limit != NULL;
+        bool is_read = job_summaries_list(database, &search, gather_summary, gathering, &failure);
+        search = (struct job_summary_search){
+            {MAX(search.window.from_ms, earliest_end(gathering)), search.window.to_ms}, .user = ""};
+        if (is_read)
             job_summaries_list(database, &search, gather_summary, gathering, &failure);
-        }
     } else {
         job_summaries_list(database, &search, gather_summary, gathering, &failure);
     }

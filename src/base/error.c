@@ -17,6 +17,13 @@ int error_exit_status(const GError *error)
     return g_error_matches(error, JOBSIGHT_ERROR, ERROR_USAGE) ? ERROR_USAGE : ERROR_FAILED;
 }
 
+bool error_pass_on(GError *failure, GError **error)
+{
+    if (failure)
+        g_propagate_error(error, failure);
+    return !failure;
+}
+
 void warn_user(const struct warner *warner, const char *format, ...)
 {
     if (!warner)

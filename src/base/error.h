@@ -29,6 +29,8 @@ void error_set(GError **error, enum error_code code, int errnum, const char *for
 #define fail_errno(error, ...) (error_set(error, ERROR_FAILED, errno, __VA_ARGS__), false)
 
 int error_exit_status(const GError *error);
+/* Takes a failure, which may be NULL. True if it is. */
+bool error_pass_on(GError *failure, GError **error);
 
 /* Where a library reports trouble that it went on from, such as a skipped line. */
 struct warner {

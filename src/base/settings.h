@@ -89,6 +89,8 @@ struct settings {
     char **staff, **admins, **leaders, **same_users, **open_clusters;
     char **trusted_proxies;
     char *proxy_header;
+    char *server_name, *rules_server;
+    char **compactors;
     int64_t body_bytes, connections, query_ms, query_bytes, upkeep_pct;
     /* [alerts] */
     int64_t alert_interval_ms, quiet_ms, look_back_ms;

@@ -1,6 +1,7 @@
 #include "inbox/inbox_writer.h"
 
 #include "base/files.h"
+#include "base/store_name.h"
 #include "inbox/inbox_cap.h"
 #include "inbox/inbox_names.h"
 
@@ -56,7 +57,7 @@ void inbox_writer_free(struct inbox_writer *writer)
 
 static bool open_file(struct inbox_writer *writer, GError **error)
 {
-    if (!directory_make_inside(writer->directory, error))
+    if (!store_has_inbox(writer->directory, error) || !directory_make_inside(writer->directory, error))
         return false;
     writer->opened_ms = time_now();
     g_autofree char *machine = inbox_machine_name();

@@ -1,8 +1,8 @@
 #include "net/client.h"
 
+#include "base/curl.h"
 #include "base/json_read.h"
 #include "base/text.h"
-#include "net/curl.h"
 #include "net/frames.h"
 #include "net/munge.h"
 

@@ -1,8 +1,8 @@
 #include "net/delivery.h"
 
+#include "base/curl.h"
 #include "base/files.h"
 #include "base/times.h"
-#include "net/curl.h"
 #include "net/mail.h"
 
 #include <signal.h>

@@ -123,6 +123,12 @@ void access_open(struct selection *selection)
     selection->analysis->is_serial = true;
 }
 
+bool access_hides_nothing(const struct selection *selection)
+{
+    const struct viewer *viewer = &selection->request->viewer;
+    return selection->is_of_others && viewer->role >= VIEWER_STAFF && !viewer->clusters;
+}
+
 void access_clear(struct selection *selection)
 {
     g_autofree struct led_jobs *led = g_steal_pointer(&selection->filter.guard.context);

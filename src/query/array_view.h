@@ -41,6 +41,7 @@ struct array_view {
     GArray *outliers;                                  /* the furthest first */
     struct advice_list advice;
     bool refreshes;
+    GError *const *failure; /* one that arises while it is drawn drops it; may be NULL */
 };
 
 struct array_view array_view_of(const struct found_job *found);

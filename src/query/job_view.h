@@ -34,7 +34,8 @@ struct job_view {
     struct advice_list advice;
     struct job_now *now; /* may be NULL */
     bool shows_commands;
-    bool refreshes; /* it takes the place of the one before on a terminal */
+    bool refreshes;         /* it takes the place of the one before on a terminal */
+    GError *const *failure; /* one that arises while it is drawn drops it; may be NULL */
 };
 
 /* The plan selects little else than the job. */

@@ -2,6 +2,7 @@
 
 #include "base/hostlist.h"
 #include "base/job_ids.h"
+#include "base/store_name.h"
 #include "base/text.h"
 #include "query/access.h"
 #include "store/verify.h"
@@ -145,7 +146,8 @@ static struct catalog *open_store(const struct selection *selection, GError **er
 {
     const struct request *request = selection->request;
     /* A user's own store is simply empty until their first run, but a store that is named must be there. */
-    if (options_has(request->options, "store") && !store_exists(request_store(request), error))
+    if (options_has(request->options, "store") && !store_is_shared(request_store(request)) &&
+        !store_exists(request_store(request), error))
         return NULL;
     if (request->dialect->reads_sonalyze_defaults && !store_exists(request_store(request), NULL)) {
         (void)fail_usage(error, "name the data: -data-dir, -jobanalyzer-dir, -store or files");
@@ -285,7 +287,8 @@ static char *explain_empty(const struct selection *selection, const char *what)
 void warn_empty(const struct selection *selection, const char *what)
 {
     g_autofree char *why = explain_empty(selection, what);
-    warn_user(selection->request->warner, "%s", why);
+    if (!selection->request->failure || !*selection->request->failure)
+        warn_user(selection->request->warner, "%s", why);
 }
 
 bool fail_empty(const struct selection *selection, const char *what, GError **error)

@@ -1,10 +1,11 @@
 #include "query/verb.h"
 
+#include "base/store_name.h"
 #include "base/text.h"
 #include "query/paging.h"
 
 const struct option_spec common_options[] = {
-    {"store", NULL, OPTION_LOCAL, "DIR", "The store ($JOBSIGHT_STORE, or your own)"},
+    {"store", NULL, OPTION_LOCAL, "DIR", "The store, or clickhouse://... ($JOBSIGHT_STORE)"},
     {"remote", NULL, OPTION_LOCAL, "URL", "Ask this server instead ($JOBSIGHT_REMOTE)"},
     {"token-file", "auth-file", OPTION_LOCAL, "FILE", "Its token ($JOBSIGHT_TOKEN)"},
     {"help", "h", OPTION_FLAG, NULL, "Print this help"},
@@ -66,15 +67,17 @@ bool verb_run(const struct request *request, GError **error)
     struct paging paging;
     paging_begin(&paging, request->sink, options_number(request->options, "offset", 0),
                  options_number(request->options, "limit", INT64_MAX));
-    if (paging.first > 0 || paging.end < INT64_MAX)
+    /* A store in a directory can still answer from its inbox. */
+    paging.failure = store_is_shared(request_store(request)) ? &failure : NULL;
+    if (paging.first > 0 || paging.end < INT64_MAX || paging.failure)
         watched.sink = &paging.sink;
     bool answered = verb->run(&watched, &own);
     if (request->has_more)
         *request->has_more = paging.met > paging.end;
     if (failure)
-        return fail_as(error, ERROR_OF_STORE,
-                       "%s; the answer lacks what is in the database. Try 'jobsight check'",
-                       failure->message);
+        return fail_as(error, ERROR_OF_STORE, "%s%s", failure->message,
+                       paging.failure ? ""
+                                      : "; the answer lacks what is in the database. Try 'jobsight check'");
     if (!answered)
         g_propagate_error(error, g_steal_pointer(&own));
     return answered;

@@ -106,18 +106,25 @@ static GString *begin_report(struct printer *printer, bool refreshes, bool json)
     return g_string_append(printer->writer.out, before);
 }
 
+static void end_report(struct printer *printer, GError *const *failure)
+{
+    if (failure && *failure)
+        g_string_truncate(printer->writer.out, 0);
+    flush(&printer->writer);
+}
+
 static void print_report(void *context, const struct job_view *view, bool json)
 {
     (json ? job_report_append_json : job_report_append_text)(begin_report(context, view->refreshes, json),
                                                              view);
-    flush(&((struct printer *)context)->writer);
+    end_report(context, view->failure);
 }
 
 static void print_array(void *context, const struct array_view *view, bool json)
 {
     (json ? array_report_append_json : array_report_append_text)(begin_report(context, view->refreshes, json),
                                                                  view);
-    flush(&((struct printer *)context)->writer);
+    end_report(context, view->failure);
 }
 
 static bool is_open(void *context)

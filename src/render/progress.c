@@ -8,7 +8,7 @@
 
 enum {
     BAR_WIDTH = 30,
-    LINE_WIDTH = 56,
+    LINE_WIDTH = 62,
     REDRAW_MS = 100,
 };
 
@@ -29,7 +29,10 @@ void progress_show(struct progress *progress, size_t done_bytes)
     for (int i = 0; i < BAR_WIDTH; i++)
         g_string_append_c(line, i < (int)(share * BAR_WIDTH) ? '#' : '-');
     g_string_append_printf(line, "] %3d%% of ", (int)(share * 100));
-    text_append_size(line, (double)progress->total_bytes);
+    if (progress->unit)
+        g_string_append_printf(line, "%zu %s", progress->total_bytes, progress->unit);
+    else
+        text_append_size(line, (double)progress->total_bytes);
     (void)fprintf(stderr, "\r%s", line->str);
     progress->is_drawn = true;
     progress->drawn_ms = time_monotonic();

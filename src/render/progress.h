@@ -7,6 +7,7 @@
 
 struct progress {
     size_t total_bytes;
+    const char *unit; /* if what it counts is not bytes */
     bool is_enabled;
     bool is_drawn;
     int64_t drawn_ms;

@@ -74,16 +74,21 @@ static bool place_upload(const struct admission *admission, struct origin *origi
                                                                     : host;
     if (!*cluster || strlen(cluster) > BLOCK_MAX_NAME || strlen(owner) > BLOCK_MAX_NAME)
         return fail(error, "it names no cluster; give --cluster");
-    g_autoptr(Lookup) database = lookup_begin(admission->server, error);
-    if (database &&
-        (strcmp(cluster, admission->settings->cluster) == 0 || index_has_cluster(database, cluster)))
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(Lookup) database = lookup_begin(admission->server, &failure);
+    bool is_of_site = strcmp(cluster, admission->settings->cluster) == 0;
+    if (!database || (!is_of_site && !index_has_cluster(database, cluster, &is_of_site, &failure))) {
+        warn_user(&server_log, "%s", failure->message);
+        return fail_as(error, ERROR_OF_STORE, "the server cannot read its store");
+    }
+    if (is_of_site)
         return fail_as(error, ERROR_DENIED,
                        "'%s' is a cluster of the site's, for which only a node may send; give another name "
                        "with --cluster",
                        cluster);
     origin->cluster = g_intern_string(cluster);
     origin->owner = g_intern_string(owner);
-    return database != NULL;
+    return true;
 }
 
 static bool place(const struct admission *admission, struct origin *origin, GError **error)

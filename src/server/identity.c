@@ -1,6 +1,8 @@
 #include "server/identity.h"
 
 #include "actions/secrets.h"
+#include "base/locks.h"
+#include "base/store_name.h"
 #include "net/munge.h"
 #include "server/allowance.h"
 #include "store/retention.h"
@@ -66,7 +68,8 @@ static bool look_up(struct server *server, const char *digest, const char *user,
                             : tokens_find_passwords(database, user, found, &failure)))
         return true;
     warn_user(&server_log, "%s", failure->message);
-    return fail_as(error, ERROR_OF_STORE, "the server cannot read its tokens");
+    return fail_as(error, ERROR_OF_STORE, "the server cannot read its tokens%s",
+                   store_is_shared(server->store) ? ", as when a shard of its store is down" : "");
 }
 
 /* Leaves at most one in the array. */
@@ -79,12 +82,39 @@ static bool find_secret(struct server *server, const char *secret, enum token_ki
     return is_read;
 }
 
+/* Nodes send all the time, and to ask a shared database for each upload would hold all of them up. */
+#define NODE_MEMORY_MS (2 * SECOND_MS)
+static pthread_mutex_t nodes_lock = PTHREAD_MUTEX_INITIALIZER;
+static GHashTable *known_nodes; /* arrays of one token, by its digest */
+static int64_t known_since_ms;
+
+static GArray *find_lasting(struct server *server, const char *secret, GError **error)
+{
+    g_autofree char *digest = token_digest(secret);
+    pthread_mutex_lock(&nodes_lock);
+    if (!known_nodes || time_monotonic() - known_since_ms > NODE_MEMORY_MS) {
+        g_clear_pointer(&known_nodes, g_hash_table_unref);
+        known_nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+        known_since_ms = time_monotonic();
+    }
+    GArray *known = g_hash_table_lookup(known_nodes, digest);
+    g_autoptr(GArray) found = known ? g_array_ref(known) : tokens_new();
+    pthread_mutex_unlock(&nodes_lock);
+    if (!known && !find_secret(server, secret, TOKEN_LASTING, found, error))
+        return NULL;
+    HOLD(&nodes_lock);
+    if (!known && found->len > 0 && store_is_shared(server->store) &&
+        strcmp(g_array_index(found, struct token, 0).role, "node") == 0)
+        g_hash_table_replace(known_nodes, g_steal_pointer(&digest), g_array_ref(found));
+    return g_steal_pointer(&found);
+}
+
 /* A token cannot be guessed, so a good one is taken however often others at its address fail. */
 static bool identify_by_token(struct server *server, const char *address, const char *secret,
                               struct identity *identity, GError **error)
 {
-    g_autoptr(GArray) found = tokens_new();
-    if (!find_secret(server, secret, TOKEN_LASTING, found, error))
+    g_autoptr(GArray) found = find_lasting(server, secret, error);
+    if (!found)
         return false;
     const struct token *token = found->len ? &g_array_index(found, struct token, 0) : NULL;
     return token && is_valid(token)

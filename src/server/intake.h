@@ -1,10 +1,12 @@
-/* Makes what arrives durable in the store's inbox, so that nothing which holds the database can hold it up.
+/*
+ * Makes what arrives durable: in the store's inbox, so that nothing which holds the database can hold it up,
+ * or straight in a shared database.
  */
 #pragma once
 
 #include "server/server.h"
 
-struct intake *intake_new(struct server *server);
+struct intake *intake_new(struct server *server, GError **error);
 void intake_free(struct intake *intake);
 
 /* Takes whole blocks, one after another. Returns once they are on disk; those that come together share one

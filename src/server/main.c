@@ -1,6 +1,7 @@
 /* jobsight-server: takes uploads, keeps the store, and answers queries. */
 #include "base/files.h"
 #include "base/options.h"
+#include "base/store_name.h"
 #include "server/http.h"
 #include "server/intake.h"
 #include "server/kafka.h"
@@ -15,7 +16,7 @@
 #include <sys/resource.h>
 
 static const struct option_spec server_options[] = {
-    {"store", NULL, OPTION_TEXT, "DIR", "The store ($JOBSIGHT_STORE, or the setting)"},
+    {"store", NULL, OPTION_TEXT, "DIR", "The store, or clickhouse://... ($JOBSIGHT_STORE)"},
     {"listen", NULL, OPTION_LIST, "ADDRESS:PORT", "Or unix:PATH; may be repeated (127.0.0.1:8087)"},
     {"version", NULL, OPTION_FLAG, NULL, "Print the version"},
     {"help", "h", OPTION_FLAG, NULL, "Print this help"},
@@ -52,19 +53,23 @@ static bool listen_everywhere(struct server *server, const struct options *optio
 static bool serve(const struct options *options, const char *store, GError **error)
 {
     g_autoptr(Database) database = database_open_to_write(store, error);
-    g_autofree char *lock_path = g_build_filename(store, "server.lock", NULL);
-    g_auto(FileDescriptor) lock = database ? open(lock_path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
-    if (!database || (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0))
-        return database && fail(error, "another server has the store %s", store);
-    if (!database_serve(database, error))
+    g_autofree char *directory = store_directory(store),
+                    *lock_path = g_build_filename(directory, SERVER_LOCK_FILE, NULL);
+    if (!database || !directory_make_private(directory, error))
+        return false;
+    g_auto(FileDescriptor) lock =
+        database_is_shared(database) ? -1 : open(lock_path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0)
+        return fail(error, "another server has the store %s", store);
+    struct server server = {.store = store, .replicas = database_replicas(database)};
+    if (!database_serve(database, error) || !(server.intake = intake_new(&server, error)))
         return false;
     sigset_t signals;
     sigemptyset(&signals);
     for (const int *number = (const int[]){SIGHUP, SIGINT, SIGTERM, 0}; *number; number++)
         sigaddset(&signals, *number);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    struct server server = {.store = store};
-    server.intake = intake_new(&server);
+
     struct upkeep *upkeep = upkeep_start(&server, g_steal_pointer(&database));
     struct rounds *rounds = rounds_start(&server);
     struct kafka *kafka = NULL;

@@ -2,6 +2,7 @@
 
 #include "actions/actions.h"
 #include "actions/verbs.h"
+#include "base/store_name.h"
 #include "base/text.h"
 #include "net/frames.h"
 #include "server/worker.h"
@@ -72,7 +73,8 @@ static void add_viewer(struct order *order, const struct exchange *exchange)
     for (char **home = homes; home && *home; home++)
         add(order, ORDER_HOME, *home);
 
-    g_autofree char *usual = g_build_filename(exchange->server->store, "access.log", NULL),
+    g_autofree char *directory = store_directory(exchange->server->store),
+                    *usual = g_build_filename(directory, "access.log", NULL),
                     *asked = g_strconcat(exchange->path, "?", order->next_page->str, NULL);
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(JsonWriter) json = json_writer_new(line);

@@ -3,6 +3,8 @@
 #include "actions/actions.h"
 #include "actions/capture.h"
 #include "base/locks.h"
+#include "base/store_name.h"
+#include "query/usage/shared_figures.h"
 
 #include <signal.h>
 #include <spawn.h>
@@ -16,6 +18,8 @@ enum {
     /* A large site gets its rounds less often, so that they keep to a twentieth of a core. */
     REST_FACTOR = 20,
     LOOK_PERIOD_MS = 100,
+    /* By then a day is merged and summarised. */
+    FIGURES_DELAY_MS = 2 * HOUR_MS,
 };
 
 struct rounds {
@@ -46,7 +50,14 @@ int round_main(const char *store)
             : NULL;
     if (error)
         warn_user(&server_log, "no round of alerts: %s", error->message);
-    return said ? 0 : 1;
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(Database) database =
+        said && store_is_shared(store) ? database_open_to_write(store, &failure) : NULL;
+    if (database)
+        figures_publish(&request, database, time_floor(request.now_ms - FIGURES_DELAY_MS, DAY_MS), &failure);
+    if (failure)
+        warn_user(&server_log, "the figures are not brought up to date: %s", failure->message);
+    return said && !failure ? 0 : 1;
 }
 
 /* False once the server stops. */
@@ -87,7 +98,8 @@ static void *run(void *context)
         g_autoptr(HeldSettings) settings = current_settings();
         int64_t wait_ms = cpu_ms < 0 ? MIN(settings->alert_interval_ms, FIRST_ROUND_MS)
                                      : MAX(settings->alert_interval_ms, cpu_ms * REST_FACTOR);
-        if (settings->alert_interval_ms > 0 && time_monotonic() - ended_ms >= wait_ms) {
+        if (settings->alert_interval_ms > 0 && server_leads(settings) &&
+            time_monotonic() - ended_ms >= wait_ms) {
             cpu_ms = run_round(rounds);
             ended_ms = time_monotonic();
         }

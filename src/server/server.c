@@ -1,5 +1,6 @@
 #include "server/server.h"
 
+#include "base/hostlist.h"
 #include "base/locks.h"
 #include "base/text.h"
 
@@ -50,12 +51,44 @@ static bool check(const struct settings *settings, GError **error)
            fail(error, "certificate and key in [server] go together");
 }
 
+static bool is_own_name(const struct settings *settings, const char *name)
+{
+    return *settings->server_name
+               ? g_ascii_strcasecmp(settings->server_name, name) == 0
+               : host_short_length(name) == host_short_length(g_get_host_name()) &&
+                     g_ascii_strncasecmp(name, g_get_host_name(), host_short_length(name)) == 0;
+}
+
+bool server_leads(const struct settings *settings)
+{
+    return !*settings->rules_server || is_own_name(settings, settings->rules_server);
+}
+
+bool server_compacts(const struct settings *settings, const char *node)
+{
+    guint count = g_strv_length(settings->compactors);
+    return count == 0 || is_own_name(settings, settings->compactors[g_str_hash(node) % count]);
+}
+
+/* So that a name that is misspelt shows. */
+static void tell_duties(const struct settings *settings)
+{
+    bool compacts = !*settings->compactors;
+    for (char **name = settings->compactors; *name; name++)
+        compacts |= is_own_name(settings, *name);
+    if (*settings->rules_server || *settings->compactors)
+        warn_user(&server_log, "this is '%s', which is %s rules-server and %s of the compactors",
+                  *settings->server_name ? settings->server_name : g_get_host_name(),
+                  server_leads(settings) ? "the" : "not the", compacts ? "one" : "none");
+}
+
 bool settings_reload(GError **error)
 {
     struct counted_settings *fresh = g_new0(struct counted_settings, 1), *spent = fresh;
     fresh->holders = 1;
     bool is_good = settings_load(&fresh->settings, error) && check(&fresh->settings, error);
     if (is_good) {
+        tell_duties(&fresh->settings);
         HOLD(&settings_lock);
         spent = current;
         current = fresh;

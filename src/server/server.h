@@ -35,6 +35,7 @@ enum counter {
 
 struct server {
     const char *store;
+    int64_t replicas; /* that have an upload when it is acknowledged */
     struct intake *intake;
     atomic_int_least64_t counters[COUNTERS];
     atomic_bool is_stopping;
@@ -49,6 +50,11 @@ typedef const struct settings HeldSettings;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HeldSettings, settings_release)
 /* Keeps the old ones if it fails. */
 bool settings_reload(GError **error);
+
+/* Of the servers that share a store: whether this one runs the rules, and makes the summaries, */
+bool server_leads(const struct settings *settings);
+/* and whether it merges a node's blocks. */
+bool server_compacts(const struct settings *settings, const char *node);
 
 /* For quick lookups, one at a time. Each sees the latest commit. NULL if it cannot be opened. */
 struct database *lookup_begin(const struct server *server, GError **error);

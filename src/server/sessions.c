@@ -3,6 +3,7 @@
 
 #include "actions/own_tokens.h"
 #include "actions/secrets.h"
+#include "base/locks.h"
 
 #define SESSION_LIFE_MS (12 * HOUR_MS)
 
@@ -16,9 +17,11 @@ static void reply_with_cookie(struct exchange *exchange, const char *secret)
     MHD_add_response_header(exchange->response, "Set-Cookie", cookie);
 }
 
-/* In one transaction, so that of two who bring the same link only one gets in. */
+/* The session takes the link's row, so that of two who bring the same link only one gets in. */
 static bool trade(struct exchange *exchange, const char *link, const char *secret, GError **error)
 {
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+    HOLD(&one_at_a_time);
     g_autofree char *digest = token_digest(link);
     g_autoptr(GArray) found = tokens_new();
     g_autoptr(Database) database = database_open_to_write(exchange->server->store, error);
@@ -30,8 +33,7 @@ static bool trade(struct exchange *exchange, const char *link, const char *secre
     session.kind = TOKEN_SESSION;
     session.created_ms = time_now();
     session.expires_ms = session.created_ms + SESSION_LIFE_MS;
-    return tokens_delete(database, session.id, error) &&
-           (!exchange->who.session || tokens_delete(database, exchange->who.session, error)) &&
+    return (!exchange->who.session || tokens_delete(database, exchange->who.session, error)) &&
            token_issue(database, &session, secret, error);
 }
 

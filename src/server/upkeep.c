@@ -15,6 +15,7 @@ enum {
     /* Sonar sends up to five minutes late, and an hour that is merged too soon is merged twice. */
     LATENESS_MS = 6 * MINUTE_MS,
     STEP_MS = 200,
+    SWEEP_PERIOD_MS = 6 * HOUR_MS,
     CATCH_UP_PERIOD_MS = 10 * MINUTE_MS,
     /* A round that has taken this long no longer keeps to its share of a core. */
     OVERDUE_MS = 40 * MINUTE_MS,
@@ -27,7 +28,7 @@ struct upkeep {
     pthread_mutex_t lock; /* for the next two */
     pthread_cond_t is_woken;
     bool wants_round;
-    int64_t moved_ms, round_began_ms, aged_ms, caught_up_ms, step_began_ms, step_cpu_us;
+    int64_t moved_ms, round_began_ms, aged_ms, swept_ms, caught_up_ms, step_began_ms, step_cpu_us;
 };
 
 static int64_t own_cpu_us(void)
@@ -93,14 +94,17 @@ static bool merge(struct upkeep *upkeep, int64_t closed_ms, GError **error)
     struct database *database = upkeep->compaction.database;
     g_autoptr(GArray) days = database_list_unmerged(database, closed_ms, error),
                       spent = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    for (guint i = 0; days && i < days->len; i++)
-        if (!compact_day(&upkeep->compaction, &g_array_index(days, struct stored_block, i).head, closed_ms,
-                         spent, error) ||
-            !pace(upkeep, error))
+    g_autoptr(HeldSettings) settings = current_settings();
+    for (guint i = 0; days && i < days->len; i++) {
+        const struct block_head *day = &g_array_index(days, struct block_head, i);
+        if (server_compacts(settings, day->origin.node) &&
+            !(compact_day(&upkeep->compaction, day, closed_ms, spent, error) && pace(upkeep, error)))
             return false;
+    }
     g_array_sort(spent, order_int64);
     for (guint i = 0; i < spent->len; i++)
-        if (!database_delete(database, g_array_index(spent, int64_t, i), error) || !pace(upkeep, error))
+        if (!database_delete_retired(database, g_array_index(spent, int64_t, i), error) ||
+            !pace(upkeep, error))
             return false;
     return days && database_commit(database, error);
 }
@@ -148,6 +152,37 @@ static bool age(struct upkeep *upkeep, GError **error)
     return past && database_commit(database, error);
 }
 
+/* With another server or a command at it, this leaves the work to them. */
+static bool if_its_turn(struct upkeep *upkeep,
+                        bool (*work)(struct upkeep *upkeep, int64_t closed_ms, GError **error),
+                        int64_t closed_ms, GError **error)
+{
+    struct database *database = upkeep->compaction.database;
+    g_autoptr(HeldSettings) settings = current_settings();
+    bool has_turn = false;
+    bool is_done =
+        !server_leads(settings) || (database_take_turn(database, SUMMARIES_TURN, &has_turn, error) &&
+                                    (!has_turn || work(upkeep, closed_ms, error)));
+    database_end_turn(database);
+    return is_done;
+}
+
+static bool summarise_and_age(struct upkeep *upkeep, int64_t closed_ms, GError **error)
+{
+    return summarise(upkeep, closed_ms, error) && age(upkeep, error);
+}
+
+/* SQLite uses the space of deleted rows again by itself. */
+static bool sweep(struct upkeep *upkeep, GError **error)
+{
+    g_autoptr(HeldSettings) settings = current_settings();
+    if (!database_is_shared(upkeep->compaction.database) || !server_leads(settings) ||
+        (upkeep->swept_ms && time_monotonic() - upkeep->swept_ms < SWEEP_PERIOD_MS))
+        return true;
+    upkeep->swept_ms = time_monotonic();
+    return database_shrink(upkeep->compaction.database, error);
+}
+
 static bool do_round(struct upkeep *upkeep, GError **error)
 {
     pthread_mutex_lock(&upkeep->lock);
@@ -159,9 +194,10 @@ static bool do_round(struct upkeep *upkeep, GError **error)
     upkeep->round_began_ms = upkeep->step_began_ms = time_monotonic();
     upkeep->step_cpu_us = own_cpu_us();
     upkeep->server->counters[GAUGE_ROUND_BEGAN] = time_now() / SECOND_MS;
-    bool is_done = move_inbox(upkeep, error) && catch_up(upkeep, closed_ms, error) &&
-                   merge(upkeep, closed_ms, error) && summarise(upkeep, closed_ms, error) &&
-                   age(upkeep, error) && move_inbox(upkeep, error);
+    bool is_done = move_inbox(upkeep, error) && if_its_turn(upkeep, catch_up, closed_ms, error) &&
+                   merge(upkeep, closed_ms, error) &&
+                   if_its_turn(upkeep, summarise_and_age, closed_ms, error) && sweep(upkeep, error) &&
+                   move_inbox(upkeep, error);
     upkeep->server->counters[GAUGE_ROUND_BEGAN] = upkeep->round_began_ms = 0;
     upkeep->server->counters[GAUGE_UPKEEP_FAILS] &= !is_done;
     upkeep->server->counters[COUNT_ROUNDS] += is_done;
@@ -180,7 +216,8 @@ static void *run(void *context)
         database_abandon(upkeep->compaction.database);
         upkeep->server->counters[COUNT_FAILED_UPKEEP]++;
         if (!atomic_exchange(&upkeep->server->counters[GAUGE_UPKEEP_FAILS], 1))
-            warn_user(&server_log, "%s; uploads wait in the inbox", error->message);
+            warn_user(&server_log, "%s%s", error->message,
+                      database_is_shared(upkeep->compaction.database) ? "" : "; uploads wait in the inbox");
         HOLD(&upkeep->lock);
         if (!upkeep->server->is_stopping)
             condition_wait_for(&upkeep->is_woken, &upkeep->lock, MOVE_PERIOD_MS);

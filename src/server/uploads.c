@@ -38,8 +38,9 @@ static bool take_block(void *context, const struct inbox_item *item, GError **er
     int64_t index = unloading->index++;
     if (item->state == FRAME_WHOLE && admit_block(&unloading->admission, item->bytes, &refusal))
         return true;
-    if (refusal && refusal->code == ERROR_PAST_LIMIT)
-        return fail(error, "%s", refusal->message);
+    /* A block that is named as refused is never sent again. */
+    if (refusal && (refusal->code == ERROR_PAST_LIMIT || refusal->code == ERROR_OF_STORE))
+        return error_pass_on(g_steal_pointer(&refusal), error);
     unloading->admission.server->counters[COUNT_REFUSED_BLOCKS]++;
     json_open_object(unloading->refusals);
     json_put_integer(json_key(unloading->refusals, "index"), index);
@@ -63,12 +64,13 @@ void answer_blocks(struct exchange *exchange)
     if (exchange->who.role != VIEWER_NODE && !allowance_spend(&of_users, owner, exchange->body->len)) {
         reply_refusal(exchange, 429, "a user may upload %d MiB a day", USER_MIB_PER_DAY);
     } else if (!inbox_split("", body, take_block, &unloading, &error)) {
-        reply_refusal(exchange, 413, "%s", error->message);
+        reply_refusal(exchange, error->code == ERROR_OF_STORE ? 503 : 413, "%s", error->message);
     } else if (!admission_commit(&unloading.admission, &error)) {
         reply_refusal(exchange, 503, "%s", error->message);
     } else {
         json_close_array(json);
         json_put_integer(json_key(json, "stored"), (int64_t)unloading.admission.blocks);
+        json_put_integer(json_key(json, "replicas"), exchange->server->replicas);
         json_close_object(json);
         reply_text(exchange, 200, JSON_TYPE, g_string_append_c(text, '\n'));
     }

@@ -3,9 +3,11 @@
 #include "base/files.h"
 #include "base/locks.h"
 #include "base/order.h"
+#include "base/store_name.h"
 #include "inbox/inbox_reader.h"
 #include "model/block_codec.h"
 #include "store/retention.h"
+#include "store/successors.h"
 
 enum {
     LOOSE_BYTES_IN_MEMORY = 16 << 20
@@ -230,6 +232,10 @@ struct catalog *catalog_open_store(const char *store, const struct uploader *own
     g_autoptr(Catalog) catalog = catalog_new(trouble);
     catalog->owner = owner ? *owner : (struct uploader){0};
     catalog->owns_database = true;
+    if (store_is_shared(store))
+        return (catalog->database = database_open_existing(store, error)) && add_stored(catalog, error)
+                   ? g_steal_pointer(&catalog)
+                   : NULL;
     /* The inbox comes first: a file that is deleted before we get to it is in the database by then. */
     if (!inbox_read_all(store, add_inbox_item, catalog, &catalog->warner, error))
         return NULL;
@@ -304,19 +310,23 @@ void catalog_bounds(struct catalog *catalog, const struct origin *origin, struct
     catalog_note_failure(catalog, failure);
 }
 
-static GBytes *read_bytes(struct catalog *catalog, const struct catalog_entry *entry, GError **error)
+static GBytes *read_loose(const struct catalog *catalog, const struct loose *loose)
 {
-    const struct loose *loose = entry->loose;
-    if (loose && loose->bytes)
+    if (loose->bytes)
         return g_bytes_ref(loose->bytes);
-    if (loose) {
-        void *data = g_malloc(loose->length);
-        ssize_t got = pread(catalog->spill_fd, data, loose->length, (off_t)loose->offset);
-        return g_bytes_new_take(data, (size_t)MAX(got, 0));
-    }
-    pthread_mutex_lock(&catalog->database_lock);
-    GBytes *bytes = database_read(catalog->database, entry->id, error);
-    pthread_mutex_unlock(&catalog->database_lock);
+    void *data = g_malloc(loose->length);
+    ssize_t got = pread(catalog->spill_fd, data, loose->length, (off_t)loose->offset);
+    return g_bytes_new_take(data, (size_t)MAX(got, 0));
+}
+
+static GBytes *read_stored(struct catalog *catalog, const struct stored_block *stored, GError **error)
+{
+    HOLD(&catalog->database_lock);
+    GError *failure = NULL;
+    GBytes *bytes = database_read(catalog->database, stored, &failure);
+    if (!bytes && !failure && database_is_shared(catalog->database))
+        bytes = successors_read(catalog->database, stored, &failure);
+    error_pass_on(failure, error);
     return bytes;
 }
 
@@ -325,17 +335,25 @@ static struct block *without_forgotten(struct catalog *catalog, struct block *bl
     if (!database_retention(catalog->database)->forgotten)
         return block_keep(block);
     HOLD(&catalog->database_lock);
-    return retention_filter(catalog->database, block);
+    GError *failure = NULL;
+    struct block *rest = retention_filter(catalog->database, block, &failure);
+    catalog_note_failure(catalog, failure);
+    return rest;
 }
 
 struct block *catalog_load(struct catalog *catalog, const struct catalog_entry *entry)
 {
     g_autoptr(GError) failure = NULL;
-    g_autoptr(GBytes) bytes = read_bytes(catalog, entry, &failure);
+    const struct stored_block stored = {.id = entry->id, .head = entry->head};
+    g_autoptr(GBytes) bytes =
+        entry->loose ? read_loose(catalog, entry->loose) : read_stored(catalog, &stored, &failure);
+    /* That is no damage, which could be skipped. */
+    if (!bytes && database_is_shared(catalog->database)) {
+        catalog_note_failure(catalog, g_steal_pointer(&failure));
+        return NULL;
+    }
     g_autofree char *name =
-        entry->loose ? loose_name(entry->loose)
-                     : database_block_name(catalog->database,
-                                           &(struct stored_block){.id = entry->id, .head = entry->head});
+        entry->loose ? loose_name(entry->loose) : database_block_name(catalog->database, &stored);
     g_autoptr(Block) whole = bytes ? block_decode(bytes, &failure) : NULL;
     struct block *block = !whole         ? NULL
                           : entry->loose ? without_forgotten(catalog, whole)

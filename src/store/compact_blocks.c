@@ -9,18 +9,18 @@ struct merge {
     struct compaction *compaction;
     enum grain grain;
     int64_t end_ms;          /* of the period; an input that begins in it may go on past that */
-    GArray *inputs;          /* the ids that were read */
-    GArray *outputs;         /* the ids that were written, some of which may be inputs */
+    GArray *inputs;          /* the struct stored_block that were read */
+    GArray *outputs;         /* and written, some of which may be inputs */
     guint outputs_in_period; /* they come first */
 };
 
 static bool put_output(void *context, struct block *block, GError **error)
 {
     struct merge *merge = context;
-    int64_t id = 0;
-    if (!database_put(merge->compaction->database, block, merge->grain, &id, error))
+    struct stored_block stored;
+    if (!database_put(merge->compaction->database, block, merge->grain, &stored, error))
         return false;
-    g_array_append_val(merge->outputs, id);
+    g_array_append_val(merge->outputs, stored);
     merge->outputs_in_period += block->head.first_ms < merge->end_ms;
     return true;
 }
@@ -37,12 +37,12 @@ static bool add_input(struct merge *merge, struct merger *merger, const struct s
 {
     struct compaction *compaction = merge->compaction;
     g_autoptr(GError) failure = NULL;
-    g_autoptr(GBytes) bytes = database_read(compaction->database, stored->id, &failure);
+    g_autoptr(GBytes) bytes = database_read(compaction->database, stored, &failure);
     if (failure)
         return fail(error, "%s", failure->message);
     if (!bytes || is_too_new(bytes))
         return true;
-    g_array_append_val(merge->inputs, stored->id);
+    g_array_append_val(merge->inputs, *stored);
     g_autoptr(Block) block = block_decode(bytes, &failure);
     if (block && block_unpack_all(block, &failure) &&
         origin_equal(&block->head.origin, &stored->head.origin) &&
@@ -55,10 +55,10 @@ static bool add_input(struct merge *merge, struct merger *merger, const struct s
                              error);
 }
 
-static bool contains(const GArray *ids, int64_t id)
+static bool contains(const GArray *blocks, int64_t id)
 {
-    for (guint i = 0; i < ids->len; i++)
-        if (g_array_index(ids, int64_t, i) == id)
+    for (guint i = 0; i < blocks->len; i++)
+        if (g_array_index(blocks, struct stored_block, i).id == id)
             return true;
     return false;
 }
@@ -76,7 +76,7 @@ static bool leave_unmerged(struct merge *merge, const struct stored_block *group
                            GError **error)
 {
     for (size_t i = 0; i < count; i++)
-        if (!database_promote(merge->compaction->database, group[i].id, merge->grain, group[i].covers, error))
+        if (!database_promote(merge->compaction->database, &group[i], merge->grain, group[i].covers, error))
             return false;
     return true;
 }
@@ -91,10 +91,10 @@ static bool merge_group(struct compaction *compaction, const struct stored_block
         newest = MAX(newest, group[i].id);
     }
     if (settled || (count == 1 && !group->is_in_slice))
-        return settled || database_promote(compaction->database, group->id, grain, 0, error);
+        return settled || database_promote(compaction->database, group, grain, 0, error);
 
-    g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    g_autoptr(GArray) outputs = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof *group);
+    g_autoptr(GArray) outputs = g_array_new(FALSE, FALSE, sizeof *group);
     int64_t period_ms = grain == GRAIN_DAY ? DAY_MS : HOUR_MS;
     struct merge merge = {compaction, grain,   time_floor(group->head.first_ms, period_ms) + period_ms,
                           inputs,     outputs, 0};
@@ -106,11 +106,14 @@ static bool merge_group(struct compaction *compaction, const struct stored_block
                    : fail(error, "%s", failure->message);
     /* One that could not be read must stay in sight. */
     for (guint i = 0; i < merge.outputs_in_period && inputs->len == count; i++)
-        if (!database_promote(compaction->database, g_array_index(outputs, int64_t, i), grain, newest, error))
+        if (!database_promote(compaction->database, &g_array_index(outputs, struct stored_block, i), grain,
+                              newest, error))
             return false;
-    for (guint i = 0; i < inputs->len; i++)
-        if (!contains(outputs, g_array_index(inputs, int64_t, i)))
-            g_array_append_val(spent, g_array_index(inputs, int64_t, i));
+    for (guint i = 0; i < inputs->len; i++) {
+        const struct stored_block *input = &g_array_index(inputs, struct stored_block, i);
+        if (!contains(outputs, input->id) && !database_retire(compaction->database, input, spent, error))
+            return false;
+    }
     compaction->counts.blocks_merged += inputs->len;
     return true;
 }
@@ -150,11 +153,11 @@ bool compact_blocks(struct compaction *compaction, int64_t now_ms, GError **erro
     g_autoptr(GArray) days = database_list_unmerged(database, now_ms, error),
                       spent = g_array_new(FALSE, FALSE, sizeof(int64_t));
     for (guint d = 0; days && d < days->len; d++) {
-        if (!compact_day(compaction, &g_array_index(days, struct stored_block, d).head, now_ms,
+        if (!compact_day(compaction, &g_array_index(days, struct block_head, d), now_ms,
                          g_array_set_size(spent, 0), error))
             return false;
         for (guint i = 0; i < spent->len; i++)
-            if (!database_delete(database, g_array_index(spent, int64_t, i), error))
+            if (!database_delete_retired(database, g_array_index(spent, int64_t, i), error))
                 return false;
         if (!database_commit_if_due(database, error))
             return false;

@@ -1,6 +1,7 @@
 #include "store/compact.h"
 
 #include "base/order.h"
+#include "base/store_name.h"
 #include "inbox/inbox_reader.h"
 #include "model/block_codec.h"
 #include "model/builder.h"
@@ -37,8 +38,8 @@ static void arrival_clear(gpointer data)
 bool compact_set_aside(struct compaction *compaction, const char *name, const char *reason, GBytes *bytes,
                        GError **error)
 {
-    g_autofree char *path = NULL;
-    if (!inbox_set_aside(compaction->store, bytes, &path, error))
+    g_autofree char *path = NULL, *directory = store_directory(compaction->store);
+    if (!inbox_set_aside(directory, bytes, &path, error))
         return false;
     warn_user(compaction->warner, "%s: %s; set aside as %s", name, reason, path);
     compaction->counts.set_aside++;
@@ -74,15 +75,14 @@ static bool take_item(void *context, const struct inbox_item *item, GError **err
 static bool put_by_day(void *context, struct block *block, GError **error)
 {
     struct database *database = context;
-    int64_t id = 0;
     if (block->head.first_ms / DAY_MS == block->head.last_ms / DAY_MS)
-        return database_put(database, block, GRAIN_ARRIVAL, &id, error);
+        return database_put(database, block, GRAIN_ARRIVAL, NULL, error);
     for (size_t tick = 0; tick < block->time_count;) {
         int64_t day_ms = time_floor(block->times[tick], DAY_MS);
         g_autoptr(Builder) builder = builder_new(&block->head.origin, "");
         builder_add_block(builder, block, (struct window){day_ms, day_ms + DAY_MS - 1});
         g_autoptr(Block) day = builder_finish(builder);
-        if (day && !database_put(database, day, GRAIN_ARRIVAL, &id, error))
+        if (day && !database_put(database, day, GRAIN_ARRIVAL, NULL, error))
             return false;
         while (tick < block->time_count && block->times[tick] < day_ms + DAY_MS)
             tick++;
@@ -151,8 +151,19 @@ static bool finish_batch(struct batch *batch, GError **error)
     return true;
 }
 
+bool compact_received(struct compaction *compaction, GBytes *blocks, GError **error)
+{
+    g_autoptr(GArray) arrivals = g_array_new(FALSE, FALSE, sizeof(struct arrival));
+    g_array_set_clear_func(arrivals, arrival_clear);
+    g_autoptr(GPtrArray) no_paths = g_ptr_array_new();
+    struct batch batch = {.compaction = compaction, .arrivals = arrivals, .paths = no_paths};
+    return inbox_split("an upload", blocks, take_item, &batch, error) && finish_batch(&batch, error);
+}
+
 bool compact_inbox(struct compaction *compaction, GError **error)
 {
+    if (database_is_shared(compaction->database))
+        return true;
     g_autoptr(GPtrArray) sealed = inbox_claim_sealed(compaction->store, error);
     if (!sealed)
         return false;

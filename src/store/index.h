@@ -21,14 +21,6 @@ bool index_find_allocation(struct database *database, int64_t id, GArray *days, 
 /* Appends the ids (int64_t) that have samples there. */
 bool index_list_jobs(struct database *database, struct node_day day, GArray *jobs, GError **error);
 
-/* Appends each struct node_day whose samples have changed since the summaries were made. */
-bool index_list_stale(struct database *database, GArray *found, GError **error);
-bool index_clear_stale(struct database *database, GError **error);
-/* The same, for those before a time. A block that arrives after this takes the claim away again. */
-bool index_claim_stale(struct database *database, int64_t before_ms, GArray *found, GError **error);
-bool index_clear_claimed(struct database *database, struct node_day day, GError **error);
-bool index_has_stale_software(struct database *database, int64_t before_ms);
-
 /* Whether the site has blocks or tokens of that name. */
-bool index_has_cluster(struct database *database, const char *cluster);
+bool index_has_cluster(struct database *database, const char *cluster, bool *is_found, GError **error);
 bool index_drop_forgotten(struct database *database, GError **error);

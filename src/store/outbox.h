@@ -40,6 +40,6 @@ bool outbox_postpone(struct database *database, int64_t id, int64_t until_ms, GE
 bool outbox_delete(struct database *database, int64_t id, GError **error);
 
 /* Marks of what is done only once, such as a job's mail. One that is not there has a time of 0. */
-int64_t marks_time(struct database *database, const char *mark);
+bool marks_time(struct database *database, const char *mark, int64_t *time_ms, GError **error);
 /* It is kept for over a year after that time. */
 bool marks_set(struct database *database, const char *mark, int64_t time_ms, GError **error);

@@ -61,13 +61,9 @@ bool software_setup_put(struct database *database, int64_t id, const char *const
 bool software_setup_get(struct database *database, int64_t id, char *parts[SETUP_PARTS], GError **error);
 
 bool software_build_put(struct database *database, const char *node, const struct build *build,
-                        GError **error);
+                        int64_t serial, GError **error);
 /* Adds a new struct build for each with an id. */
 bool software_builds_get(struct database *database, const char *id, GPtrArray *builds, GError **error);
 
-/* Appends each struct node_day whose software has changed since these summaries were made. */
-bool software_list_stale(struct database *database, GArray *found, GError **error);
-bool software_clear_stale(struct database *database, GError **error);
-bool software_clear_stale_day(struct database *database, struct node_day day, GError **error);
 /* Deletes the setups and lists that no row names. */
 bool software_drop_unused(struct database *database, GError **error);

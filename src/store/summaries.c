@@ -1,106 +1,125 @@
 #include "store/summaries.h"
 
-#include "store/database_private.h"
+#include "store/backend.h"
+#include "store/tables.h"
 
-#define JOBS_IN_WINDOW                                                                                       \
-    "SELECT job, end_ms, length_ms, user, data FROM job_summaries WHERE end_ms >= ? AND end_ms - length_ms " \
-    "<= ?"
-#define LAST_FIRST " ORDER BY end_ms DESC"
+#define FIRST_STEP_MS (8 * DAY_MS)
 
-static Statement *query_jobs(struct sql *sql, const struct job_summary_search *search, GError **error)
+static struct cursor bytes_at(const uint8_t *data, size_t length)
 {
-    struct window window = search->window;
-    if (search->job)
-        return sql_query(sql, error, JOBS_IN_WINDOW " AND job = ?" LAST_FIRST, "iii", window.from_ms,
-                         window.to_ms, *search->job);
-    if (search->user)
-        return sql_query(sql, error, JOBS_IN_WINDOW " AND user = ?" LAST_FIRST, "iit", window.from_ms,
-                         window.to_ms, search->user);
-    return sql_query(sql, error, JOBS_IN_WINDOW LAST_FIRST, "ii", window.from_ms, window.to_ms);
+    return cursor_over((const char *)data, length);
+}
+
+struct job_listing {
+    job_summary_handler *handler;
+    void *context;
+    bool wants_more;
+};
+
+static enum row_verdict hand_on_job(void *context, void *found)
+{
+    struct job_listing *listing = context;
+    const struct job_summary_row *row = found;
+    int64_t end_ms = CLAMP(row->end_ms, 0, TIME_MAX_MS);
+    struct job_summary summary = {row->job,
+                                  {end_ms - CLAMP(row->length_ms, 0, end_ms), end_ms},
+                                  row->user,
+                                  (const uint8_t *)row->data.at,
+                                  cursor_left(row->data)};
+    return (listing->wants_more = listing->handler(listing->context, &summary)) ? ROW_NEXT : ROW_STOP;
 }
 
 bool job_summaries_list(struct database *database, const struct job_summary_search *search,
                         job_summary_handler *handler, void *context, GError **error)
 {
-    if (database->is_empty)
-        return true;
-    GError *failure = NULL;
-    g_autoptr(Statement) rows = query_jobs(&database->sql, search, &failure);
-    while (sql_next(&database->sql, rows, &failure)) {
-        int64_t end_ms = CLAMP(sqlite3_column_int64(rows, 1), 0, TIME_MAX_MS);
-        struct job_summary summary = {
-            .job = sqlite3_column_int64(rows, 0),
-            .time = {end_ms - CLAMP(sqlite3_column_int64(rows, 2), 0, end_ms), end_ms},
-            .user = (const char *)sqlite3_column_text(rows, 3),
-            .data = sqlite3_column_blob(rows, 4),
-        };
-        summary.length = (size_t)sqlite3_column_bytes(rows, 4);
-        if (!handler(context, &summary))
-            break;
+    struct job_listing listing = {handler, context, true};
+    struct window window = search->window, ends = {window.from_ms, INT64_MAX};
+    /* A shared database sends all that is asked for, so a listing that may stop asks for ever longer times.
+     */
+    int64_t step_ms = search->may_stop && database_is_shared(database) ? FIRST_STEP_MS : 0;
+    int64_t latest_ms = MIN(time_now(), window.to_ms);
+    for (; listing.wants_more && ends.to_ms >= window.from_ms; ends.to_ms = ends.from_ms - 1, step_ms *= 3) {
+        ends.from_ms = step_ms ? MAX(window.from_ms, latest_ms - step_ms) : window.from_ms;
+        struct row_filter filter = {
+            LOOK_UP(search->job    ? "job"
+                    : search->user ? "user"
+                                   : NULL,
+                    search->job ? NUMBER_CELL(*search->job) : TEXT_CELL(search->user)),
+            WHERE("end_ms BETWEEN ? AND ? AND end_ms - length_ms <= ?", NUMBER_CELL(ends.from_ms),
+                  NUMBER_CELL(ends.to_ms), NUMBER_CELL(window.to_ms)),
+            .order = "end_ms DESC"};
+        if (!rows_scan(database, &job_summaries_table, &filter, hand_on_job, &listing, error))
+            return false;
     }
-    return sql_rows_ended(failure, error);
+    return true;
 }
 
 bool job_summaries_put(struct database *database, const struct job_summary *summary, int64_t serial,
                        GError **error)
 {
-    struct sql *sql = &database->sql;
-    g_autoptr(GBytes) data = g_bytes_new_static(summary->data, summary->length);
-    return sql_finish(sql,
-                      sql_query(sql, error, "INSERT INTO job_summaries VALUES (?, ?, ?, ?, ?, ?)", "iiiitb",
-                                summary->time.to_ms, summary->job, serial,
-                                summary->time.to_ms - summary->time.from_ms, summary->user, data),
-                      error);
+    return rows_put(database, &job_summaries_table,
+                    &(struct job_summary_row){summary->time.to_ms, summary->job, serial,
+                                              summary->time.to_ms - summary->time.from_ms, summary->user,
+                                              bytes_at(summary->data, summary->length)},
+                    error);
 }
 
 bool job_summaries_delete(struct database *database, int64_t job, GError **error)
 {
-    struct sql *sql = &database->sql;
-    return sql_finish(
-        sql,
-        sql_query(sql, error,
-                  "DELETE FROM job_summaries INDEXED BY job_summaries_by_job WHERE job = ? AND end_ms >= ?",
-                  "ii", job, database->retention.thinned_before_ms),
+    /* The sum keeps SQLite to its index of jobs. */
+    return rows_delete(
+        database, &job_summaries_table,
+        &(struct row_filter){LOOK_UP("job", NUMBER_CELL(job)),
+                             WHERE("end_ms + 0 >= ?", NUMBER_CELL(database->retention.thinned_before_ms))},
         error);
+}
+
+static enum row_verdict replace_if_same(void *context, void *found)
+{
+    const struct job_summary *const *pair = context, *old = pair[0], *summary = pair[1];
+    struct job_summary_row *row = found;
+    if (row->end_ms != old->time.to_ms || cursor_left(row->data) != old->length ||
+        memcmp(row->data.at, old->data, old->length) != 0)
+        return ROW_NEXT;
+    row->user = g_intern_string(summary->user);
+    row->data = bytes_at(summary->data, summary->length);
+    return ROW_CHANGED;
 }
 
 bool job_summaries_replace(struct database *database, const struct job_summary *old,
                            const struct job_summary *summary, GError **error)
 {
-    struct sql *sql = &database->sql;
-    g_autoptr(GBytes) before = g_bytes_new_static(old->data, old->length),
-                      after = g_bytes_new_static(summary->data, summary->length);
-    return database_begin(database, error) &&
-           sql_finish(
-               sql,
-               sql_query(
-                   sql, error,
-                   "UPDATE job_summaries SET user = ?, data = ? WHERE end_ms = ? AND job = ? AND data = ?",
-                   "tbiib", summary->user, after, old->time.to_ms, old->job, before),
-               error);
+    return rows_revise(database, &job_summaries_table,
+                       &(struct row_filter){LOOK_UP("job", NUMBER_CELL(old->job))}, replace_if_same,
+                       (const struct job_summary *[]){old, summary}, error);
+}
+
+struct load_listing {
+    const char *cluster, *name;
+    load_summary_handler *handler;
+    void *context;
+};
+
+static enum row_verdict hand_on_load(void *context, void *found)
+{
+    const struct load_listing *listing = context;
+    const struct load_summary_row *row = found;
+    if (strcmp(row->cluster, listing->cluster) == 0 && strcmp(row->name, listing->name) == 0)
+        listing->handler(listing->context,
+                         &(struct load_summary){listing->cluster, listing->name, row->at.day_ms,
+                                                (const uint8_t *)row->data.at, cursor_left(row->data),
+                                                row->kind, row->piece});
+    return ROW_NEXT;
 }
 
 bool load_summaries_list(struct database *database, enum summary_kind kind, const char *cluster,
                          const char *name, struct window window, load_summary_handler *handler, void *context,
                          GError **error)
 {
-    if (database->is_empty)
-        return true;
-    GError *failure = NULL;
-    g_autoptr(Statement) rows =
-        sql_query(&database->sql, &failure,
-                  "SELECT day, data, piece FROM load_summaries WHERE kind = ? AND node = ? AND day "
-                  "BETWEEN ? AND ? AND cluster = ? AND name = ? ORDER BY day",
-                  "itiitt", (int64_t)kind, node_day_of(name, 0).node, window.from_ms / DAY_MS,
-                  window.to_ms / DAY_MS, cluster, name);
-    while (sql_next(&database->sql, rows, &failure)) {
-        struct load_summary summary = {
-            cluster, name, sqlite3_column_int(rows, 0) * DAY_MS, sqlite3_column_blob(rows, 1),
-            0,       kind, sqlite3_column_int(rows, 2)};
-        summary.length = (size_t)sqlite3_column_bytes(rows, 1);
-        handler(context, &summary);
-    }
-    return sql_rows_ended(failure, error);
+    return rows_scan(database, &load_summaries_table,
+                     &(struct row_filter){LOOK_UP("node", TEXT_CELL(node_day_of(name, 0).node)), &window,
+                                          WHERE("kind = ?", NUMBER_CELL(kind)), "day, cluster, name, piece"},
+                     hand_on_load, &(struct load_listing){cluster, name, handler, context}, error);
 }
 
 void made_summaries_add(void *context, const struct load_summary *summary)
@@ -117,17 +136,15 @@ void made_summaries_add(void *context, const struct load_summary *summary)
 
 bool made_summaries_write(struct made_summaries *made, struct database *database, GError **error)
 {
-    struct sql *sql = &database->sql;
-    bool is_written = !made->all || database_begin(database, error);
+    bool is_written = true;
     for (guint i = 0; is_written && made->all && i < made->all->len; i++) {
         const struct load_summary *summary = &g_array_index(made->all, struct load_summary, i);
-        g_autoptr(GBytes) data = g_bytes_new_static(summary->data, summary->length);
-        is_written = sql_finish(
-            sql,
-            sql_query(sql, error, "INSERT OR REPLACE INTO load_summaries VALUES (?, ?, ?, ?, ?, ?, ?)",
-                      "itittib", (int64_t)summary->kind, node_day_of(summary->name, 0).node,
-                      summary->day_ms / DAY_MS, summary->cluster, summary->name, summary->piece, data),
-            error);
+        is_written =
+            rows_put(database, &load_summaries_table,
+                     &(struct load_summary_row){summary->kind, node_day_of(summary->name, summary->day_ms),
+                                                summary->cluster, summary->name, summary->piece,
+                                                bytes_at(summary->data, summary->length)},
+                     error);
     }
     g_clear_pointer(&made->all, g_array_unref);
     g_clear_pointer(&made->data, g_string_chunk_free);
@@ -137,21 +154,16 @@ bool made_summaries_write(struct made_summaries *made, struct database *database
 bool load_summaries_drop_so_far(struct database *database, const char *name, int64_t before_ms,
                                 GError **error)
 {
-    struct sql *sql = &database->sql;
-    return database_begin(database, error) &&
-           sql_finish(sql,
-                      sql_query(sql, error,
-                                "DELETE FROM load_summaries WHERE kind = 2 AND node = ? AND day < ?", "ti",
-                                node_day_of(name, 0).node, before_ms / DAY_MS),
-                      error);
+    return rows_delete(database, &load_summaries_table,
+                       &(struct row_filter){LOOK_UP("node", TEXT_CELL(node_day_of(name, 0).node)),
+                                            WHERE("kind = 2 AND day < ?", DAY_CELL(before_ms))},
+                       error);
 }
 
 bool load_summaries_delete(struct database *database, struct node_day day, GError **error)
 {
-    struct sql *sql = &database->sql;
-    return sql_finish(sql,
-                      sql_query(sql, error,
-                                "DELETE FROM load_summaries WHERE kind IN (0, 1) AND node = ? AND day = ?",
-                                "ti", day.node, day.day_ms / DAY_MS),
-                      error);
+    return rows_delete(database, &load_summaries_table,
+                       &(struct row_filter){LOOK_UP("node", TEXT_CELL(day.node)),
+                                            &(struct window){day.day_ms, day.day_ms}, "kind IN (0, 1)"},
+                       error);
 }

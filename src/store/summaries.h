@@ -18,6 +18,7 @@ struct job_summary_search {
     struct window window; /* which a job must overlap */
     const int64_t *job;   /* NULL for any */
     const char *user;     /* NULL for any */
+    bool may_stop;        /* the handler is likely to want only the first few */
 };
 
 /* The last to end come first. */

@@ -1,12 +1,7 @@
 #include "store/tokens.h"
 
-#include "store/database_private.h"
-
-#define TOKENS                                                                                               \
-    "SELECT id, user, role, cluster, password_hash, created_ms, expires_ms, kind, parent FROM tokens"
-#define DELETE_WITH_OFFSPRING(condition)                                                                     \
-    "WITH RECURSIVE gone (id) AS (SELECT id FROM tokens WHERE " condition                                    \
-    " UNION SELECT tokens.id FROM tokens, gone WHERE parent = gone.id) DELETE FROM tokens WHERE id IN gone"
+#include "store/backend.h"
+#include "store/tables.h"
 
 static void token_clear(gpointer data)
 {
@@ -24,82 +19,85 @@ GArray *tokens_new(void)
     return tokens;
 }
 
+static enum row_verdict delete_and_note(void *ids, void *row)
+{
+    g_array_append_val(ids, ((const struct token_row *)row)->token.id);
+    return ROW_DELETE;
+}
+
+/* A token is younger than its parent, so this ends. */
+static bool delete_with_offspring(struct database *database, const struct row_filter *filter, GError **error)
+{
+    g_autoptr(GArray) gone = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    bool is_done = rows_revise(database, &tokens_table, filter, delete_and_note, gone, error);
+    for (guint i = 0; is_done && i < gone->len; i++)
+        is_done = rows_revise(
+            database, &tokens_table,
+            &(struct row_filter){WHERE("parent = ?", NUMBER_CELL(g_array_index(gone, int64_t, i)))},
+            delete_and_note, gone, error);
+    return is_done;
+}
+
+static enum row_verdict take_place(void *row, void *old)
+{
+    *(struct token_row *)old = *(const struct token_row *)row;
+    return ROW_CHANGED;
+}
+
 bool tokens_put(struct database *database, struct token *token, const char *digest, GError **error)
 {
-    struct sql *sql = &database->sql;
-    if (!database_begin(database, error) ||
-        (!digest &&
-         !sql_finish(sql,
-                     sql_query(sql, error, DELETE_WITH_OFFSPRING("digest IS NULL AND user = ? AND role = ?"),
-                               "tt", token->user, token->role),
-                     error)) ||
-        !sql_finish(sql,
-                    sql_query(sql, error, "INSERT INTO tokens VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                              "tttttiiii", digest, token->password_hash, token->user, token->role,
-                              token->cluster, token->created_ms, token->expires_ms, (int64_t)token->kind,
-                              token->parent),
-                    error))
-        return false;
-    token->id = sqlite3_last_insert_rowid(sql->handle);
-    return true;
+    if (token->id)
+        return rows_revise(database, &tokens_table,
+                           &(struct row_filter){WHERE("id = ?", NUMBER_CELL(token->id))}, take_place,
+                           &(struct token_row){*token, digest}, error);
+    return database_begin(database, error) &&
+           (digest || (database_settle(database, error) &&
+                       delete_with_offspring(
+                           database,
+                           &(struct row_filter){WHERE("digest IS NULL AND user = ? AND role = ?",
+                                                      TEXT_CELL(token->user), TEXT_CELL(token->role))},
+                           error))) &&
+           database_next_id(database, tokens_table.name, true, &token->id, error) &&
+           rows_put(database, &tokens_table, &(struct token_row){*token, digest}, error);
 }
 
-static char *text_at(Statement *rows, int column)
+static enum row_verdict append_token(void *found, void *row)
 {
-    return g_strdup((const char *)sqlite3_column_text(rows, column));
-}
-
-static bool take_rows(struct sql *sql, Statement *statement, GArray *found, GError **error)
-{
-    g_autoptr(Statement) rows = statement;
-    GError *failure = NULL;
-    while (sql_next(sql, rows, &failure)) {
-        struct token token = {
-            sqlite3_column_int64(rows, 0),
-            text_at(rows, 1),
-            text_at(rows, 2),
-            text_at(rows, 3),
-            text_at(rows, 4),
-            sqlite3_column_int64(rows, 5),
-            sqlite3_column_int64(rows, 6),
-            (enum token_kind)CLAMP(sqlite3_column_int(rows, 7), TOKEN_LASTING, TOKEN_SESSION),
-            sqlite3_column_int64(rows, 8)};
-        g_array_append_val(found, token);
-    }
-    return rows && sql_rows_ended(failure, error);
+    struct token token = ((const struct token_row *)row)->token;
+    token.user = g_strdup(token.user ? token.user : "");
+    token.role = g_strdup(token.role ? token.role : "");
+    token.cluster = g_strdup(token.cluster);
+    token.password_hash = g_strdup(token.password_hash);
+    token.kind = MIN(token.kind, TOKEN_SESSION);
+    g_array_append_val(found, token);
+    return ROW_NEXT;
 }
 
 bool tokens_find(struct database *database, const char *digest, GArray *found, GError **error)
 {
-    struct sql *sql = &database->sql;
-    return database->is_empty ||
-           take_rows(sql,
-                     digest ? sql_query(sql, error, TOKENS " WHERE digest = ?", "t", digest)
-                            : sql_query(sql, error, TOKENS " ORDER BY id", ""),
-                     found, error);
+    return rows_scan(database, &tokens_table,
+                     digest ? &(struct row_filter){WHERE("digest = ?", TEXT_CELL(digest))}
+                            : &(struct row_filter){.order = "id"},
+                     append_token, found, error);
 }
 
 bool tokens_find_passwords(struct database *database, const char *user, GArray *found, GError **error)
 {
-    struct sql *sql = &database->sql;
-    return database->is_empty ||
-           take_rows(sql, sql_query(sql, error, TOKENS " WHERE digest IS NULL AND user = ?", "t", user),
-                     found, error);
+    return rows_scan(database, &tokens_table,
+                     &(struct row_filter){WHERE("digest IS NULL AND user = ?", TEXT_CELL(user))},
+                     append_token, found, error);
 }
 
 bool tokens_delete(struct database *database, int64_t id, GError **error)
 {
-    struct sql *sql = &database->sql;
-    return database_begin(database, error) &&
-           sql_finish(sql, sql_query(sql, error, DELETE_WITH_OFFSPRING("id = ?"), "i", id), error);
+    return delete_with_offspring(database, &(struct row_filter){WHERE("id = ?", NUMBER_CELL(id))}, error) &&
+           database_settle(database, error);
 }
 
 bool tokens_drop_spent(struct database *database, int64_t now_ms, GError **error)
 {
-    struct sql *sql = &database->sql;
-    return database_begin(database, error) &&
-           sql_finish(
-               sql,
-               sql_query(sql, error, "DELETE FROM tokens WHERE kind != 0 AND expires_ms <= ?", "i", now_ms),
-               error);
+    return rows_delete(database, &tokens_table,
+                       &(struct row_filter){WHERE("kind != 0 AND expires_ms <= ?", NUMBER_CELL(now_ms))},
+                       error) &&
+           database_settle(database, error);
 }

@@ -20,8 +20,8 @@ struct token {
 };
 
 GArray *tokens_new(void);
-/* Sets its id. digest is NULL for a password, which takes the place of that user's earlier one in the role.
- */
+/* Sets its id, or takes the place of the one that has it. digest is NULL for a password, which replaces that
+ * user's earlier one in the role. */
 bool tokens_put(struct database *database, struct token *token, const char *digest, GError **error);
 /* These append each struct token. Of NULL they take all. */
 bool tokens_find(struct database *database, const char *digest, GArray *found, GError **error);

@@ -1,5 +1,6 @@
 #include "store/verify.h"
 
+#include "base/store_name.h"
 #include "inbox/inbox_reader.h"
 #include "model/block_codec.h"
 #include "store/database.h"
@@ -9,6 +10,7 @@
 struct verification {
     const struct warner *warner;
     struct verify_counts *counts;
+    struct database *database;
 };
 
 static void report_fault(void *context, const char *message)
@@ -52,28 +54,31 @@ static bool verify_item(void *context, const struct inbox_item *item, GError **e
     return true;
 }
 
+static bool verify_stored(void *context, const struct stored_block *stored, GBytes *bytes, GError **error)
+{
+    (void)error;
+    struct verification *verification = context;
+    g_autofree char *name = database_block_name(verification->database, stored);
+    if (bytes)
+        verify_block(verification, name, bytes, &stored->head);
+    else
+        warn_user(&(struct warner){report_fault, verification}, "%s: its data is missing", name);
+    return true;
+}
+
 static bool verify_database(struct verification *verification, const char *store, GError **error)
 {
-    g_autoptr(Database) database = database_open_to_read(store, error);
-    g_autoptr(GArray) blocks = database ? database_list_all(database, error) : NULL;
-    if (!blocks)
-        return false;
-    for (guint i = 0; i < blocks->len; i++) {
-        const struct stored_block *stored = &g_array_index(blocks, struct stored_block, i);
-        g_autofree char *name = database_block_name(database, stored);
-        g_autoptr(GError) failure = NULL;
-        g_autoptr(GBytes) bytes = database_read(database, stored->id, &failure);
-        if (bytes)
-            verify_block(verification, name, bytes, &stored->head);
-        else
-            warn_user(&(struct warner){report_fault, verification}, "%s: %s", name,
-                      failure ? failure->message : "its data is missing");
-    }
-    return database_verify(database, verification->warner, &verification->counts->faults, error);
+    g_autoptr(Database) database = verification->database = database_open_to_read(store, error);
+    return database && database_walk(database, verify_stored, verification, error) &&
+           database_verify(database, verification->warner, &verification->counts->faults, error);
 }
 
 bool store_exists(const char *store, GError **error)
 {
+    if (store_is_shared(store)) {
+        g_autoptr(Database) database = database_open_existing(store, error);
+        return database != NULL;
+    }
     g_autofree char *inside = g_build_filename(store, ".", NULL);
     return access(inside, R_OK | X_OK) == 0 || fail_errno(error, "cannot open the store %s", store);
 }
@@ -81,7 +86,9 @@ bool store_exists(const char *store, GError **error)
 bool store_verify(const char *store, const struct warner *warner, struct verify_counts *counts,
                   GError **error)
 {
-    struct verification verification = {warner, counts};
+    struct verification verification = {warner, counts, NULL};
+    if (store_is_shared(store))
+        return verify_database(&verification, store, error);
     if (!inbox_read_all(store, verify_item, &verification, &(struct warner){report_fault, &verification},
                         error) ||
         !verify_database(&verification, store, error))

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from clickhouse import ClickHouse, database_of
 from copied_node import CopiedNode
-from harness import BUILD, ROOT, Account
+from harness import BUILD, ON_CLICKHOUSE, ROOT, Account
 from served import Server
 from slurm_cluster import SlurmCluster
 from watched_node import WatchedNode
@@ -39,17 +40,43 @@ def programs():
         yield directory
 
 
-def open_account(programs, uid):
+def pytest_configure(config):
+    config.addinivalue_line("markers", "in_a_directory: it needs a store with an inbox, or looks into its files")
+
+
+def pytest_runtest_setup(item):
+    if ON_CLICKHOUSE and item.get_closest_marker("in_a_directory"):
+        pytest.skip("is of a store in a directory")
+
+
+@pytest.fixture(scope="session")
+def clickhouse():
+    """One server."""
+    with tempfile.TemporaryDirectory(prefix="jobsight-clickhouse-") as name, ClickHouse(Path(name)) as server:
+        yield server
+
+
+def open_account(programs, uid, clickhouse=None):
     with tempfile.TemporaryDirectory(prefix="jobsight-test-") as name:
         account = Account(programs, Path(name), uid)
+        if clickhouse:
+            account.change_store(clickhouse)
         yield account
         account.close()
+        if clickhouse:
+            clickhouse.query(f"DROP DATABASE IF EXISTS {database_of(account.store)}")
+
+
+@pytest.fixture(scope="session")
+def back_end(request):
+    """With JOBSIGHT_BACK_END=clickhouse, the server that has the tests' stores."""
+    return request.getfixturevalue("clickhouse") if ON_CLICKHOUSE else None
 
 
 @pytest.fixture
-def me(programs):
+def me(programs, back_end):
     """Whoever runs the tests."""
-    yield from open_account(programs, None)
+    yield from open_account(programs, None, back_end)
 
 
 @pytest.fixture
@@ -97,12 +124,13 @@ def watched(guest, me):
 
 
 @pytest.fixture(scope="module")
-def lasting_account(programs):
-    """Makes accounts for a whole module: of whoever runs the tests, or of a guest."""
-    def make(is_guest=False):
+def lasting_account(programs, back_end):
+    """Makes accounts for a whole module: of whoever runs the tests, or of a guest. A node's store has an inbox."""
+    def make(is_guest=False, is_node=False):
         if is_guest and os.getuid() != 0:
             pytest.skip("needs root, to run processes as a test user")
-        return stack.enter_context(contextmanager(open_account)(programs, unused_uid() if is_guest else None))
+        return stack.enter_context(contextmanager(open_account)(
+            programs, *((unused_uid(),) if is_guest else (None, not is_node and back_end))))
 
     with ExitStack() as stack:
         yield make

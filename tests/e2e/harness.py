@@ -6,10 +6,12 @@ import signal
 import subprocess
 import textwrap
 import time
+import uuid
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("JOBSIGHT_BUILD", ROOT / "build"))
+ON_CLICKHOUSE = os.environ.get("JOBSIGHT_BACK_END") == "clickhouse"
 
 NODE_INFO, CARD_INFO, NODE_SAMPLE, CORE_SAMPLE, PROCESS_SAMPLE, CARD_SAMPLE, DISK_SAMPLE = range(1, 8)
 RUN, JOB_SAMPLE, FILE, SITE_METRIC, WATCH, CARD_USE, TRAFFIC, FLOW, ADDRESS = range(13, 22)
@@ -33,6 +35,7 @@ class Account:
         self.home = home
         self.uid = uid
         self.store = home / "store"
+        self.clickhouse = None
         self.started = []
         if uid is not None:
             os.chown(home, uid, uid)
@@ -49,6 +52,23 @@ class Account:
             "TSAN_OPTIONS": f"log_path={home}/sanitizer:suppressions={programs}/races.supp:atexit_sleep_ms=0",
             "G_SLICE": "always-malloc",
         }
+
+    def change_store(self, clickhouse=None):
+        """Goes over to a new store, which is in ClickHouse if that is given now or was before."""
+        self.clickhouse = clickhouse or self.clickhouse
+        self.store = self.clickhouse.new_store() if self.clickhouse else self.home / f"store-{uuid.uuid4()}"
+        self.environment["JOBSIGHT_STORE"] = str(self.store)
+        if self.clickhouse:
+            self.jobsight("compact")
+
+    def store_directory(self):
+        return self.home / ".local/share/jobsight-clickhouse" if self.clickhouse else self.store
+
+    def stored_bytes(self):
+        """All that the database holds, whether a query would find it or not."""
+        if self.clickhouse:
+            return self.clickhouse.dump(self.store).encode()
+        return b"".join(path.read_bytes() for path in self.store.glob("jobsight.db*"))
 
     def close(self):
         for process in self.started:

@@ -3,9 +3,11 @@
 import base64
 import http.client
 import json
+import random
 import re
 import signal
 import ssl
+import time
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -16,7 +18,6 @@ from harness import wait_until
 class Server:
     def __init__(self, account, settings="", listen=("127.0.0.1:0",), env=None):
         self.account = account
-        self.store = account.store
         self.log = account.home / "server.log"
         self.places = listen
         self.env = env
@@ -110,3 +111,16 @@ def plant(server, node, cluster, user, job, mark, account):
               logs.sacct(job, user=user, JobName=f"{mark}-name", Account=account, Reservation=f"{mark}-reservation"),
               logs.sacct(f"{job}.0", JobName=f"{mark}-step")]
     server.call("/add", node, "".join(texts).replace("hpc.example", cluster))
+
+
+def post_for_ever(server, token, node, acknowledged, stop):
+    """As Sonar does, with some samples twice. Its days are over, so they are merged meanwhile."""
+    dice = random.Random(node)
+    step = 0
+    while not stop.is_set():
+        try:
+            if server.call("/api/v1/insert/sample", token, logs.sample(300 * step, node), status=None).status == 200:
+                acknowledged.add((node, logs.stamp(300 * step)))
+                step += dice.random() < 0.8
+        except (OSError, http.client.HTTPException):
+            time.sleep(0.01)

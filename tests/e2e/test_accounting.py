@@ -207,7 +207,7 @@ def test_output_as_people_save_it_gives_the_same_report(me, save):
     text = accounting({"JobID": 1, "TotalCPU": "01:00:00"}, {"JobID": "1.0", "MaxRSS": "1G", "NTasks": 2})
     load(me, text)
     clean = me.ask("job", 1)
-    me.environment["JOBSIGHT_STORE"] += "2"
+    me.change_store()
     load(me, save(text))
     assert me.ask("job", 1) == clean
 

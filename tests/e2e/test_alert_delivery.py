@@ -151,7 +151,7 @@ def test_refused_addresses_hold_up_no_others_and_cancelling_drops_what_waits(me,
     post.is_down = True
     hog(me, user="bob", name="g2")
     run(me)
-    me.jobsight("subscribe", "cancel", 5)
+    me.jobsight("subscribe", "cancel", me.ask("subscribe")[4]["id"])
     post.is_down = False
     set_clock(me, 3)
     run(me)

@@ -174,4 +174,4 @@ def test_alerts_are_in_a_backup_and_forgotten_with_their_user(me):
     assert me.ask("alerts", "--store", "restored") == me.ask("alerts") != []
     me.jobsight("forget", "alice")
     assert [alert["user"] for alert in me.ask("alerts", "--all")] == ["bob"]
-    assert b"alice" not in b"".join(path.read_bytes() for path in me.store.glob("jobsight.db*"))
+    assert b"alice" not in me.stored_bytes()

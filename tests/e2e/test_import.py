@@ -20,8 +20,7 @@ def answer(account):
 
 
 def answer_for(account, *texts):
-    account.store = account.home / f"store{len(list(account.home.glob('store*')))}"
-    account.environment["JOBSIGHT_STORE"] = str(account.store)
+    account.change_store()
     stderr = logs.load(account, *texts).stderr
     return answer(account), stderr
 

@@ -125,6 +125,7 @@ def test_a_summary_differs_only_in_the_first_rate_of_a_window(me):
     assert [row["cpu"] for row in me.ask(*query, "--no-summaries")] == pytest.approx([(50 + 2300) / 24, 100])
 
 
+@pytest.mark.in_a_directory
 def test_summaries_follow_what_is_still_in_the_inbox(me):
     batch = {"SLURM_JOB_ID": "777"}
     for _ in range(2):

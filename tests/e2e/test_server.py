@@ -32,7 +32,8 @@ def site(lasting_account):
 def test_it_says_how_it_is_and_stops_cleanly(serve):
     server = serve()
     assert server.call("/healthz").text == "ok\n" and server.counter("requests_total") == 1
-    assert "another server" in server.account.run("jobsight-server", "--listen", "0", status=1).stderr
+    assert server.account.clickhouse or "another server" in server.account.run(
+        "jobsight-server", "--listen", "0", status=1).stderr
     server.stop()
     server.account.jobsight("check")
 
@@ -217,6 +218,7 @@ def test_uploads_from_many_threads_all_arrive(serve):
     assert server.account.jobsight("check").stdout.startswith("20 good blocks")
 
 
+@pytest.mark.in_a_directory
 def test_a_full_disk_gives_503_and_the_node_keeps_its_data(me, other, serve):
     me.store.mkdir()
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "none", me.store]).returncode != 0:

@@ -1,14 +1,13 @@
 """Whatever is killed or cut, each sample that was acknowledged is stored once."""
 
-import http.client
 import random
 import socket
 import threading
 import time
 from collections import Counter
 
-import logs
-from harness import NODE_SAMPLE, wait_until
+from harness import PROCESS_SAMPLE, wait_until
+from served import post_for_ever
 
 ROUNDS = 100
 
@@ -50,19 +49,6 @@ class Cutter:
         except OSError:
             pass
         source.close()
-
-
-def post_for_ever(server, token, node, acknowledged, stop):
-    """As Sonar does, with some samples twice. Its days are over, so they are merged meanwhile."""
-    dice = random.Random(node)
-    step = 0
-    while not stop.is_set():
-        try:
-            if server.call("/api/v1/insert/sample", token, logs.sample(300 * step, node), status=None).status == 200:
-                acknowledged.add((node, logs.stamp(300 * step)))
-                step += dice.random() < 0.8
-        except (OSError, http.client.HTTPException):
-            time.sleep(0.01)
 
 
 def test_a_hundred_kills(serve, other):
@@ -107,7 +93,7 @@ def test_a_hundred_kills(serve, other):
     listed = server.account.ask("parse", "--from", "2025-03-01", "--to", "2025-12-31", "--fmt", "host,time")
     stored = Counter((row["host"], row["time"]) for row in listed)
     assert set(stored.values()) == {1} and acknowledged <= set(stored)
-    recorded = {row["time"] for row in other.records(NODE_SAMPLE, originals)}
-    assert recorded <= {row["time"] for row in server.account.records(NODE_SAMPLE)}
+    recorded = {row["time"] for row in other.records(PROCESS_SAMPLE, originals)}
+    assert recorded and recorded <= {row["time"] for row in server.account.records(PROCESS_SAMPLE)}
     question = "jobs", "-u", "-", "--from", "1h", "--fmt", "job,samples,cputime"
     wait_until(lambda: server.account.ask(*question) == other.ask(*question, "--store", originals))

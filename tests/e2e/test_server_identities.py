@@ -16,7 +16,7 @@ def test_tokens_are_hashed_expire_and_can_be_revoked(serve, other):
     made = server.client(other, admin, "token", "create", "--user", "alice", "--role", "user").stdout.strip()
     assert server.ask("whoami", made)["user"] == server.ask("whoami", f"anyone:{made}")["user"] == "alice"
     assert "'admin'" in server.client(other, made, "token", "create", "--user", "a", "--role", "admin", status=1).stderr
-    assert made.encode() not in b"".join(path.read_bytes() for path in server.store.glob("jobsight.db*"))
+    assert made.encode() not in server.account.stored_bytes()
     time.sleep(0.01)
     assert "expired" in server.call("/api/v1/whoami", brief, status=401).text
     server.client(other, admin, "token", "revoke", server.account.ask("token", "list")[-1]["id"])

@@ -23,7 +23,7 @@ CLASSES = {
     "staff": "rules agents metrics devices metadata alerts projects report".split(),
     "admin": ["settings"],
 }
-OWNERS = "run inspect import slurm compact check ship export backup restore forget".split()
+OWNERS = "run inspect import slurm compact check ship export backup restore migrate forget".split()
 MAY = {"public": ["public"], "node": [], "user": ["public", "machine", "personal"],
        "staff": ["public", "machine", "personal", "staff"], "admin": list(CLASSES)}
 ALL = "from=2025-03-01"
@@ -56,8 +56,8 @@ def site(lasting_account, request):
     server.call("/add", fox, logs.steady(3, job=101, host="login", user="LEAD-bob", cmd="NOBODY-login", epoch=7) +
                 logs.sacct(100, 200 * DAY + 60, "NOBODY-eve", Submit=later, Start=later) +
                 logs.sacct("100.1", 200 * DAY + 60, JobName="NOBODY-later", Start=later, ExitCode=1, State="FAILED"))
-    plant_recording(server, fox, lasting_account(), "NOBODY")
-    plant_recording(server, server.token("dan", "user", "fox"), lasting_account(), "UPLOAD")
+    plant_recording(server, fox, lasting_account(is_node=True), "NOBODY")
+    plant_recording(server, server.token("dan", "user", "fox"), lasting_account(is_node=True), "UPLOAD")
     if request.param == "from summaries":
         server.settle()
     yield SimpleNamespace(server=server, tokens=tokens, paths=server.ask("openapi.json")["paths"])
@@ -160,7 +160,7 @@ def test_nothing_names_a_local_file(site, question):
 
 
 def test_looking_at_others_is_logged(site):
-    log = site.server.store / "access.log"
+    log = site.server.account.store_directory() / "access.log"
     log.unlink(missing_ok=True)
     for who, question in [("user", "jobs?user=-"), ("staff", "jobs"), ("staff", "load"), ("staff", "jobs?user=alice"),
                           ("leader", "job/101")]:
@@ -187,6 +187,7 @@ def test_names_hold_across_clusters_only_if_the_site_says_so(serve):
     assert (clusters(alice), clusters(server.token("alice", "user"))) == (["fox", "saga"], ["fox", "other", "saga"])
 
 
+@pytest.mark.in_a_directory
 def test_staff_of_one_cluster_see_nothing_of_another(serve, me, node):
     me.configure("[site]\ncluster = saga\n[agent]\nmetrics-command = echo fan 1")
     node.process(300, "app")

@@ -101,9 +101,10 @@ def test_an_age_in_minutes_is_taken_for_a_mistake(me):
 
 
 def traces(account, *words):
-    with closing(sqlite3.connect(account.store / "jobsight.db")) as database:
-        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    everything = account.run("dump-store", account.store).stdout.encode() + (account.store / "jobsight.db").read_bytes()
+    if not account.clickhouse:
+        with closing(sqlite3.connect(account.store / "jobsight.db")) as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    everything = account.run("dump-store", account.store).stdout.encode() + account.stored_bytes()
     return [word for word in words if word.encode() in everything]
 
 
@@ -135,6 +136,7 @@ def test_forget_removes_a_person_and_keeps_the_totals(site, other, settings):
     assert traces(site.account, *HIS) == []
 
 
+@pytest.mark.in_a_directory
 def test_forget_keeps_the_census_and_can_be_for_one_cluster_or_be_lifted(me):
     logs.load(me, logs.sample(0, user="bobby"), logs.sample(0, "n2", user="bobby").replace("hpc.example", "saga"))
     me.jobsight("run", "--", "workload", "burn", 0.1)
@@ -177,7 +179,7 @@ def test_a_backup_of_a_running_server_has_all_that_was_acknowledged(site, other)
     assert "exists" in site.account.jobsight("backup", other.home / "backup", status=1).stderr
 
     site.stop()
-    site.account.run("rm", "-r", site.store)
+    site.account.change_store()
     site.start()
     for _ in range(2):
         site.account.jobsight("restore", other.home / "backup")
@@ -193,7 +195,7 @@ def test_a_restore_fills_in_days_that_a_new_store_has_thinned_without_having_the
     before = answers(site)
     site.account.jobsight("backup", other.home / "backup")
     site.stop()
-    site.account.run("rm", "-r", site.store)
+    site.account.change_store()
     site.start()
     site.node, site.staff = site.token("n", "node", "fox"), site.token("carol", "staff")
     site.call("/add", site.node, logs.line(OLD + 5 * DAY, job=0, user="_sonar_", cmd="_heartbeat_", host="n9"))

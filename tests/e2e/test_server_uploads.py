@@ -128,7 +128,7 @@ def test_sonars_routes_old_and_new(sonar):
     staff = sonar.token("carol", "staff")
     assert [(row["job"], row["cluster"]) for row in jobs_on(sonar)] == [(100 + i, "hpc.example") for i in range(4)]
     assert [len(sonar.ask(f"{verb}?{ALL}", staff)) for verb in ("node", "snode")] == [2, 1]
-    assert b"s3:cret" not in b"".join(path.read_bytes() for path in sonar.store.glob("jobsight.db*"))
+    assert b"s3:cret" not in sonar.account.stored_bytes()
 
 
 def test_what_sonars_routes_refuse(sonar):
@@ -200,6 +200,7 @@ def test_xalts_records(serve):
         server.settle()
 
 
+@pytest.mark.in_a_directory
 def test_kafka_offsets_are_committed_only_once_the_data_is_durable(me, serve):
     """The broker is the one that comes with librdkafka, on loopback."""
     producer = Producer({"test.mock.num.brokers": 1, "compression.codec": "snappy"})

@@ -5,6 +5,7 @@
  *     puts a sample of every STEP minutes into a database, in blocks of LENGTH minutes.
  * fleet send PORT NODES FROM UNTIL SPEED TOKEN
  *     uploads each sample, and prints the seconds taken, the failures and the longest wait.
+ *     $FLEET_SENDERS is how many it sends at a time.
  */
 #include "base/files.h"
 #include "base/order.h"
@@ -22,7 +23,7 @@ enum {
     PROCESSES = 20,
     USERS = 2000,
     JOB_MINUTES = 240,
-    SENDERS = 128,
+    USUAL_SENDERS = 128,
 };
 
 static int64_t nodes, from, until, step;
@@ -79,14 +80,14 @@ static void fill(const char *store, int64_t length)
 {
     g_autoptr(Database) database = database_open_to_write(store, NULL);
     g_assert_true(database && database_serve(database, NULL));
-    for (int64_t first = from, id = 0; first < until; first += length) {
+    for (int64_t first = from; first < until; first += length) {
         for (int64_t node = 0; node < nodes; node++) {
             g_autoptr(Block) block = make_block(node, first, first + length);
             g_assert_true(database_put(database, block,
                                        length == 1    ? GRAIN_ARRIVAL
                                        : length == 60 ? GRAIN_HOUR
                                                       : GRAIN_DAY,
-                                       &id, NULL) &&
+                                       NULL, NULL) &&
                           database_commit_if_due(database, NULL));
         }
     }
@@ -144,10 +145,12 @@ int main(int argc, char **argv)
     port = strtol(argv[2], NULL, 10);
     token = argv[7];
     began_ms = time_monotonic();
-    pthread_t senders[SENDERS];
-    for (int i = 0; i < SENDERS; i++)
+    const char *wanted = getenv("FLEET_SENDERS");
+    long count = wanted ? strtol(wanted, NULL, 10) : USUAL_SENDERS;
+    g_autofree pthread_t *senders = g_new(pthread_t, count);
+    for (int i = 0; i < count; i++)
         pthread_create(&senders[i], NULL, send_in_turn, NULL);
-    for (int i = 0; i < SENDERS; i++)
+    for (int i = 0; i < count; i++)
         pthread_join(senders[i], NULL);
     return printf("%.1f %d %d\n", (double)(time_monotonic() - began_ms) / SECOND_MS, (int)failures,
                   (int)longest_ms) < 0;

@@ -47,8 +47,7 @@ static struct block *make_block(int first_kind, int kinds, int64_t rows, struct 
 static void put(struct fixture *fixture, struct block *taken)
 {
     g_autoptr(Block) block = taken;
-    int64_t id = 0;
-    g_assert_true(database_put(fixture->compaction.database, block, GRAIN_ARRIVAL, &id, NULL));
+    g_assert_true(database_put(fixture->compaction.database, block, GRAIN_ARRIVAL, NULL, NULL));
 }
 
 static size_t count_rows(struct fixture *fixture)
@@ -58,7 +57,7 @@ static size_t count_rows(struct fixture *fixture)
     size_t rows = 0;
     for (guint i = 0; i < blocks->len; i++) {
         g_autoptr(GBytes) bytes =
-            database_read(database, g_array_index(blocks, struct stored_block, i).id, NULL);
+            database_read(database, &g_array_index(blocks, struct stored_block, i), NULL);
         g_autoptr(Block) block = block_decode(bytes, NULL);
         rows += block_row_count(block);
     }

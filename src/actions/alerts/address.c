@@ -77,7 +77,8 @@ static bool change(const struct request *request, struct database *database, str
     const char *before = mail_address_for(request->settings, database, own->user, own->home);
     *own = (struct mail_address){own->user, own->home, confirmed, "", "", own->asked_ms, own->codes};
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct subscription));
-    bool is_done = mail_addresses_put(database, own, error) && subscriptions_read(database, all, error);
+    bool is_done = mail_addresses_put(database, own, error) && database_settle(database, error) &&
+                   subscriptions_read(database, all, error);
     const char *after = mail_address_for(request->settings, database, own->user, own->home);
     for (guint i = 0; is_done && i < all->len; i++) {
         struct subscription *subscription = &g_array_index(all, struct subscription, i);

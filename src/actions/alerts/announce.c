@@ -187,11 +187,13 @@ bool announce_job_ends(const struct request *request, struct database *database,
             g_autofree char *mark = g_strdup_printf("job %" PRId64 " %" PRId64 " %s %s", subscription->id,
                                                     job->id, job->cluster, job->is_batch ? "" : job->host);
             /* An id may come round again, and a job's end may still move a little. */
-            is_done = marks_time(database, mark) >= job->time.from_ms ||
-                      ((++count > MOST_JOB_MAILS_PER_ROUND ||
-                        mail_job(request, database, subscription, job, error)) &&
-                       marks_set(database, mark, MAX(request->now_ms, job->time.to_ms), error) &&
-                       database_commit(database, error));
+            int64_t mailed_ms = 0;
+            is_done = marks_time(database, mark, &mailed_ms, error) &&
+                      (mailed_ms >= job->time.from_ms ||
+                       ((++count > MOST_JOB_MAILS_PER_ROUND ||
+                         mail_job(request, database, subscription, job, error)) &&
+                        marks_set(database, mark, MAX(request->now_ms, job->time.to_ms), error) &&
+                        database_commit(database, error)));
         }
     }
     return is_done;
@@ -203,6 +205,8 @@ static bool mail_report(const struct request *request, struct database *database
     const struct settings *settings = request->settings;
     const char *reach = settings->reports_are_public ? "--public" : NULL;
     g_autoptr(GError) failure = NULL;
+    /* It may take longer than a turn lasts. */
+    database_end_turn(database);
     g_autofree char *html =
         verb_capture(request, &verb_report,
                      (const char *const[]){"--period", label, "--fmt", "html", reach, NULL}, &failure);
@@ -210,6 +214,10 @@ static bool mail_report(const struct request *request, struct database *database
         html ? verb_capture(request, &verb_report,
                             (const char *const[]){"--period", label, "--fmt", "text", reach, NULL}, &failure)
              : NULL;
+    int64_t mailed_ms = 0;
+    if (!database_await_turn(database, ROUND_TURN, request->warner, error) ||
+        !marks_time(database, mark, &mailed_ms, error) || mailed_ms)
+        return mailed_ms != 0;
     /* The period's records may be yet to come. */
     if (!text)
         return failure->code == ERROR_NOT_FOUND || fail(error, "%s", failure->message);
@@ -235,7 +243,9 @@ bool announce_reports(const struct request *request, struct database *database, 
         const char *label =
             period_label(period, period_around(period, request->now_ms - REPORT_DELAY_MS).from_ms - 1);
         g_autofree char *mark = g_strconcat("report ", label, NULL);
-        if (!marks_time(database, mark) && !mail_report(request, database, label, mark, error))
+        int64_t mailed_ms = 0;
+        if (!marks_time(database, mark, &mailed_ms, error) ||
+            (!mailed_ms && !mail_report(request, database, label, mark, error)))
             return false;
     }
     return true;

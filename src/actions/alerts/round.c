@@ -1,6 +1,7 @@
 #include "actions/alerts/round.h"
 
 #include "base/files.h"
+#include "base/store_name.h"
 #include "base/text.h"
 #include "query/alerts/state.h"
 #include "store/verify.h"
@@ -12,14 +13,17 @@
 /* After a pause it goes back to where it was, but no further than this. */
 #define LONGEST_CATCH_UP_MS (14 * DAY_MS)
 
-static bool judge(const struct request *request, GArray *alerts, GArray *ended_jobs, GError **error)
+static bool judge(const struct request *request, GArray *alerts, GArray *ended_jobs, int64_t *last_round_ms,
+                  GError **error)
 {
     const struct settings *settings = request->settings;
     g_auto(Selection) selection = {.request = request, .window = ALL_TIME, .window_is_open = true};
     if (!selection_open(&selection, 0, error))
         return false;
     struct database *database = catalog_database(selection.analysis->catalog);
-    int64_t last_ms = marks_time(database, LAST_ROUND_MARK), now_ms = request->now_ms;
+    if (!marks_time(database, LAST_ROUND_MARK, last_round_ms, error))
+        return false;
+    int64_t last_ms = *last_round_ms, now_ms = request->now_ms;
     struct window window = {MAX(0, (last_ms ? CLAMP(last_ms, now_ms - LONGEST_CATCH_UP_MS, now_ms) : now_ms) -
                                        settings->look_back_ms),
                             now_ms};
@@ -62,19 +66,31 @@ bool alerts_run_round(const struct request *request, GError **error)
     const char *store = request_store(request);
     if (!store_exists(store, error))
         return false;
-    g_autofree char *path = g_build_filename(store, "alerts.lock", NULL);
+    g_autofree char *directory = store_directory(store),
+                    *path = g_build_filename(directory, "alerts.lock", NULL);
+    if (!directory_make_private(directory, error))
+        return false;
     g_auto(FileDescriptor) lock = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (lock >= 0)
-        file_give_to_directory_owner(lock, store);
+        file_give_to_directory_owner(lock, directory);
     if (lock < 0 || flock(lock, LOCK_EX) != 0)
         return fail_errno(error, "cannot lock %s", path);
     g_autoptr(GArray) alerts = g_array_new(FALSE, FALSE, sizeof(struct alert)),
                       ended_jobs = g_array_new(FALSE, FALSE, sizeof(struct ended_job));
+    int64_t last_ms = 0, latest_ms = 0;
     g_autoptr(Database) database =
-        judge(request, alerts, ended_jobs, error) ? database_open_to_write(store, error) : NULL;
+        judge(request, alerts, ended_jobs, &last_ms, error) ? database_open_to_write(store, error) : NULL;
+    if (!database || !database_await_turn(database, ROUND_TURN, request->warner, error) ||
+        !marks_time(database, LAST_ROUND_MARK, &latest_ms, error))
+        return false;
+    if (latest_ms != last_ms) {
+        warn_user(request->warner,
+                  "another server has judged the alerts meanwhile; name one with rules-server in [server]");
+        return true;
+    }
     size_t raised = 0, sent = 0;
     /* Alerts do not wait for a report to be made. */
-    if (!database || !keep(request, database, alerts, &raised, error) ||
+    if (!keep(request, database, alerts, &raised, error) ||
         !announce_job_ends(request, database, ended_jobs, error) ||
         !outbox_send(request, database, &sent, error) || !announce_reports(request, database, error) ||
         !outbox_send(request, database, &sent, error))

@@ -4,6 +4,8 @@
 #include "query/alerts/survey.h"
 #include "store/outbox.h"
 
+#define ROUND_TURN "alerts"
+
 #define JOB_END_RULE "job-end"
 
 bool alerts_run_round(const struct request *request, GError **error);

@@ -2,6 +2,7 @@
 
 #include "actions/run/recording.h"
 
+#include "base/store_name.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -144,8 +145,10 @@ static void add_wrapped(GPtrArray *command, const struct request *request, const
                         const char *program)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL), *here = g_get_current_dir();
-    g_autofree char *store = g_build_filename(g_path_is_absolute(request_store(request)) ? "/" : here,
-                                              request_store(request), NULL);
+    const char *named = request_store(request);
+    g_autofree char *store = g_path_is_absolute(named) || store_is_shared(named)
+                                 ? g_strdup(named)
+                                 : g_build_filename(here, named, NULL);
     g_autofree char *interval =
         g_strdup_printf("--interval=%" PRId64 "ms", options_number(request->options, "interval", 0));
     const char *own[7] = {"run", "--rank-of", step, "--store", store};

@@ -4,6 +4,7 @@
 #include "actions/run/slurm_request.h"
 #include "base/files.h"
 #include "base/order.h"
+#include "base/store_name.h"
 #include "base/times.h"
 #include "render/job_report.h"
 
@@ -43,8 +44,9 @@ int64_t step_mark(const struct recording_plan *plan, int64_t ended_ranks)
     g_autofree char *directory = directory_of(plan);
     g_autofree char *path = g_strdup_printf("%s/%" PRId64 ".%" PRId64 ".%s.%d", directory, job.id,
                                             ended_ranks, g_get_host_name(), (int)getpid());
-    g_auto(FileDescriptor) mark =
-        directory_make_private(directory, NULL) ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
+    g_auto(FileDescriptor) mark = store_has_inbox(directory, NULL) && directory_make_private(directory, NULL)
+                                      ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)
+                                      : -1;
     g_autoptr(GPtrArray) names = mark >= 0 && ended_ranks > 0 ? directory_list(directory, NULL) : NULL;
     int64_t total = 0;
     for (guint i = 0; names && i < names->len; i++)

@@ -6,7 +6,8 @@
 
 struct sender {
     const struct request *request;
-    struct client *client;
+    GPtrArray *clients; /* of servers that share a store */
+    guint turn;         /* the one that is asked */
     char *path;
     bool persists;    /* it never gives up */
     bool is_personal; /* the server takes them as one user's, and not as the site's */

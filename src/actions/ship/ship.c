@@ -3,6 +3,7 @@
 
 #include "actions/ship/sender.h"
 #include "base/files.h"
+#include "base/store_name.h"
 #include "base/text.h"
 #include "inbox/inbox_names.h"
 #include "inbox/inbox_reader.h"
@@ -20,7 +21,7 @@ enum {
 };
 
 static const struct option_spec ship_options[] = {
-    {"to", NULL, OPTION_LOCAL, "URL", "The server (the setting 'remote')"},
+    {"to", NULL, OPTION_LIST, "URL,...", "The server, or any of several (the setting 'remote')"},
     {"follow", NULL, OPTION_FLAG, NULL, "Go on, and send each block as it is written"},
     {"cluster", NULL, OPTION_TEXT, "NAME", "What your own recordings are filed under"},
     {0},
@@ -174,6 +175,7 @@ static bool run_ship(const struct request *request, GError **error)
     g_autofree char *places_path = g_build_filename(store, "state", "shipped", NULL);
     struct shipping shipping = {.store = store, .places_path = places_path, .places = g_key_file_new()};
     bool is_done =
+        (paths->len > 0 || store_has_inbox(store, error)) &&
         (paths->len > 0 || options_flag(request->options, "follow") || store_exists(store, error)) &&
         sender_open(&shipping.sender, request, error) &&
         (paths->len > 0 ? ship_named(&shipping, paths, error) : ship_store(&shipping, error));

@@ -1,5 +1,7 @@
 #include "analysis/software/census_private.h"
 
+#include "store/stale.h"
+
 static bool has_software(const struct node *node)
 {
     for (guint i = 0; i < node->origins->len; i++)
@@ -13,7 +15,7 @@ static void list_unsummarised(struct census *census, GArray *days)
     struct analysis *analysis = census->analysis;
     GError *failure = NULL;
     if (analysis->uses_summaries) {
-        software_list_stale(catalog_database(analysis->catalog), days, &failure);
+        stale_list(catalog_database(analysis->catalog), STALE_SOFTWARE, days, &failure);
         catalog_note_failure(analysis->catalog, failure);
         catalog_list_loose_days(analysis->catalog, 1U << TOPIC_SOFTWARE, days);
         return;
@@ -28,6 +30,12 @@ static void list_unsummarised(struct census *census, GArray *days)
                 g_array_append_vals(days, &(struct node_day){node->short_name, day_ms}, 1);
         }
     }
+}
+
+/* A pkg record of XALT's may be of a run on the day before or after. */
+static int64_t reach_of(struct node_day day)
+{
+    return *day.node ? 0 : DAY_MS;
 }
 
 struct census *census_new(struct analysis *analysis)
@@ -52,9 +60,7 @@ struct census *census_new(struct analysis *analysis)
     list_unsummarised(census, days);
     for (guint i = 0; i < days->len; i++) {
         struct node_day day = g_array_index(days, struct node_day, i);
-        /* A pkg record of XALT's may be of a run on the day before or after. */
-        for (int64_t shift_ms = *day.node ? 0 : -DAY_MS; shift_ms <= (*day.node ? 0 : DAY_MS);
-             shift_ms += DAY_MS)
+        for (int64_t shift_ms = -reach_of(day); shift_ms <= reach_of(day); shift_ms += DAY_MS)
             day_set_add(census->from_blocks, day.node, day.day_ms + shift_ms);
     }
     return census;
@@ -95,7 +101,7 @@ static bool refresh_day(struct census *census, struct node_day day, GError **err
         setup->is_stored = true;
     }
     for (guint i = 0; is_done && i < builds->len; i++)
-        is_done = software_build_put(database, day.node, builds->pdata[i], error);
+        is_done = software_build_put(database, day.node, builds->pdata[i], i, error);
     return is_done;
 }
 
@@ -105,20 +111,14 @@ bool census_refresh(struct census *census, GError **error)
     for (guint i = 0; i < days->len; i++)
         if (!refresh_day(census, g_array_index(days, struct node_day, i), error))
             return false;
-    return software_clear_stale(catalog_database(census->analysis->catalog), error);
+    return true;
 }
 
-bool census_refresh_some(struct census *census, int64_t before_ms, guint most_days, GError **error)
+bool census_refresh_day(struct census *census, struct node_day day, GError **error)
 {
-    struct database *database = catalog_database(census->analysis->catalog);
-    g_autoptr(GArray) days = day_set_list(census->from_blocks);
-    for (guint i = 0, done = 0; i < days->len; i++) {
-        struct node_day day = g_array_index(days, struct node_day, i);
-        /* XALT's days depend on their neighbours, and so go together. */
-        if (*day.node && (day.day_ms >= before_ms || done++ >= most_days))
-            continue;
-        if (!refresh_day(census, day, error) || !software_clear_stale_day(database, day, error))
+    for (int64_t day_ms = MAX(0, day.day_ms - reach_of(day)); day_ms <= day.day_ms + reach_of(day);
+         day_ms += DAY_MS)
+        if (!refresh_day(census, (struct node_day){day.node, day_ms}, error))
             return false;
-    }
     return true;
 }

@@ -14,7 +14,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Census, census_free)
 
 /* Makes the summaries anew for the days that have changed. */
 bool census_refresh(struct census *census, GError **error);
-bool census_refresh_some(struct census *census, int64_t before_ms, guint most_days, GError **error);
+/* The same for one of them, and for those that depend on it. */
+bool census_refresh_day(struct census *census, struct node_day day, GError **error);
 
 /* The rows of one job on one day, on all its nodes. */
 typedef void job_day_handler(void *context, const struct software_row *rows, size_t count);

@@ -27,6 +27,7 @@ static void group_free(gpointer data)
     g_hash_table_unref(group->projects);
     g_hash_table_unref(group->nodes);
     g_array_unref(group->waits_ms);
+    g_free(group->sum);
     g_free(group);
 }
 
@@ -85,13 +86,37 @@ static const char *name_of(enum usage_key key, const struct usage_part *part)
     }
 }
 
-/* NULL where the site says that users' names hold beyond their cluster. */
-static const char *home_of(const struct job_row *row)
+const char *usage_home(const struct job_row *row)
 {
     const char *const *shared = (const char *const *)row->context->site.settings->same_users;
     return g_strv_contains(shared, "*") || g_strv_contains(shared, row->job->key.cluster)
                ? NULL
                : row->job->key.cluster;
+}
+
+static struct usage_group *add_group(struct usage_table *table, struct usage_group wanted)
+{
+    struct usage_group *group = g_new(struct usage_group, 1);
+    *group = wanted;
+    group->tally = tally_unknown();
+    group->users = g_hash_table_new(NULL, NULL);
+    group->projects = g_hash_table_new(NULL, NULL);
+    group->nodes = g_hash_table_new(NULL, NULL);
+    group->waits_ms = g_array_new(FALSE, FALSE, sizeof(double));
+    g_hash_table_add(table->by_name, group);
+    g_ptr_array_add(table->groups, group);
+    return group;
+}
+
+void usage_table_add_sum(struct usage_table *table, const struct usage_sum *sum)
+{
+    struct usage_group *group = add_group(table, (struct usage_group){.name = *sum->name ? sum->name : NULL,
+                                                                      sum->cluster,
+                                                                      table->period,
+                                                                      sum->period_ms,
+                                                                      (size_t)sum->jobs});
+    memcpy(group->tally.of, sum->figures, sizeof sum->figures);
+    group->sum = memcpy(g_new(struct usage_sum, 1), sum, sizeof *sum);
 }
 
 static struct usage_group *group_of(struct usage_table *table, const struct usage_part *part)
@@ -100,7 +125,7 @@ static struct usage_group *group_of(struct usage_table *table, const struct usag
         const char *name = name_of(table->key, part);
         table->job_number = part->job_number;
         table->name = name && *name ? analysis_name(part->row->analysis, name) : NULL;
-        table->cluster = table->key == USAGE_BY_USER ? home_of(part->row)
+        table->cluster = table->key == USAGE_BY_USER ? usage_home(part->row)
                          : table->key == USAGE_BY_PARTITION || table->key == USAGE_BY_NODE
                              ? part->row->job->key.cluster
                              : NULL;
@@ -110,17 +135,7 @@ static struct usage_group *group_of(struct usage_table *table, const struct usag
                                  table->period,
                                  period_around(table->period, part->time_ms).from_ms};
     struct usage_group *group = g_hash_table_lookup(table->by_name, &wanted);
-    if (group)
-        return group;
-    *(group = g_new(struct usage_group, 1)) = wanted;
-    group->tally = tally_unknown();
-    group->users = g_hash_table_new(NULL, NULL);
-    group->projects = g_hash_table_new(NULL, NULL);
-    group->nodes = g_hash_table_new(NULL, NULL);
-    group->waits_ms = g_array_new(FALSE, FALSE, sizeof(double));
-    g_hash_table_add(table->by_name, group);
-    g_ptr_array_add(table->groups, group);
-    return group;
+    return group ? group : add_group(table, wanted);
 }
 
 void usage_table_add(void *context, const struct usage_part *part)
@@ -135,7 +150,7 @@ void usage_table_add(void *context, const struct usage_part *part)
         return;
     group->last_job = part->job_number;
     group->jobs += !job_is_idle_session(job);
-    g_hash_table_add(group->users, GSIZE_TO_POINTER(hash_step(hash_step(1, (uintptr_t)home_of(part->row)),
+    g_hash_table_add(group->users, GSIZE_TO_POINTER(hash_step(hash_step(1, (uintptr_t)usage_home(part->row)),
                                                               (uintptr_t)job->users->pdata[0])));
     if (usage_project(part))
         g_hash_table_add(group->projects, (gpointer)usage_project(part));

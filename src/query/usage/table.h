@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/usage/walk.h"
+#include "store/figures.h"
 
 enum usage_key {
     USAGE_BY_USER,
@@ -30,6 +31,7 @@ struct usage_group {
     GHashTable *users, *projects, *nodes;
     GArray *waits_ms; /* of double */
     bool is_sorted;
+    struct usage_sum *sum; /* has those four, if the shards have added it up; otherwise NULL */
 };
 
 struct usage_table {
@@ -50,7 +52,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(UsageTable, usage_table_free)
 
 /* A usage_handler. */
 void usage_table_add(void *context, const struct usage_part *part);
+void usage_table_add_sum(struct usage_table *table, const struct usage_sum *sum);
 /* By period, and then the most used core-hours first. */
 void usage_table_sort(struct usage_table *table);
 /* The wait that a share of the jobs stayed within, or NaN. */
 double usage_group_wait_ms(struct usage_group *group, double share);
+
+/* A job's cluster, or NULL where the site says that users' names hold beyond it. */
+const char *usage_home(const struct job_row *row);

@@ -1,7 +1,7 @@
 /* jobsight usage: hours by user, project and so on. */
 #include "query/answer.h"
 #include "query/figures.h"
-#include "query/usage/table.h"
+#include "query/usage/shared_figures.h"
 
 static const struct option_spec usage_options[] = {
     {"by", NULL, OPTION_TEXT, "WHAT", "user, project, cluster, node, discipline..."},
@@ -30,6 +30,10 @@ static struct value get_column(void *row, int column)
         return value_of_text(column == NAME                      ? group->name
                              : group->cluster && *group->cluster ? group->cluster
                                                                  : NULL);
+    if (group->sum && column != JOBS)
+        return value_of_integer(column == USERS   ? group->sum->users
+                                : column == NODES ? group->sum->nodes
+                                                  : group->sum->projects);
     return value_of_integer(column == JOBS ? (int64_t)group->jobs
                                            : g_hash_table_size(column == USERS   ? group->users
                                                                : column == NODES ? group->nodes
@@ -38,7 +42,9 @@ static struct value get_column(void *row, int column)
 
 static struct value get_wait(void *group, int pct)
 {
-    return value_of_count(usage_group_wait_ms(group, pct / 100.0));
+    const struct usage_sum *sum = ((const struct usage_group *)group)->sum;
+    return value_of_count(sum ? sum->waits_ms[(pct > 50) + (pct > 90)]
+                              : usage_group_wait_ms(group, pct / 100.0));
 }
 
 static const struct field_spec fields[] = {
@@ -103,6 +109,7 @@ static bool run_usage(const struct request *request, GError **error)
 {
     g_auto(Answer) answer = {0};
     g_auto(Selection) selection = {0};
+    g_auto(JobContext) jobs = {0};
     if (!answer_prepare(&answer, request, error) ||
         !selection_parse(
             &selection, request,
@@ -118,11 +125,15 @@ static bool run_usage(const struct request *request, GError **error)
     split.window.to_ms -= split.window.to_ms % SECOND_MS == 0 && split.window.to_ms > split.window.from_ms;
     selection.window = usage_reach(split.window);
     selection.splits_thinned_jobs = true;
-    if (!selection_open(&selection, needs_of_fields(FIELD_OF_FACTS), error))
-        return false;
-    g_auto(JobContext) jobs = job_context_of(&selection, FIELD_OF_FACTS);
     g_autoptr(UsageTable) table = usage_table_new(key, split.period);
-    usage_walk(&selection, &jobs, &split, usage_table_add, table);
+    if (!figures_fill_table(&selection, &split, table, error))
+        return false;
+    if (table->groups->len == 0) {
+        if (!selection_open(&selection, needs_of_fields(FIELD_OF_FACTS), error))
+            return false;
+        jobs = job_context_of(&selection, FIELD_OF_FACTS);
+        usage_walk(&selection, &jobs, &split, usage_table_add, table);
+    }
     usage_table_sort(table);
     g_autoptr(GPtrArray) shown = g_ptr_array_new();
     for (guint i = 0; i < table->groups->len; i++)

@@ -1,4 +1,4 @@
-/* Private to the store: a thin layer over SQLite that reports through GError. */
+/* A thin layer over SQLite that reports through GError. */
 #pragma once
 
 #include "base/error.h"
@@ -23,15 +23,13 @@ void sql_release(Statement *statement);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Statement, sql_release)
 
 /*
- * The text must be a constant. Each letter of types binds one more argument: "i" an int64_t, "d" a double,
- * "t" a string and "b" a GBytes. They must outlive the statement's use.
+ * The text must be a constant, or interned. Each letter of types binds one more argument: "i" an int64_t, "d"
+ * a double, "t" a string and "b" a GBytes. They must outlive the statement's use.
  */
 Statement *sql_query(struct sql *sql, GError **error, const char *text, const char *types, ...);
 
 /* False after the last row, or with an error. A NULL statement has no rows. */
 bool sql_next(struct sql *sql, Statement *statement, GError **error);
-/* Passes on the failure that ended a loop over rows, if one did. */
-bool sql_rows_ended(GError *failure, GError **error);
 /* Runs a statement that returns no rows, and releases it. NULL fails, as sql_query() has said why. */
 bool sql_finish(struct sql *sql, Statement *statement, GError **error);
 

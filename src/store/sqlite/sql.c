@@ -1,4 +1,4 @@
-#include "store/sql.h"
+#include "store/sqlite/sql.h"
 
 /* A query holds its snapshot while it scans, and a writer waits for that. */
 #define BUSY_TIMEOUT_MS (5 * 60 * 1000)
@@ -82,13 +82,6 @@ bool sql_next(struct sql *sql, Statement *statement, GError **error)
 {
     int result = statement ? sqlite3_step(statement) : SQLITE_DONE;
     return result == SQLITE_ROW || (result != SQLITE_DONE && sql_fail(sql, error));
-}
-
-bool sql_rows_ended(GError *failure, GError **error)
-{
-    if (failure)
-        g_propagate_error(error, failure);
-    return !failure;
 }
 
 bool sql_finish(struct sql *sql, Statement *statement, GError **error)
