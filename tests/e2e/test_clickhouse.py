@@ -3,6 +3,7 @@
 import itertools
 import re
 import subprocess
+import threading
 from contextlib import ExitStack, closing
 
 import pytest
@@ -317,6 +318,47 @@ def test_two_servers_that_both_run_the_rules_lose_and_double_nothing(me, two_ser
         assert [(alert["user"], alert["state"]) for alert in me.ask("alerts", "--sort", "id")] == [
             (user, "acknowledged") for user in users]
         assert [job["user"] for job in me.ask(*JOBS)] == users
+
+
+def start_waiting_for_a_turn(account, relay):
+    """An import that has asked for a turn thrice, and got none."""
+    relay.reset()
+    process = account.start("jobsight", "import", logs.write(account, "later", logs.steady(4)), "--store", relay.store)
+    wait_until(lambda: sum("holder != " in sql for sql in relay.requests) >= 3 or process.poll() is not None)
+    assert process.poll() is None and not any("INSERT" in sql and ".job_summaries " in sql for sql in relay.requests)
+    return process
+
+
+def test_a_turn_is_free_as_soon_as_its_holder_on_this_host_is_killed(me, relay):
+    def stall(sql):
+        if "INSERT" in sql and ".job_summaries " in sql:
+            has_turn.set()
+            return is_killed.wait(120)
+
+    has_turn, is_killed = threading.Event(), threading.Event()
+    logs.load(me, logs.steady(2))
+    with closing(Relay(me.store)) as stalling:
+        stalling.reset(stall)
+        holder = me.start("jobsight", "import", logs.write(me, "more", logs.steady(3)), "--store", stalling.store)
+        assert has_turn.wait(60)
+        waiter = start_waiting_for_a_turn(me, relay)
+        holder.kill()
+        is_killed.set()
+        # A turn lapses only after three minutes.
+        assert waiter.wait(timeout=120) == 0
+    assert me.ask(*JOBS) == me.ask(*JOBS, "--no-summaries") and me.ask(*JOBS)[0]["samples"] == 4
+
+
+def test_a_turn_that_is_held_on_another_host_is_kept_until_it_lapses(me, relay):
+    def hold(version, seconds):
+        ask_sql(me, "INSERT INTO turns (work, holder, until_ms, version, gone_ms) SELECT 'summaries', "
+                    f"'another-boot net:[1] id', toInt64(toUnixTimestamp(now()) + {seconds}) * 1000, {version}, 0")
+
+    logs.load(me, logs.steady(2))
+    hold(1, 600)
+    waiter = start_waiting_for_a_turn(me, relay)
+    hold(2, -600)
+    assert waiter.wait(timeout=120) == 0 and me.ask(*JOBS)[0]["samples"] == 4
 
 
 def test_a_login_holds_on_both_servers_and_its_link_on_neither(two_servers):

@@ -6,6 +6,7 @@
 
 #include "store/backend.h"
 #include "store/clickhouse/connection.h"
+#include "store/clickhouse/holder.h"
 #include "store/clickhouse/row_binary.h"
 
 struct clickhouse {
@@ -26,7 +27,7 @@ struct clickhouse {
     /* prefetch.c: */
     struct prefetch *prefetch;
     /* turns.c: */
-    char *holder;
+    struct holder *holder;
     const char *work; /* NULL without a turn */
     int64_t turn_until_ms;
     bool has_rival;

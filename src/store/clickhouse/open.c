@@ -16,7 +16,7 @@ static void close_connection(struct database *database)
     abandon(database);
     connection_clear(&clickhouse->connection);
     g_free(clickhouse->cluster);
-    g_free(clickhouse->holder);
+    holder_free(clickhouse->holder);
 }
 
 static int64_t replicas(const struct database *database)

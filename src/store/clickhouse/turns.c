@@ -10,12 +10,16 @@ enum {
     RENEWAL_MS = 20 * SECOND_MS,
 };
 
+static struct turn_row own_flag(const struct clickhouse *clickhouse, int64_t until_ms)
+{
+    return (struct turn_row){clickhouse->work, holder_name(clickhouse->holder), until_ms};
+}
+
 static bool raise_flag(struct clickhouse *clickhouse, GError **error)
 {
     int64_t until_ms = clock_now_ms(clickhouse) + TURN_MS;
-    bool is_raised =
-        writes_send_row(clickhouse, &turns_table,
-                        &(struct turn_row){clickhouse->work, clickhouse->holder, until_ms}, false, error);
+    struct turn_row flag = own_flag(clickhouse, until_ms);
+    bool is_raised = writes_send_row(clickhouse, &turns_table, &flag, false, error);
     clickhouse->turn_until_ms = is_raised ? until_ms : clickhouse->turn_until_ms;
     return is_raised;
 }
@@ -23,7 +27,8 @@ static bool raise_flag(struct clickhouse *clickhouse, GError **error)
 static enum row_verdict note_rival(void *context, void *found)
 {
     struct clickhouse *clickhouse = context;
-    if (((const struct turn_row *)found)->until_ms < clock_now_ms(clickhouse))
+    const struct turn_row *flag = found;
+    if (flag->until_ms < clock_now_ms(clickhouse) || holder_has_ended(flag->holder))
         return ROW_DELETE;
     clickhouse->has_rival = true;
     return ROW_NEXT;
@@ -34,7 +39,7 @@ static bool look_for_rivals(struct clickhouse *clickhouse, GError **error)
     clickhouse->has_rival = false;
     return reads_scan(&clickhouse->database, &turns_table,
                       &(struct row_filter){WHERE("work = ? AND holder != ?", TEXT_CELL(clickhouse->work),
-                                                 TEXT_CELL(clickhouse->holder))},
+                                                 TEXT_CELL(holder_name(clickhouse->holder)))},
                       note_rival, clickhouse, error);
 }
 
@@ -42,7 +47,7 @@ bool turns_take(struct database *database, const char *work, bool *has_turn, GEr
 {
     struct clickhouse *clickhouse = clickhouse_of(database);
     turns_end(database);
-    clickhouse->holder = clickhouse->holder ? clickhouse->holder : g_uuid_string_random();
+    clickhouse->holder = clickhouse->holder ? clickhouse->holder : holder_new();
     clickhouse->work = work;
     bool is_known = raise_flag(clickhouse, error) && look_for_rivals(clickhouse, error) &&
                     clock_catch_up(clickhouse, error);
@@ -63,9 +68,10 @@ bool turns_keep(struct clickhouse *clickhouse, GError **error)
 void turns_end(struct database *database)
 {
     struct clickhouse *clickhouse = clickhouse_of(database);
+    if (!clickhouse->work)
+        return;
+    struct turn_row flag = own_flag(clickhouse, 0);
     /* If this fails, it lapses. */
-    if (clickhouse->work)
-        writes_send_row(clickhouse, &turns_table, &(struct turn_row){clickhouse->work, clickhouse->holder, 0},
-                        true, NULL);
+    writes_send_row(clickhouse, &turns_table, &flag, true, NULL);
     clickhouse->work = NULL;
 }
