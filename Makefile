@@ -7,7 +7,7 @@ run: export RUN_COMMAND := $(or $(value CMD),sh scripts/example-workload)
 
 # All tests run under AddressSanitizer, and these on the plain build too, with a server under ThreadSanitizer.
 # The server's tests of privacy are long, and ask one thing at a time. Those under clickhouse/ are repeats on that back end.
-PLAIN_TESTS := ^unit/|^clickhouse/|test_(agent|conformance|queries|run_accuracy|run_transparency|server(_[^p].*)?)$$
+PLAIN_TESTS := ^unit/|^clickhouse/|test_(agent|conformance|queries|run_transparency|server(_[^p].*)?)$$
 
 .PHONY: all run demo tarball test test-current-clickhouse fuzz bench bench-agent bench-alerts bench-dashboard bench-gpu bench-queries bench-report bench-server bench-shards bench-software \
 	lint format clean tests-built sanitized-built races-built

@@ -54,6 +54,8 @@ if(JOBSIGHT_FUZZ)
     string(REPLACE fuzz_ "" target ${name})
     add_pytest(fuzz/${target} "${CMAKE_CURRENT_SOURCE_DIR}/e2e/fuzz_runs.py::test_no_input_crashes_or_hangs[${target}]")
   endforeach()
+  # Begun last, one of these would leave a core idle.
+  set_tests_properties(fuzz/block fuzz/site PROPERTIES COST 50)
   return()
 endif()
 
