@@ -183,7 +183,7 @@ bool details_show_sensitive_script(struct details *details, const struct policy 
         return false;
     /* In the middle of an exec it has its new name, and no arguments yet. */
     bool is_early = cursor_done(words) && process->now.state != 'Z';
-    process->script_waits = is_early ? waits + 1 : 0;
+    process->script_waits = is_early ? (process->is_in_exec ? 1 : waits + 1) : 0;
     process->has_read_script = !is_early || process->script_waits > MOST_SCRIPT_WAITS;
     struct cursor word = cursor_until(&words, '\0');
     do

@@ -65,7 +65,7 @@ struct run_label run_of_recorder(const struct process_reading *recorder)
     return (struct run_label){root, is_of_ranks ? 0 : recorder->birth_ms};
 }
 
-enum role role_of(struct details *details, const struct process *process)
+enum role role_of(struct details *details, const struct process *process, bool *is_too_early)
 {
     const struct process_reading *reading = &process->now;
     if (run_of_recorder(reading).root)
@@ -78,6 +78,10 @@ enum role role_of(struct details *details, const struct process *process)
     if (reading->forked_without_exec || !(is_shell || g_str_has_prefix(reading->command, "python")) ||
         reading->state == 'Z' || !details_read(details, reading->pid, "cmdline", &arguments))
         return ROLE_PLAIN;
+    if (cursor_done(arguments)) {
+        *is_too_early = true;
+        return ROLE_PLAIN;
+    }
     if (is_shell)
         return role_of_shell(arguments, reading);
     return runs_notebook_kernel(arguments) ? ROLE_KERNEL : ROLE_PLAIN;

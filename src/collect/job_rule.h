@@ -17,7 +17,7 @@ struct pipeline {
     int64_t born_us;
 };
 
-enum role role_of(struct details *details, const struct process *process);
+enum role role_of(struct details *details, const struct process *process, bool *is_too_early);
 
 /* The label of a recorder's own run. */
 struct run_label run_of_recorder(const struct process_reading *recorder);

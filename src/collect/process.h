@@ -142,6 +142,7 @@ struct process {
     bool awaits_program; /* the next file that it maps */
     bool is_pending;
     bool needs_label;
+    bool is_in_exec; /* so the last reading failed, and `now` is blank or of its former program */
     bool is_watched;
     bool needs_full_reading; /* at its next slow turn, since it has run */
     bool is_fresh;           /* read in this sample */

@@ -310,3 +310,43 @@ def test_a_prolog_is_not_squeezed_into_its_jobs_time(watched):
     agent.stop()
     job = watched.job(7)
     assert job["cpu_seconds"] == pytest.approx(watched.cpu_seconds(), rel=0.02) and job["duration_seconds"] > 1.4
+
+
+def start_in_a_long_exec(watched, commands, *lacks):
+    """The agent meets the commands before the kernel has set them up. They then get the files "whole" and "go"."""
+    early = watched.root.home / "early"
+    agent = watched.agent(env=watched.root.pretend(**{what: early for what in lacks}))
+    shell = watched.start("bash", "-c", f"until [ -e start ]; do :; done; {commands} & : > started; wait")
+    agent.await_samples()
+    early.touch()
+    watched.release("start")
+    watched.await_file("started")
+    agent.await_samples()
+    early.unlink()
+    for name in ("whole", "go"):
+        agent.await_samples()
+        watched.release(name)
+    shell.wait(timeout=60)
+    agent.stop()
+
+
+# It stays busy, as a process does when its exec ends.
+UNTIL_WHOLE = "until [ -e whole ]; do :; done"
+
+
+def test_a_process_that_is_met_in_its_exec_has_its_own_variables_and_script(watched):
+    watched.root.configure("[processes]\nsensitive-programs = patients*")
+    for name in ("patients.sh", "imaged.sh"):
+        (watched.home / name).write_text(UNTIL_WHOLE)
+    start_in_a_long_exec(watched, "sh patients.sh & APPTAINER_CONTAINER=tools.sif sh imaged.sh", "no_code",
+                         "no_words")
+    assert [(run["script"], run["container"]) for run in watched.runs("--fmt", "all,software")
+            if run["cmd"] == "sh"] == [(str(watched.home / "imaged.sh"), "tools.sif")]
+
+
+@pytest.mark.parametrize("lacks", [["no_words"], ["no_words", "no_code"]], ids=["late", "early"])
+def test_an_interactive_shell_that_is_met_in_its_exec_starts_jobs(watched, lacks):
+    (watched.home / "typed").write_text(f"{UNTIL_WHOLE}\nworkload await go\n")
+    start_in_a_long_exec(watched, "bash --norc -i < typed", *lacks)
+    typed, = (run for run in watched.runs() if run["cmd"] == "workload")
+    assert typed["job"] == typed["pid"]

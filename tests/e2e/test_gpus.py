@@ -242,7 +242,11 @@ def test_cards_that_a_job_was_given_and_never_opened(watched, me, guest):
                            env={"SLURM_JOB_GPUS": "1,2", "CUDA_VISIBLE_DEVICES": "0,1"})
     watched.await_file("ready")
     gpus.show(idle_card(), card("busy", worker.pid), idle_card())
-    agent = watched.agent("500ms")
+    # At first it seems to be in its exec.
+    (me.home / "early").touch()
+    agent = watched.agent("500ms", env=me.pretend(no_words=me.home / "early"))
+    gpus.await_readings(2)
+    (me.home / "early").unlink()
     gpus.await_readings(4)
     agent.stop()
     used, unused = watched.job(77)["gpus"]

@@ -2,8 +2,10 @@
  * Preloaded to show a program a system that this one is not:
  *   PRETEND_TASKSTATS   a version of taskstats
  *   PRETEND_CLOCK       a file with the seconds by which the wall clock is stepped
- *   PRETEND_NAMES       a file that makes each lookup of a uid hang while it exists; afterwards all are
- * "found" PRETEND_HUNG_FILE   a file's name, such as "cmdline", whose opening hangs for ever
+ *   PRETEND_NAMES       a file that makes lookups of uids hang while it exists; afterwards all are "found"
+ *   PRETEND_HUNG_FILE   a file's name, such as "cmdline", whose opening hangs for ever
+ *   PRETEND_NO_WORDS    while this file exists, processes have no arguments or variables, as in an exec
+ *   PRETEND_NO_CODE     the same for their code, which an exec maps before that
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -11,6 +13,7 @@
 #include <linux/taskstats.h>
 #include <pwd.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,6 +52,19 @@ static time_t clock_step(void)
     return strtol(text, NULL, 10);
 }
 
+static bool file_exists(const char *variable)
+{
+    const char *path = getenv(variable);
+    return path && access(path, F_OK) == 0;
+}
+
+static void zero_number(char *text, size_t length, const char *key)
+{
+    for (char *at = memmem(text, length, key, strlen(key)); at && at < text + length && *at != '\n'; at++)
+        if (*at >= '1' && *at <= '9')
+            *at = '0';
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's own names are reserved. */
 ssize_t recv(int fd, void *buffer, size_t room, int flags)
 {
@@ -84,12 +100,11 @@ int gettimeofday(struct timeval *restrict now, void *restrict zone)
 struct passwd *getpwuid(uid_t uid)
 {
     static struct passwd found = {.pw_name = "found"};
-    const char *path = getenv("PRETEND_NAMES");
-    while (path && access(path, F_OK) == 0)
+    while (file_exists("PRETEND_NAMES"))
         usleep(50000);
     struct passwd *(*real)(uid_t) = NULL;
     *(void **)&real = dlsym(RTLD_NEXT, "getpwuid");
-    return path ? &found : real(uid);
+    return getenv("PRETEND_NAMES") ? &found : real(uid);
 }
 
 int openat(int directory, const char *path, int flags, ...)
@@ -101,6 +116,19 @@ int openat(int directory, const char *path, int flags, ...)
     const char *hung = getenv("PRETEND_HUNG_FILE"), *slash = strrchr(path, '/');
     while (hung && slash && strcmp(slash + 1, hung) == 0)
         pause();
+    if (slash && (strcmp(slash, "/cmdline") == 0 || strcmp(slash, "/environ") == 0) &&
+        file_exists("PRETEND_NO_WORDS"))
+        path = "/dev/null";
     return (int)syscall(SYS_openat, directory, path, flags, mode);
+}
+
+ssize_t pread(int fd, void *buffer, size_t room, off_t offset)
+{
+    ssize_t length = syscall(SYS_pread64, fd, buffer, room, offset);
+    if (length > 0 && file_exists("PRETEND_NO_CODE")) {
+        zero_number(buffer, (size_t)length, "VmExe:");
+        zero_number(buffer, (size_t)length, "VmLib:");
+    }
+    return length;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

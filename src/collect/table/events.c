@@ -75,7 +75,7 @@ static void take_thread_start(struct process_table *table, const struct side_ban
 static void take_fork(struct process_table *table, const struct side_band_event *event)
 {
     struct process *parent = find_or_read(table, event->parent_pid), *child = table_find(table, event->pid);
-    if (parent && (!parent->is_watched || process_awaits_script(parent) ||
+    if (parent && (!parent->is_watched || parent->needs_label || process_awaits_script(parent) ||
                    table->now_us - parent->read_us > PARENT_STALE_US))
         table_queue(table, parent);
     /* A search may have found it first. */

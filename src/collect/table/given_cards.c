@@ -33,11 +33,10 @@ bool table_was_given(struct process_table *table, struct process *process, const
     struct cursor text;
     if (!history->heads_job || !job_label_has_cgroup(&history->owner.job))
         return false;
-    /* A scheduler sets it between fork and exec. */
-    if (!process->given_cards && !process->now.forked_without_exec)
-        process->given_cards = list_given(
-            details_read(table->details, process->now.pid, "environ", &text) ? text : cursor_of(""),
-            table_is_of_run(table));
+    /* A scheduler sets it between fork and exec, and during the exec it is empty. */
+    if (!process->given_cards && !process->now.forked_without_exec &&
+        details_read(table->details, process->now.pid, "environ", &text) && !cursor_done(text))
+        process->given_cards = list_given(text, table_is_of_run(table));
     for (struct cursor list = cursor_of(process->given_cards ? process->given_cards : "");
          !cursor_done(list);) {
         struct cursor item = cursor_until(&list, ',');

@@ -275,7 +275,7 @@ void image_complete(struct process_table *table, struct process *process)
     bool has_parent = table_find_parent(table, process, process->history.first_parent_pid) != NULL;
     if (!image->launch && image->chain &&
         !(is_alive && !(image->is_copy && has_parent) &&
-          (read_launch(table, process) || table->now_us - image->changed_us < MICRO)))
+          (read_launch(table, process) || process->is_in_exec || table->now_us - image->changed_us < MICRO)))
         guess_launch(table, process, image);
     if (image->chain)
         read_mappings(table, process);

@@ -81,6 +81,8 @@ static void label(struct process_table *table, struct process *process, struct p
     struct process_history *history = &process->history;
     struct owner *owner = &history->owner;
     process->parent = is_kin(process, parent) ? parent : NULL;
+    /* In the middle of an exec it has no arguments yet, so it is labelled again afterwards. */
+    bool is_too_early = process->is_in_exec;
     /* An orphan keeps its job. */
     bool has_origin =
         !history->is_labelled || (parent && process->now.parent_pid == history->first_parent_pid);
@@ -104,7 +106,7 @@ static void label(struct process_table *table, struct process *process, struct p
         /* What an interactive shell becomes by exec is still its job. */
         has_origin = has_origin && !(history->is_labelled &&
                                      (history->role == ROLE_SHELL || history->role == ROLE_PLAIN_SHELL));
-        history->role = history->is_sensitive ? ROLE_PLAIN : role_of(table->details, process);
+        history->role = history->is_sensitive ? ROLE_PLAIN : role_of(table->details, process, &is_too_early);
         if (has_origin || own_run.root)
             owner->job = job_by_launcher(process, find_groupmate(table, process));
     }
@@ -116,7 +118,7 @@ static void label(struct process_table *table, struct process *process, struct p
     if (launches_jobs && !history->is_labelled && table->sample_count == 0)
         ledger_write_off(process);
     history->is_labelled = true;
-    process->needs_label = false;
+    process->needs_label = is_too_early;
 }
 
 /* A process that ended before it could be read is taken to have been where its parent is, and its user's. */

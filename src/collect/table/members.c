@@ -209,7 +209,7 @@ void table_update(struct process_table *table, struct process *process, const st
         process->program = program;
     }
     process->needs_label |= is_renamed;
-    if (is_changed)
+    if (is_changed || (process->is_watched && process->needs_label))
         table_queue(table, process);
 }
 
@@ -248,8 +248,11 @@ void table_refresh(struct process_table *table, struct process *process, bool is
                                     ? process_read_again(table->root, &process->kept, &reading)
                                     : process_read(table->root, process->now.pid,
                                                    process->kept.stat ? &process->kept : NULL, &reading);
-    if (outcome == PROCESS_IN_EXEC)
+    if ((process->is_in_exec = outcome == PROCESS_IN_EXEC)) {
+        /* A blank reading is that of one that has ended. */
+        process->now.state = 'R';
         return;
+    }
     if (outcome == PROCESS_GONE || !table_is_same(process, &reading)) {
         table_mark_gone(table, process);
         return;
