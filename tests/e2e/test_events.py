@@ -312,6 +312,16 @@ def test_a_prolog_is_not_squeezed_into_its_jobs_time(watched):
     assert job["cpu_seconds"] == pytest.approx(watched.cpu_seconds(), rel=0.02) and job["duration_seconds"] > 1.4
 
 
+def test_a_process_that_enters_the_cgroup_and_is_a_zombie_when_it_is_heard_of(watched):
+    agent = watched.agent("1h")
+    agent.process.send_signal(signal.SIGSTOP)
+    process = watched.start("workload", "name", "brief", "sleep", 0.05)
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    agent.process.send_signal(signal.SIGCONT)
+    agent.stop()
+    assert [(run["cmd"], run["status"]) for run in watched.runs()] == [("brief", 0)]
+
+
 def start_in_a_long_exec(watched, commands, *lacks):
     """The agent meets the commands before the kernel has set them up. They then get the files "whole" and "go"."""
     early = watched.root.home / "early"

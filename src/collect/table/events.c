@@ -63,6 +63,15 @@ static struct process *find_or_read(struct process_table *table, int64_t pid)
     return table_admit(table, &reading);
 }
 
+/* Its events come no later than its exit record, so that was not taken in before, even if it is a zombie. */
+static struct process *find_actor(struct process_table *table, int64_t pid)
+{
+    struct process *process = find_or_read(table, pid);
+    if (process)
+        process->history.is_remnant = false;
+    return process;
+}
+
 static void take_thread_start(struct process_table *table, const struct side_band_event *event)
 {
     if (!table->policy->settings->threads && (!table->exits || exits_name_processes(table)))
@@ -74,7 +83,7 @@ static void take_thread_start(struct process_table *table, const struct side_ban
 
 static void take_fork(struct process_table *table, const struct side_band_event *event)
 {
-    struct process *parent = find_or_read(table, event->parent_pid), *child = table_find(table, event->pid);
+    struct process *parent = find_actor(table, event->parent_pid), *child = table_find(table, event->pid);
     if (parent && (!parent->is_watched || parent->needs_label || process_awaits_script(parent) ||
                    table->now_us - parent->read_us > PARENT_STALE_US))
         table_queue(table, parent);
@@ -100,7 +109,7 @@ static void take_fork(struct process_table *table, const struct side_band_event 
 
 static void take_name(struct process_table *table, const struct side_band_event *event)
 {
-    struct process *process = find_or_read(table, event->pid);
+    struct process *process = find_actor(table, event->pid);
     if (!process && event->type != SIDE_BAND_EXEC)
         return;
     process = process ? process : table_add(table, event->pid, event->time_us);
