@@ -99,7 +99,8 @@ def test_no_input_crashes_or_hangs(me, target):
     for number, seed in enumerate(seeds(me)):
         (corpus / str(number)).write_bytes(seed if isinstance(seed, bytes) else seed.encode())
     seconds = os.environ.get("FUZZ_SECONDS")
-    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={runs}"]
+    # Seeds that are recorded differ each time, and one slow input in the corpus slows all that come of it.
+    length = [f"-max_total_time={seconds or 60}", *([] if seconds else ["-seed=1", f"-runs={runs}"])]
     done = subprocess.run([BUILD / "tests" / f"fuzz_{target}", *length, "-timeout=60", f"-artifact_prefix={BUILD}/",
                            corpus], env={"TMPDIR": me.home, "G_SLICE": "always-malloc", "G_DEBUG": "fatal-criticals",
                                          "PATH": os.environ["PATH"]}, capture_output=True, errors="replace")

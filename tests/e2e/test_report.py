@@ -14,6 +14,8 @@ from test_made_up_devices import SLURM_JOB, at, counters
 
 CPUS = len(os.sched_getaffinity(0))
 SOON = "[findings]\nmin-time = 1s\n"
+# Left to itself, a recorder under the sanitizers may back off before it has enough samples for advice.
+RUN_OFTEN = "run", "--interval", "100ms", "--"
 
 
 def rules_of(report):
@@ -44,13 +46,13 @@ def test_a_share_is_a_quarter_and_a_gpu_host_implies_a_card(me, node):
 def test_a_short_run_gets_advice_in_its_own_report(me):
     me.configure(SOON)
     many = " & ".join(["workload threads 0.3"] * 4 * CPUS) + "; wait"
-    assert "[too-many-threads]" in me.jobsight("run", "--", "sh", "-c", many).stderr
+    assert "[too-many-threads]" in me.jobsight(*RUN_OFTEN, "sh", "-c", many).stderr
     assert rules_of(me.ask("job")) == ["too-many-threads"]
 
 
 def test_a_run_in_a_job_takes_its_request_from_the_environment(me):
     me.configure(SOON)
-    me.jobsight("run", "--", "workload", "threads", 1.5, env={
+    me.jobsight(*RUN_OFTEN, "workload", "threads", 1.5, env={
         "SLURM_JOB_ID": "9", "SLURM_JOB_CPUS_PER_NODE": "16", "SLURM_JOB_NUM_NODES": "1", "SLURM_MEM_PER_CPU": "10",
         "SLURM_JOB_START_TIME": "1000", "SLURM_JOB_END_TIME": "4600", "SLURM_JOB_PARTITION": "main"})
     report = me.ask("job", 9)
