@@ -166,6 +166,15 @@ def test_runs_on_several_nodes_of_a_batch_job_become_one(me):
     assert job["memory_peak_bytes"] == pytest.approx(300e6, rel=0.05)
 
 
+def test_the_commands_have_all_of_two_runs_that_end_close_together(me):
+    for job in range(1, 5):
+        runs = [me.start("jobsight", "run", "--interval", "1s", "--", "workload", "burn", seconds,
+                         env={"SLURM_JOB_ID": str(job)}) for seconds in (0.3, 0.33)]
+        assert [run.wait(timeout=60) for run in runs] == [0, 0]
+        report = me.ask("job", job)
+        assert report["cpu_seconds"] == pytest.approx(sum(row["cpu_seconds"] for row in report["commands"]), abs=0.01)
+
+
 @pytest.mark.parametrize("pace", [(), ("--interval", "450ms")], ids=["often", "seldom"])
 @pytest.mark.parametrize("batch", [{}, {"SLURM_JOB_ID": "777"}], ids=["no queue", "batch"])
 def test_a_run_inside_a_run_counts_once(me, batch, pace):
