@@ -41,9 +41,12 @@ for (const [colorScheme, width] of [
             .filter(({ impact }) => impact === "serious" || impact === "critical")
             .map(({ id, nodes }) => `${id}: ${nodes[0]?.html} ${nodes[0]?.failureSummary}`),
           overflow: document.documentElement.scrollWidth - innerWidth,
+          cutOff: [...document.querySelectorAll(".tabs, .scrolls:is([aria-label=Jobs], [aria-label=Tokens])")]
+            .filter((part) => part.scrollWidth > part.clientWidth)
+            .map((part) => part.ariaLabel),
         };
       });
-      expect.soft(found, view).toEqual({ serious: [], overflow: 0 });
+      expect.soft(found, view).toEqual({ serious: [], overflow: 0, cutOff: [] });
     }
   });
 }

@@ -55,6 +55,16 @@ test("a node is found by typing, and Back leads back", async ({ page }) => {
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("Overview");
 });
 
+test("a node without a cluster does not list the jobs of its namesakes", async ({ page }) => {
+  await logIn(page, "alice");
+  await page.route("**/overview?*host=c1*", async (route) => {
+    const rows = (await (await route.fetch()).json()) as object[];
+    await route.fulfill({ json: rows.map((row) => ({ ...row, cluster: null })) });
+  });
+  await open(page, "node/c1");
+  await expect(page.getByText("None ran here in this time")).toBeVisible();
+});
+
 test("a chart's link shows another viewer the same, and it saves as a picture", async ({ page, browser }) => {
   await logIn(page, "carol");
   await open(page, "node/c1?range=week");
@@ -119,6 +129,9 @@ test("jobs are filtered, given other columns, and compared", async ({ page }) =>
   for (const job of [100, 101]) await page.getByLabel(`Compare job ${job}`).check();
   await page.getByRole("link", { name: "Compare 2 jobs" }).click();
   await expect(page.getByRole("row", { name: /Speed-up/ })).toContainText("2×");
+  await open(page, "compare?jobs=100,100");
+  await page.getByRole("alert").getByRole("link", { name: "the jobs with that id" }).click();
+  await expect(page.getByRole("row")).toHaveText([/Job/, /100.*alice/]);
   await open(page, "job/110");
   await page.getByRole("link", { name: "110_1" }).click();
   await expect(page.getByRole("heading", { level: 1 })).toContainText("Job 110_1");

@@ -103,7 +103,7 @@ function List({ parameters }: Route) {
     <>
       <div class="tools filters">
         <TextFilter label="Rule" name="rule" value={parameters.rule} />
-        <TextFilter label="User" name="user" value={parameters.user} hint="whole name" />
+        <TextFilter label="User" name="user" value={parameters.user} hint="in full" />
         <span class="about" role="status">
           {action.said}
         </span>

@@ -24,11 +24,10 @@ function keyOf({ job, cluster, batch, host }: JobRow): string {
 }
 
 function compareLink(picked: string[]): string {
-  const [jobs = [], clusters = [], hosts = []] = [0, 1, 2].map((part) => [
-    ...new Set(picked.map((key) => key.split("@")[part] ?? "")),
-  ]);
+  const parts = (index: number) => picked.map((key) => key.split("@")[index] ?? "");
+  const [clusters = [], hosts = []] = [1, 2].map((index) => [...new Set(parts(index))]);
   return link("compare", {
-    jobs: jobs.join(","),
+    jobs: parts(0).join(","),
     cluster: clusters.length === 1 && clusters[0],
     host: !hosts.includes("") && hosts.join(","),
   });

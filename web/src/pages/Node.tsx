@@ -15,6 +15,9 @@ import { isStaff, useViewer } from "../viewer";
 
 const COLUMNS = ["job", "user", "cmd", "start", "runtime", "outcome", "cpu-avg", "res-peak", "gpu-avg", "findings"];
 
+const NO_JOBS = "None ran here in this time. Choose a longer one.";
+const CROWDED_OUT = "The latest jobs are all of other clusters' nodes with this name. Choose an earlier time.";
+
 interface Props {
   host: string;
   cluster?: string;
@@ -100,17 +103,22 @@ function NodeJobs(props: Props) {
         )
       }
     >
-      <Loaded query={jobs} empty="None ran here in this time. Choose a longer one.">
-        {(rows, { hasMore }) => (
-          <>
-            <Lanes
-              {...props}
-              jobs={rows}
-              range={{ ...range, from: Math.max(range.from, hasMore ? seconds(String(rows.at(-1)?.start)) : 0) }}
-            />
-            <JobTable rows={rows} columns={COLUMNS} />
-          </>
-        )}
+      <Loaded query={jobs} empty={NO_JOBS}>
+        {(all, { hasMore }) => {
+          // The server cannot be asked for the cluster that has no name, so it answers for them all.
+          const rows = cluster ? all : all.filter((row) => !row.cluster);
+          if (rows.length === 0) return <Notice>{hasMore ? CROWDED_OUT : NO_JOBS}</Notice>;
+          return (
+            <>
+              <Lanes
+                {...props}
+                jobs={rows}
+                range={{ ...range, from: Math.max(range.from, hasMore ? seconds(String(all.at(-1)?.start)) : 0) }}
+              />
+              <JobTable rows={rows} columns={COLUMNS} />
+            </>
+          );
+        }}
       </Loaded>
     </Card>
   );

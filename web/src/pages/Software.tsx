@@ -22,7 +22,7 @@ type Row = Record<"runs" | "jobs" | "users" | "core_hours" | "cpu_hours" | "gpu_
 
 const FIGURES = {
   core_hours: "Core-hours",
-  share: "Share",
+  share: "Share of all use",
   cpu_hours: "CPU-hours",
   gpu_hours: "GPU-hours",
   jobs: "Jobs",

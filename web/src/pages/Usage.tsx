@@ -76,6 +76,7 @@ function Daily({ range, measure, system }: Props) {
                 span={{ from: first, to: first + starts.length * DAY }}
                 steps={starts.map((from) => ({ from, to: from + DAY }))}
                 format={count}
+                top={0.1}
                 down={starts.map((day) => (found.has(day) ? 0 : 1))}
                 downLabel="No records"
                 onZoom={(span) => change(fixed(span))}

@@ -92,12 +92,15 @@ export const JOB_COLUMNS = new Map<string, Kind>(
     findings: {
       label: "Findings",
       show: (names: string | null) =>
-        names &&
-        names.split(",").map((name) => (
-          <Tag key={name} tone="warn">
-            {name}
-          </Tag>
-        )),
+        names && (
+          <div class="tags">
+            {names.split(",").map((name) => (
+              <Tag key={name} tone="warn">
+                {name}
+              </Tag>
+            ))}
+          </div>
+        ),
     },
   }),
 );
@@ -120,6 +123,7 @@ export function JobTable({ rows, columns, sort, first }: Props) {
       label="Jobs"
       rows={rows}
       sort={sort}
+      isWide
       columns={[
         first ?? false,
         ...columns.map((field) => {

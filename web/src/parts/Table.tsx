@@ -28,13 +28,15 @@ interface Props<T> {
   /** Those that are false are left out. */
   columns: (Column<T> | false)[];
   sort?: string;
+  /** On a phone, each row is then a block of labelled cells. */
+  isWide?: boolean;
 }
 
-export function Table<T>({ label, rows, columns, sort }: Props<T>) {
+export function Table<T>({ label, rows, columns, sort, isWide }: Props<T>) {
   const shown = columns.filter((column) => column !== false);
   return (
     <div class="scrolls" role="region" aria-label={label} tabIndex={0}>
-      <table>
+      <table class={isWide ? "wide" : undefined}>
         <thead>
           <tr>
             {shown.map((column) => (
@@ -46,7 +48,7 @@ export function Table<T>({ label, rows, columns, sort }: Props<T>) {
           {rows.map((row, index) => (
             <tr key={index}>
               {shown.map(({ label, cell, isNumber, bar }) => (
-                <td key={label} class={bar ? "barred" : isNumber ? "number" : undefined}>
+                <td key={label} data-label={label} class={bar ? "barred" : isNumber ? "number" : undefined}>
                   {bar ? (
                     <div>
                       <span>

@@ -87,7 +87,7 @@ export function plotOptions(current: () => Plot): Omit<uPlot.Options, "width" | 
   const { lines, ticks } = current();
   const axis = { stroke: colour("soft"), font: `11px ${colour("font")}`, ticks: { show: false }, gap: 6 };
   return {
-    padding: [10, 22, 0, 0],
+    padding: [10, 26, 0, 0],
     legend: { show: false },
     tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC"),
     scales: {

@@ -106,6 +106,10 @@ function Software({ report: { software } }: JobProps) {
 type Fit = Record<"takes" | "nodes" | "spare" | "gpuspare" | "wait" | "estimate" | "gpumem", number | null> &
   Record<"cluster" | "description" | "partitions", string | null> & { hosts: string[]; "ran-here": boolean };
 
+function nodesText({ hosts, nodes }: Fit): string {
+  return `${hosts[0]}${nodes && nodes > 1 ? ` and ${count(nodes - 1)} more` : ""}`;
+}
+
 function Fits({ which }: JobProps) {
   const fits = useQuery<Fit[]>(apiUrl("fit", which));
   return (
@@ -113,6 +117,7 @@ function Fits({ which }: JobProps) {
       {(rows) => (
         <Table
           label="Where it would fit"
+          isWide
           rows={rows}
           columns={[
             {
@@ -123,7 +128,7 @@ function Fits({ which }: JobProps) {
               label: "Nodes",
               cell: (row) => (
                 <>
-                  {row.partitions ?? row.hosts[0]} {row["ran-here"] && <Tag>ran here</Tag>}
+                  {row.partitions ?? nodesText(row)} {row["ran-here"] && <Tag>ran on this type</Tag>}
                 </>
               ),
             },

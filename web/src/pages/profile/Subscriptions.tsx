@@ -29,6 +29,7 @@ export function Subscriptions({ query, hasJobEnds }: { query: Query<Subscription
       >
         {(rows) => (
           <Table
+            isWide
             label="Subscriptions"
             rows={rows}
             columns={[

@@ -20,6 +20,7 @@ export function Tokens() {
       <Loaded query={tokens} empty="You have none. Make one below.">
         {(rows) => (
           <Table
+            isWide
             label="Tokens"
             rows={rows}
             columns={[
