@@ -12,9 +12,15 @@ endif()
 option(JOBSIGHT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(JOBSIGHT_RACES "Build with ThreadSanitizer" OFF)
 option(JOBSIGHT_FUZZ "With clang: build the fuzz targets, and make them the only tests" OFF)
+option(JOBSIGHT_SERVER "Build the server, which takes libmicrohttpd and, outside a tarball, npm" ON)
 option(JOBSIGHT_TESTS "Build the tests" OFF)
 
-add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla
+  -Werror=implicit-function-declaration)
+# Older ones warn of fields that designated initializers leave out on purpose.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 12)
+  add_compile_options(-Wno-missing-field-initializers)
+endif()
 # The oldest GLib that a supported system has is RHEL 8's.
 add_compile_definitions(_GNU_SOURCE JOBSIGHT_VERSION="${PROJECT_VERSION}"
   GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56 GLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_56)
@@ -29,15 +35,13 @@ if(JOBSIGHT_FUZZ)
   list(APPEND SANITIZERS -fsanitize=fuzzer-no-link)
 endif()
 if(SANITIZERS)
-  # Their reports need only line numbers, which saves a quarter of the compiling.
-  list(APPEND SANITIZERS -g1)
+  # Their reports need only line numbers, and their runs are short. This saves half of the compiling.
+  list(APPEND SANITIZERS -g1 -O1)
 endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.56)
 pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET libelf)
-pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.59)
-pkg_check_modules(KAFKA IMPORTED_TARGET rdkafka)
 # These two are loaded when they are needed, so only their headers count.
 pkg_check_modules(LOADED REQUIRED libcurl munge)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)

@@ -15,6 +15,7 @@ from relay import Relay  # type: ignore[import]
 
 WORK = BUILD / "bench/shards"
 JOBSIGHT = BUILD / "jobsight"
+YEAR = "--from 2025-01-01 --to 2025-12-31"
 NODES, MINUTES = 1000, 60
 FIRST_MINUTE = 20200 * 1440
 
@@ -87,8 +88,9 @@ def measure_queries(stores: dict[str, str]) -> None:
     for label, words in {
             "A user's last 10 jobs": "jobs -u u0001 -n 10", "One job's report": f"job {job}",
             "Everyone's jobs of a week": "jobs -u - --from 2025-06-01 --to 2025-06-07",
+            "A year's jobs that used over 100 cores": f"jobs -u - {YEAR} -q cpu-avg>10000",
             "A week's hourly load, from samples": "load --hourly --from 2025-06-01 --to 2025-06-07",
-            "A year's daily load": "load --daily --group --from 2025-01-01 --to 2025-12-31",
+            "A year's daily load": f"load --daily --group {YEAR}",
             "A year's usage by project": "usage --period 2025 --by project",
             "The same by node, which the shards do not add up": "usage --period 2025 --by node --quick"}.items():
         times: list[list[float]] = [[] for _ in stores]

@@ -3,6 +3,10 @@ function(layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
+  # Only where time counts: the plain build is what finds a missing include.
+  if(SANITIZERS AND ARGN)
+    target_precompile_headers(${name} PRIVATE <glib.h> <math.h>)
+  endif()
 endfunction()
 
 layer(base PkgConfig::GLIB PkgConfig::YAJL m pthread ${CMAKE_DL_LIBS})
@@ -55,34 +59,8 @@ target_link_libraries(jobsight PRIVATE actions)
 add_custom_command(TARGET jobsight POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink jobsight ${PROJECT_BINARY_DIR}/sonalyze)
 
-# A release's tarball brings the dashboard bundled, and then needs no npm.
-set(web ${PROJECT_SOURCE_DIR}/web)
-set(dashboard_files index.html app.js app.css icon.svg)
-if(EXISTS ${web}/bundled)
-  set(bundled ${web}/bundled)
-else()
-  set(bundled ${PROJECT_BINARY_DIR}/web)
-  file(GLOB_RECURSE dashboard_sources CONFIGURE_DEPENDS ${web}/src/*)
-  list(TRANSFORM dashboard_files PREPEND ${bundled}/ OUTPUT_VARIABLE outputs)
-  add_custom_command(OUTPUT ${outputs} COMMAND ${PROJECT_SOURCE_DIR}/scripts/bundle-dashboard ${bundled}
-    DEPENDS ${dashboard_sources} ${web}/package-lock.json ${PROJECT_SOURCE_DIR}/scripts/bundle-dashboard)
-endif()
-foreach(name ${dashboard_files})
-  set(output ${CMAKE_CURRENT_BINARY_DIR}/generated/${name}.inc)
-  add_custom_command(OUTPUT ${output} DEPENDS ${bundled}/${name}
-    COMMAND ${CMAKE_COMMAND} -DINPUT=${bundled}/${name} -DOUTPUT=${output} -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
-  list(APPEND embedded ${output})
-endforeach()
-add_custom_target(dashboard DEPENDS ${embedded})
-
-file(GLOB server_sources CONFIGURE_DEPENDS server/*.c)
-add_executable(jobsight-server ${server_sources})
-add_dependencies(jobsight-server dashboard)
-target_include_directories(jobsight-server PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_link_libraries(jobsight-server PRIVATE actions PkgConfig::HTTP)
-if(KAFKA_FOUND)
-  target_link_libraries(jobsight-server PRIVATE PkgConfig::KAFKA)
-  target_compile_definitions(jobsight-server PRIVATE HAS_KAFKA)
+if(JOBSIGHT_SERVER)
+  include(server/server.cmake)
 endif()
 
 file(GLOB wrapper_sources CONFIGURE_DEPENDS ld/*.c)

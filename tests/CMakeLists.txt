@@ -8,8 +8,11 @@ add_library(faults MODULE programs/faults.c)
 add_library(pretend MODULE programs/pretend.c)
 target_link_libraries(pretend PRIVATE ${CMAKE_DL_LIBS})
 add_library(stand-in-nvml MODULE programs/stand_in_nvml.c)
+add_library(stand-in-nvml-535 MODULE programs/stand_in_nvml.c)
+target_compile_definitions(stand-in-nvml-535 PRIVATE EARLY_535)
 add_library(check-nvml OBJECT programs/check_nvml.c)
 target_include_directories(stand-in-nvml PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(stand-in-nvml-535 PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(check-nvml PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 file(GLOB simulator_sources CONFIGURE_DEPENDS simulator/*.c)
@@ -53,6 +56,8 @@ if(JOBSIGHT_FUZZ)
     get_filename_component(name ${source} NAME_WE)
     string(REPLACE fuzz_ "" target ${name})
     add_pytest(fuzz/${target} "${CMAKE_CURRENT_SOURCE_DIR}/e2e/fuzz_runs.py::test_no_input_crashes_or_hangs[${target}]")
+    # FUZZ_SECONDS may ask for hours, and libFuzzer stops an input that hangs.
+    set_tests_properties(fuzz/${target} PROPERTIES TIMEOUT 86400)
   endforeach()
   # Begun last, one of these would leave a core idle.
   set_tests_properties(fuzz/block fuzz/site PROPERTIES COST 50)
@@ -72,8 +77,8 @@ endforeach()
 # Two tests run at a time. Those that compare CPU times need the machine to themselves. Of the rest, only those that
 # read made-up data may run beside another, since agents share an address and real jobs need a free core.
 set(alone "test_(findings|gpu_findings|real_gpu|report|run_accuracy|slurm)$")
-set(made_up "test_(accounting|alert.*|conformance|curves|docs|fit|import|launcher_words|overview|periodic_report|projects|")
-string(APPEND made_up "clickhouse.*|dashboard|migrate|queries|rules|same_answers|search|server.*|sonalyze_bugs|store|usage|verbs|xalt)$")
+set(made_up "test_(accounting|init|alert.*|conformance|curves|docs|fit|import|interface|launcher_words|overview|periodic_report|projects|")
+string(APPEND made_up "clickhouse.*|dashboard|examples|migrate|queries|released|rules|same_answers|search|server.*|sonalyze_bugs|store|usage|verbs|xalt)$")
 
 foreach(source ${end_to_end_tests})
   get_filename_component(name ${source} NAME_WE)
@@ -87,6 +92,14 @@ foreach(source ${end_to_end_tests})
     set_tests_properties(e2e/${name} PROPERTIES COST 50)
   endif()
 endforeach()
+
+# `make test` gives these a server under ThreadSanitizer. Summaries make no difference to its threads.
+list(FILTER end_to_end_tests INCLUDE REGEX "/test_server(_.*)?[.]py$")
+foreach(source ${end_to_end_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_pytest(races/${name} ${source} -k "not (test_server_privacy and summaries)")
+endforeach()
+set_tests_properties(races/test_server_privacy PROPERTIES COST 40)
 
 # These run once more with their stores in ClickHouse. The longest come first.
 foreach(name server_privacy same_answers alert_delivery server_uploads server_retention alerts queries verbs server usage

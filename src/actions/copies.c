@@ -14,7 +14,7 @@
 
 #include <fcntl.h>
 
-static const struct option_spec *const copy_options[] = {common_options, NULL};
+static const struct option_spec *const copy_options[] = {owner_options, NULL};
 
 static const char *only_operand(const struct request *request, GError **error)
 {

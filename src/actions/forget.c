@@ -68,7 +68,7 @@ const struct verb verb_forget = {
     .name = "forget",
     .operands = "USER",
     .summary = "Remove a person from the store, and keep anonymous totals",
-    .options = (const struct option_spec *const[]){forget_options, common_options, NULL},
+    .options = (const struct option_spec *const[]){forget_options, owner_options, NULL},
     .privacy = PRIVACY_OWNER,
     .run = run_forget,
 };

@@ -226,7 +226,7 @@ const struct verb verb_import = {
     .name = "import",
     .operands = "PATH...",
     .summary = "Read Sonar's, LDMS's and XALT's logs into the store",
-    .options = (const struct option_spec *const[]){import_options, common_options, NULL},
+    .options = (const struct option_spec *const[]){import_options, owner_options, NULL},
     .privacy = PRIVACY_OWNER,
     .run = run_import,
 };

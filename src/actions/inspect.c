@@ -144,7 +144,7 @@ const struct verb verb_inspect = {
     .name = "inspect",
     .operands = "BINARY...",
     .summary = "Print a binary's stamp, ours or XALT's",
-    .options = (const struct option_spec *const[]){inspect_options, common_options, NULL},
+    .options = (const struct option_spec *const[]){inspect_options, owner_options, NULL},
     .privacy = PRIVACY_OWNER,
     .run = run_inspect,
 };

@@ -12,17 +12,6 @@ static const struct option_spec projects_options[] = {
     {0},
 };
 
-static struct value get_text(void *row, int offset)
-{
-    const char *text = G_STRUCT_MEMBER(const char *, row, offset);
-    return value_of_text(*text ? text : NULL);
-}
-
-static struct value get_number(void *row, int offset)
-{
-    return value_of_number(G_STRUCT_MEMBER(double, row, offset));
-}
-
 static struct value get_day(void *row, int offset)
 {
     int64_t time_ms = G_STRUCT_MEMBER(int64_t, row, offset);
@@ -38,16 +27,16 @@ static struct value get_denied(void *row, int unused)
 #define AT(member) ((int)offsetof(struct project, member))
 
 static const struct field_spec fields[] = {
-    {"project", KIND_TEXT, get_text, AT(name), 0, "Slurm's account"},
-    {"leader", KIND_TEXT, get_text, AT(leader), 0, "Who leads it"},
-    {"discipline", KIND_TEXT, get_text, AT(discipline), 0, "Its field"},
-    {"cluster", KIND_TEXT, get_text, AT(cluster), 0, "The one that it is granted, or none for all"},
+    {"project", KIND_TEXT, get_member_name, AT(name), 0, "Slurm's account"},
+    {"leader", KIND_TEXT, get_member_name, AT(leader), 0, "Who leads it"},
+    {"discipline", KIND_TEXT, get_member_name, AT(discipline), 0, "Its field"},
+    {"cluster", KIND_TEXT, get_member_name, AT(cluster), 0, "The one that it is granted, or none for all"},
     {"start", KIND_TIME, get_day, AT(period.from_ms), FIELD_DATE, "The first day of the grant"},
     {"end", KIND_TIME, get_day, AT(period.to_ms), FIELD_DATE, "Its last"},
-    {"cpu_hours cpu-hours", KIND_NUMBER(NONE, NEAREST), get_number, AT(cpu_hours), 0, "Core-hours granted"},
-    {"gpu_hours gpu-hours", KIND_NUMBER(NONE, NEAREST), get_number, AT(gpu_hours), 0, "GPU-hours granted"},
+    {"cpu_hours", KIND_NUMBER(NONE, NEAREST), get_member_number, AT(cpu_hours), 0, "Core-hours granted"},
+    {"gpu_hours", KIND_NUMBER(NONE, NEAREST), get_member_number, AT(gpu_hours), 0, "GPU-hours granted"},
     {"denied", KIND_BOOLEAN, get_denied, 0, 0, "The application was denied"},
-    {"publications", KIND_NUMBER(NONE, NEAREST), get_number, AT(publications), 0, "How many"},
+    {"publications", KIND_NUMBER(NONE, NEAREST), get_member_number, AT(publications), 0, "How many"},
     {0},
 };
 
@@ -101,12 +90,9 @@ static bool run_projects(const struct request *request, GError **error)
     for (guint i = all->len; i-- > 0;)
         if (!viewer_sees_cluster(&request->viewer, g_array_index(all, struct project, i).cluster))
             g_array_remove_index(all, i);
-    answer_begin(&answer);
-    answer_section(&answer, NULL);
-    if (answer_rows(&answer, all) == 0)
+    if (answer_list(&answer, all) == 0)
         warn_user(request->warner,
                   "no projects; 'jobsight projects import FILE' reads a spreadsheet of them");
-    answer_end(&answer);
     return true;
 }
 

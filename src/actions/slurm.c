@@ -113,8 +113,8 @@ static bool collect_jobs(struct collector *collector, struct window window, GErr
     const char *user = options_text(collector->request->options, "user");
     g_autofree char *whose = user ? g_strconcat("--user=", user, NULL) : g_strdup("--allusers");
     g_auto(FileDescriptor) fd =
-        slurm_call((const char *[]){"sacct", whose, "--duplicates", "--parsable", "--noconvert", delimiter,
-                                    start->str, end->str, collector->fields, NULL},
+        slurm_call((const char *[]){"sacct", whose, "--local", "--duplicates", "--parsable", "--noconvert",
+                                    delimiter, start->str, end->str, collector->fields, NULL},
                    PATIENCE_S, error);
     if (fd < 0)
         return false;
@@ -153,10 +153,10 @@ static bool collect_accounting(struct collector *collector, int64_t now_ms, GErr
 static bool collect_state(struct collector *collector, int64_t now_ms, GError **error)
 {
     g_autofree char *nodes = slurm_call_text(
-        (const char *[]){"sinfo", "--noheader", "--all", "--Node", "--Format", SINFO_FIELDS, NULL},
+        (const char *[]){"sinfo", "--local", "--noheader", "--all", "--Node", "--Format", SINFO_FIELDS, NULL},
         PATIENCE_S, error);
     g_autofree char *jobs =
-        nodes ? slurm_call_text((const char *[]){"squeue", "--noheader", "--all", "--array",
+        nodes ? slurm_call_text((const char *[]){"squeue", "--local", "--noheader", "--all", "--array",
                                                  "--states=PENDING,RUNNING", "--format", SQUEUE_FIELDS, NULL},
                                 PATIENCE_S, error)
               : NULL;
@@ -203,8 +203,9 @@ static bool run_slurm(const struct request *request, GError **error)
         options_has(options, "cluster") ? options_text(options, "cluster") : request->settings->cluster;
     int64_t interval_ms = options_number(options, "interval", DEFAULT_POLL_MS);
     if (options_flag(options, "command")) {
-        request_say(request, "SLURM_TIME_FORMAT=%%s sacct -a -D -p --noconvert -S now-7days -o " SACCT_FIELDS
-                             ",JobName");
+        request_say(request,
+                    "SLURM_TIME_FORMAT=%%s sacct --local -a -D -p --noconvert -S now-7days -o " SACCT_FIELDS
+                    ",JobName");
         return true;
     }
     if (interval_ms < SECOND_MS || strlen(cluster) > BLOCK_MAX_NAME)
@@ -234,7 +235,7 @@ static bool run_slurm(const struct request *request, GError **error)
 const struct verb verb_slurm = {
     .name = "slurm",
     .summary = "Collect Slurm's jobs, queue and node states",
-    .options = (const struct option_spec *const[]){slurm_options, common_options, NULL},
+    .options = (const struct option_spec *const[]){slurm_options, owner_options, NULL},
     .privacy = PRIVACY_OWNER,
     .run = run_slurm,
 };

@@ -18,6 +18,8 @@ static char **plain_environment(void)
         if (g_str_has_prefix(*name, "SACCT_") || g_str_has_prefix(*name, "SINFO_") ||
             g_str_has_prefix(*name, "SQUEUE_"))
             environment = g_environ_unsetenv(environment, *name);
+    /* sinfo and squeue would then speak of other clusters than sacct does. */
+    environment = g_environ_unsetenv(environment, "SLURM_CLUSTERS");
     environment = g_environ_setenv(environment, "TZ", "UTC", TRUE);
     environment = g_environ_setenv(environment, "SLURM_TIME_FORMAT", "%s", TRUE);
     return g_environ_setenv(environment, "SLURM_BITSTR_LEN", "0", TRUE);
@@ -31,6 +33,7 @@ static void prepare_child(gpointer data)
     sigprocmask(SIG_SETMASK, &none, NULL);
     dup2(plan->output, STDOUT_FILENO);
     dup2(plan->messages, STDERR_FILENO);
+    (void)signal(SIGALRM, SIG_DFL);
     alarm(plan->patience_s);
 }
 
@@ -42,6 +45,8 @@ int slurm_call(const char *const *words, unsigned patience_s, GError **error)
     GPid child = 0;
     if (output < 0 || messages < 0)
         return fail_errno(error, "cannot make a temporary file") - 1;
+    /* If our caller ignores this, there would be no status to wait for. */
+    (void)signal(SIGCHLD, SIG_DFL);
     if (!g_spawn_async(NULL, (char **)words, environment, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD,
                        prepare_child, &(struct child_plan){output, messages, patience_s}, &child, NULL))
         return fail(error, "cannot run %s; this needs a machine with Slurm's commands on the PATH",

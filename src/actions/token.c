@@ -15,7 +15,7 @@
 static const struct option_spec token_options[] = {
     {"user", "u", OPTION_TEXT, "NAME", "Whose it is; with revoke, all of theirs"},
     {"role", NULL, OPTION_TEXT, "ROLE", "public, user, staff, admin or node"},
-    {"cluster", NULL, OPTION_TEXT, "NAME", "The one on which it holds (all)"},
+    {"cluster", NULL, OPTION_TEXT, "NAME", "Where it holds (the site's; for staff, all)"},
     {"expires", NULL, OPTION_DURATION, "T", "How long it lasts, such as 90d"},
     {0},
 };
@@ -98,7 +98,7 @@ static bool describe(const struct request *request, const char *user, struct tok
         0};
     if (!token_takes_name(user) || (cluster && !token_takes_name(cluster)))
         return fail_usage(error,
-                          "--user and --cluster need names of at most %d bytes, with no blank or slash",
+                          "--user and --cluster take names of at most %d bytes, with no blank or slash",
                           BLOCK_MAX_NAME / 2);
     return role != VIEWER_ADMIN || !cluster ||
            fail_usage(error, "an admin can make any token, and so cannot be kept to one cluster");
@@ -207,10 +207,7 @@ static bool list(const struct request *request, GError **error)
         answer_prepare(&answer, request, error) ? database_open_to_read(request_store(request), error) : NULL;
     if (!database || !find_visible(request, database, NULL, all, error))
         return false;
-    answer_begin(&answer);
-    answer_section(&answer, NULL);
-    answer_rows(&answer, all);
-    answer_end(&answer);
+    answer_list(&answer, all);
     return true;
 }
 

@@ -10,7 +10,7 @@
 #include "store/compact.h"
 #include "store/verify.h"
 
-static const struct option_spec *const upkeep_options[] = {common_options, NULL};
+static const struct option_spec *const upkeep_options[] = {owner_options, NULL};
 
 bool upkeep_refresh(const struct request *request, struct database *database, GError **error)
 {

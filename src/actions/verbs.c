@@ -1,6 +1,7 @@
 #include "actions/verbs.h"
 
 #include "actions/actions.h"
+#include "base/suggestion.h"
 #include "base/text.h"
 
 const struct verb *const all_verbs[] = {
@@ -12,7 +13,7 @@ const struct verb *const all_verbs[] = {
     &verb_card,        &verb_config,   &verb_cluster,  &verb_queue,   &verb_snode,    &verb_spart,
     &verb_parse,       &verb_metadata, &verb_import,   &verb_slurm,   &verb_compact,  &verb_check,
     &verb_ship,        &verb_export,   &verb_login,    &verb_token,   &verb_address,  &verb_settings,
-    &verb_backup,      &verb_restore,  &verb_migrate,  &verb_forget,  NULL,
+    &verb_backup,      &verb_restore,  &verb_migrate,  &verb_forget,  &verb_doctor,   NULL,
 };
 
 /* sonalyze's, which this program does not have. */

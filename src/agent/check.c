@@ -85,7 +85,7 @@ static void check_events(const struct check *check, const char *cgroup)
     g_autoptr(GError) band_error = NULL, exits_error = NULL;
     struct event_sources sources = event_sources_open(check->setup, cgroup, &band_error, &exits_error);
     check_source(check, "Starts", "Each fork and exec, from perf", band_error,
-                 "Give it CAP_PERFMON, or before Linux 5.8 CAP_SYS_ADMIN");
+                 "Give it CAP_PERFMON; before Linux 5.8, and on Debian or Ubuntu, CAP_SYS_ADMIN");
     check_source(check, "Ends", "Each status and use, from taskstats", exits_error,
                  has_capability(check->root, CAP_NET_ADMIN)
                      ? "Run it in the node's own PID and network namespaces"
@@ -113,21 +113,12 @@ static void check_cgroups(const struct check *check)
 static void check_gpus(const struct check *check)
 {
     struct gpus *gpus = gpus_new(check->root, &check->setup->settings);
-    gpus_ask_and_wait(gpus, check->setup->settings.gpu_timeout_ms);
-    const struct gpu_view *view = gpus_take(gpus);
-    guint with_sm_figures = 0;
-    for (guint i = 0; i < view->cards->len; i++)
-        with_sm_figures += g_array_index(view->cards, struct placed_card, i).card.has_sm_figures != 0;
-    g_autofree char *found =
-        g_strdup_printf("%u cards and slices, %u with SM activity", view->cards->len, with_sm_figures);
-    const char *trouble = gpus_last_failure(gpus) ? gpus_last_failure(gpus)
-                          : view->is_settled      ? NULL
-                                                  : "The driver does not answer";
-    if (gpus_exist(gpus))
-        say(check, "GPUs", !trouble, trouble ? trouble : found, "Check the driver, or set nvml in [devices]");
-    else
-        say(check, "GPUs", false, "None is found",
-            check->setup->settings.gpus ? NULL : "Set gpus = yes in [devices]");
+    bool is_sound = false;
+    g_autofree char *state = gpus_try(gpus, check->setup->settings.gpu_timeout_ms, &is_sound);
+    say(check, "GPUs", is_sound, state,
+        gpus_exist(gpus)              ? "Check the driver, or set nvml in [devices]"
+        : check->setup->settings.gpus ? NULL
+                                      : "Set gpus = yes in [devices]");
     gpus_free(gpus);
 }
 

@@ -54,21 +54,14 @@ static bool work_on(const struct options *options, struct sysroot *root, GError 
 
 static bool run_agent(char **words, GError **error)
 {
+    static const struct program_help help = {"jobsight-agent", "--store DIR [OPTION...]",
+                                             "Sample this node and its users' processes until SIGTERM."};
     g_autoptr(Options) options = options_new(tables);
-    if (!options_parse(options, words, true, error))
+    g_autoptr(GString) answer = g_string_new(NULL);
+    if (!options_parse_program(options, words, &help, answer, error))
         return false;
-    if (options_operands(options)->len > 0)
-        return fail_usage(error, "unexpected '%s'; --help lists the options",
-                          (const char *)options_operands(options)->pdata[0]);
-    if (options_flag(options, "version"))
-        return puts("jobsight-agent " JOBSIGHT_VERSION) >= 0 || fail_errno(error, "cannot write");
-    if (options_flag(options, "help")) {
-        g_autoptr(GString) help =
-            g_string_new("Usage: jobsight-agent --store DIR [OPTION...]\n\n"
-                         "Sample this node and its users' processes until SIGTERM.\n\n");
-        options_append_help(help, tables);
-        return fputs(help->str, stdout) >= 0 || fail_errno(error, "cannot write");
-    }
+    if (answer->len > 0)
+        return fputs(answer->str, stdout) >= 0 || fail_errno(error, "cannot write");
 
     allow_more_files();
     struct sysroot *root = sysroot_open(options_text(options, "sysroot"), error);

@@ -1,5 +1,6 @@
 #include "agent/setup.h"
 
+#include "base/site_paths.h"
 #include "base/store_name.h"
 
 #include <inttypes.h>
@@ -58,7 +59,7 @@ char *setup_state_path(const struct setup *setup, const char *mark, const char *
     g_autoptr(GString) watched = g_string_new(cgroup);
     for (guint i = 0; i < setup->only_uids->len; i++)
         g_string_append_printf(watched, " %" PRId64, g_array_index(setup->only_uids, int64_t, i));
-    return g_strdup_printf("%s/state/%s-%08x", setup->store, mark, g_string_hash(watched));
+    return g_strdup_printf("%s/state/%s-%08x" AGENT_STATE_ENDING, setup->store, mark, g_string_hash(watched));
 }
 
 struct event_sources event_sources_open(const struct setup *setup, const char *cgroup, GError **band_error,

@@ -33,7 +33,7 @@ struct watch {
     int64_t due_ms; /* on the monotonic clock */
     int64_t oversized_blocks;
     int64_t told_unwritten;
-    bool has_told_of_cap;
+    bool has_told_of_failure, has_told_of_cap;
     bool metrics_are_failing;
     bool is_stopping;
 };
@@ -51,15 +51,17 @@ static void write_block(struct watch *watch, struct block *block)
 /* A full disk does not stop the agent. It says when writing fails, and when it works again. */
 static void tell_of_losses(struct watch *watch)
 {
-    struct spool_status status = spool_status(watch->spool);
     g_autofree char *failure = spool_take_failure(watch->spool);
+    struct spool_status status = spool_status(watch->spool);
     int64_t lost = status.unwritten_blocks - watch->told_unwritten;
     if (failure)
         warn_user(watch->warner, "%s", failure);
-    if (!status.is_failing && lost > 0) {
+    watch->has_told_of_failure |= failure != NULL;
+    if (!status.is_failing && watch->has_told_of_failure) {
         warn_user(watch->warner, "writing again, after losing %" PRId64 " block%s", lost,
                   text_plural((guint64)lost));
         watch->told_unwritten = status.unwritten_blocks;
+        watch->has_told_of_failure = false;
     }
     if (status.displaced_blocks > 0 && !watch->has_told_of_cap)
         warn_user(watch->warner, "the inbox is full, so its oldest records are dropped; run 'jobsight "

@@ -1,12 +1,12 @@
 #include "analysis/activity.h"
 
-#include "analysis/summary_codec.h"
 #include "analysis/timeline.h"
+#include "model/summary_codec.h"
 
 const enum level activity_levels[ACTIVITY_LEVELS] = {LEVEL_CPU_PCT, LEVEL_RESIDENT_KIB, LEVEL_GPU_PCT,
                                                      LEVEL_GPU_KIB};
 
-struct activity activity_new(void)
+static struct activity activity_new(void)
 {
     return (struct activity){g_array_new(FALSE, FALSE, sizeof(struct stretch)),
                              g_array_new(FALSE, FALSE, sizeof(struct activity_slot))};
@@ -106,8 +106,8 @@ struct activity activity_part(const struct activity *activity, struct window win
     return part;
 }
 
-/* A slot is stored as those of these that differ from the slot before's. What changes most often is first, so
- * that the bits which name them take one byte. */
+/* The figures of a slot. Only those that differ from the slot before are stored. What changes most often is
+ * first, so that the bits which name them take one byte. */
 enum coded {
     CODED_MEANS = 0,
     CODED_STEP = CODED_MEANS + ACTIVITY_LEVELS,

@@ -26,7 +26,6 @@ struct activity {
     GArray *slots; /* in the order of time; only those that samples cover */
 };
 
-struct activity activity_new(void);
 void activity_clear(struct activity *activity);
 typedef struct activity Activity;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Activity, activity_clear)

@@ -11,8 +11,7 @@
 
 static int64_t day_of(const GPtrArray *tracks)
 {
-    return time_floor(
-        g_array_index(((const struct track *)tracks->pdata[0])->points, struct point, 0).time_ms, DAY_MS);
+    return time_floor(tracks_time(tracks), DAY_MS);
 }
 
 static void hand_on_pieces(const struct activity *whole, struct load_summary summary, int64_t from_ms,

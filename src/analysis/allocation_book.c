@@ -49,7 +49,7 @@ struct allocation_book *book_new(struct analysis *analysis, const struct record_
                                      false,
                                      NULL};
     for (guint i = 0; i < analysis->nodes->len; i++)
-        if (!*((const struct node *)analysis->nodes->pdata[i])->name &&
+        if (node_is_cluster(analysis->nodes->pdata[i]) &&
             filter_takes_node(&book->filter, analysis->nodes->pdata[i]))
             g_ptr_array_add(book->clusters, analysis->nodes->pdata[i]);
     return book;
@@ -100,11 +100,6 @@ static int64_t run_mark(const struct allocation *run)
     return submitted_ms != UNKNOWN ? submitted_ms : allocation_number(run, METRIC_BEGAN_AT_MS);
 }
 
-static bool is_same_cluster(const char *left, const char *right)
-{
-    return left == right || !*left || !*right;
-}
-
 static void note_member(struct allocation_book *book, int64_t group, int64_t id)
 {
     struct entry *entry = group > 0 ? entry_of(book, group) : NULL;
@@ -120,7 +115,7 @@ static void add_run(struct allocation_book *book, struct entry *entry, const str
         struct allocation *known = entry->runs->pdata[i];
         place += run_mark(known) <= run_mark(run);
         if (book->tells_runs_apart
-                ? !is_same_cluster(known->cluster, run->cluster) || run_mark(known) != run_mark(run)
+                ? !clusters_match(known->cluster, run->cluster) || run_mark(known) != run_mark(run)
                 : known->cluster != run->cluster)
             continue;
         /* Slurm's database can still say that a job runs after the time at which it ended. */
@@ -278,25 +273,20 @@ GPtrArray *book_runs(struct allocation_book *book, int64_t id)
     return runs;
 }
 
-static int64_t group_of(const struct allocation *run)
-{
-    return MAX(allocation_number(run, METRIC_ARRAY_JOB), allocation_number(run, METRIC_HET_JOB));
-}
-
 GPtrArray *book_parts(struct allocation_book *book, int64_t id)
 {
     GPtrArray *parts = g_ptr_array_new();
     struct entry *group = look_up(book, id);
     const struct allocation *newest =
         group && group->runs->len > 0 ? group->runs->pdata[group->runs->len - 1] : NULL;
-    if (!group || !group->members || (newest && group_of(newest) != id))
+    if (!group || !group->members || (newest && allocation_group(newest) != id))
         return parts;
     ids_sort(group->members);
     int64_t latest_ms = UNKNOWN;
     for (guint m = 0; m < group->members->len; m++) {
         const GPtrArray *runs = joined(book, entry_of(book, g_array_index(group->members, int64_t, m)))->runs;
         guint count = runs->len;
-        while (count > 0 && group_of(runs->pdata[count - 1]) != id)
+        while (count > 0 && allocation_group(runs->pdata[count - 1]) != id)
             count--;
         if (count > 0)
             g_ptr_array_add(parts, runs->pdata[count - 1]);
@@ -322,7 +312,7 @@ const struct allocation *book_find(struct allocation_book *book, const struct jo
         int64_t overlap_ms =
             MIN(allocation_has_ended(run) ? time.to_ms : time.to_ms + ID_REUSE_MS, job->totals.end_ms) -
             MAX(time.from_ms, job->totals.start_ms);
-        if (!is_same_cluster(run->cluster, job->key.cluster))
+        if (!clusters_match(run->cluster, job->key.cluster))
             continue;
         if (!book->tells_runs_apart)
             return run;

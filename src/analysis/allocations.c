@@ -38,6 +38,11 @@ struct allocation allocation_of_record(struct analysis *analysis, const struct r
     return run;
 }
 
+int64_t allocation_group(const struct allocation *run)
+{
+    return MAX(allocation_number(run, METRIC_ARRAY_JOB), allocation_number(run, METRIC_HET_JOB));
+}
+
 bool allocation_has_begun(const struct allocation *allocation)
 {
     return g_strcmp0(allocation_text(allocation, METRIC_JOB_STATE), "PENDING") != 0 &&
@@ -101,7 +106,7 @@ guint allocation_keep_runs_of(GPtrArray *runs, const struct allocation *one)
 {
     for (guint i = runs->len; i-- > 0;) {
         const struct allocation *run = runs->pdata[i];
-        if (run->user != one->user || (run->cluster != one->cluster && *run->cluster && *one->cluster) ||
+        if (run->user != one->user || !clusters_match(run->cluster, one->cluster) ||
             allocation_number(run, METRIC_BEGAN_AT_MS) == UNKNOWN ||
             ABS(allocation_time(run).from_ms - allocation_time(one).from_ms) > ID_REUSE_MS)
             g_ptr_array_remove_index(runs, i);

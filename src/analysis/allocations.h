@@ -45,6 +45,8 @@ struct allocation {
 
 struct allocation allocation_of_record(struct analysis *analysis, const struct record_ref *record);
 
+/* The id of its array or heterogeneous job, if that is above 0. */
+int64_t allocation_group(const struct allocation *run);
 bool allocation_has_begun(const struct allocation *allocation);
 bool allocation_has_ended(const struct allocation *allocation);
 /* From its start, or else its submission, to its end or the last word of it. */

@@ -13,7 +13,7 @@ static bool keep_text(void *text, const struct record_ref *record)
 /* The newest document of a kind for each cluster. They were checked when they were imported. */
 static void read_documents(struct analysis *analysis, enum record_kind kind)
 {
-    for (guint i = 0; i < analysis->nodes->len && !*((struct node *)analysis->nodes->pdata[i])->name; i++) {
+    for (guint i = 0; i < analysis->nodes->len && node_is_cluster(analysis->nodes->pdata[i]); i++) {
         struct node *cluster = analysis->nodes->pdata[i];
         g_autofree char *text = NULL;
         records_walk(analysis, cluster, TOPIC_CONFIGURATION, kind, ALL_TIME, keep_text, &text);

@@ -76,7 +76,7 @@ static void add_scheduler_outages(struct analysis *analysis, const struct record
     g_autoptr(GHashTable) out = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < all->len; i++) {
         struct availability *host = &g_array_index(all, struct availability, i);
-        if (host->cluster == cluster->cluster || !*host->cluster || !*cluster->cluster)
+        if (clusters_match(host->cluster, cluster->cluster))
             g_hash_table_insert(hosts, (gpointer)node_day_of(host->host, 0).node, host->outages);
     }
     struct state_walk walk = {analysis, filter, cluster->cluster, all, hosts, out, 0, window};
@@ -136,7 +136,7 @@ GArray *availability_find(struct analysis *analysis, const struct record_filter 
                                 &(struct outage){span->time, true, NULL}, 1);
     }
     for (guint i = 0; i < analysis->nodes->len; i++)
-        if (!*((const struct node *)analysis->nodes->pdata[i])->name &&
+        if (node_is_cluster(analysis->nodes->pdata[i]) &&
             filter_takes_node(filter, analysis->nodes->pdata[i]))
             add_scheduler_outages(analysis, filter, analysis->nodes->pdata[i], all, window);
     for (guint i = 0; i < all->len; i++)

@@ -1,6 +1,6 @@
 #include "analysis/capacity.h"
 
-#include "analysis/point.h"
+#include "model/point.h"
 
 #include <inttypes.h>
 #include <math.h>

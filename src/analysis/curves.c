@@ -17,10 +17,11 @@ struct strand {
     struct cell *cells;
     unsigned known;      /* a bit for each figure */
     GHashTable *samples; /* of struct sample by time, while a day is read */
+    int64_t covered_ms;  /* until when the weights count */
 };
 
 struct sample {
-    struct window time; /* it begins with its key */
+    struct window time; /* its end is its key */
     double of[CURVE_FIGURES];
 };
 
@@ -58,52 +59,74 @@ static struct strand *strand_of(struct drawing *drawing, const struct node *node
     struct strand *strand = g_hash_table_lookup(drawing->strands, &(struct strand){node, name, .known = 0});
     if (!strand) {
         *(strand = g_new(struct strand, 1)) =
-            (struct strand){node, name, g_new0(struct cell, drawing->count), 0, NULL};
+            (struct strand){node, name, g_new0(struct cell, drawing->count), 0, NULL, 0};
         g_hash_table_add(drawing->strands, strand);
     }
     return strand;
 }
 
+/* What a stretch of time adds to the cells that it touches. */
+struct stroke {
+    const double *levels, *peaks; /* of each figure; either may be NULL */
+    bool is_coverage;
+};
+
 static void spread(const struct drawing *drawing, struct strand *strand, struct window time,
-                   const double of[CURVE_FIGURES])
+                   struct stroke stroke)
 {
     time.from_ms = MAX(MIN(time.from_ms, time.to_ms - 1), drawing->first_ms);
     for (int64_t at = (time.from_ms - drawing->first_ms) / drawing->step_ms;
          at < (int64_t)drawing->count && time.from_ms < time.to_ms; at++) {
         int64_t end_ms = MIN(time.to_ms, drawing->first_ms + (at + 1) * drawing->step_ms);
         struct cell *cell = &strand->cells[at];
-        cell->weight += (float)(end_ms - time.from_ms);
-        for (int i = 0; i < CURVE_FIGURES; i++) {
-            cell->sum[i] += (float)(fmax(0, of[i]) * (double)(end_ms - time.from_ms));
-            cell->peak[i] = fmaxf(cell->peak[i], (float)of[i]);
-            strand->known |= (unsigned)!isnan(of[i]) << i;
+        cell->weight += stroke.is_coverage ? (float)(end_ms - time.from_ms) : 0;
+        for (int i = 0; stroke.levels && i < CURVE_FIGURES; i++) {
+            cell->sum[i] += (float)(fmax(0, stroke.levels[i]) * (double)(end_ms - time.from_ms));
+            strand->known |= (unsigned)!isnan(stroke.levels[i]) << i;
         }
+        for (int i = 0; stroke.peaks && i < CURVE_FIGURES; i++)
+            cell->peak[i] = fmaxf(cell->peak[i], (float)stroke.peaks[i]);
         time.from_ms = end_ms;
     }
 }
 
-/* A peak is that of the processes together, so they are first added up by sample. */
-static void add_to_sample(struct drawing *drawing, struct strand *strand, const struct point *point)
+static struct sample *sample_at(struct drawing *drawing, struct strand *strand, int64_t time_ms)
 {
     if (!strand->samples) {
         strand->samples = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
         g_ptr_array_add(drawing->in_hand, strand);
     }
-    struct sample *sample = g_hash_table_lookup(strand->samples, &point->time_ms);
+    struct sample *sample = g_hash_table_lookup(strand->samples, &time_ms);
     if (!sample) {
         *(sample = g_new(struct sample, 1)) =
-            (struct sample){{point->time_ms, point->time_ms}, {NAN, NAN, NAN, NAN, NAN, NAN}};
+            (struct sample){{time_ms, time_ms}, {NAN, NAN, NAN, NAN, NAN, NAN}};
         g_hash_table_insert(strand->samples, &sample->time.to_ms, sample);
     }
-    sample->time.from_ms = MIN(sample->time.from_ms, point->time_ms - point->span_ms);
-    /* What a process did in its own part of the time counts as an amount. */
-    double span_ms = (double)MAX(1, point->span_ms);
+    return sample;
+}
+
+static bool is_rate(int figure)
+{
+    return figure == ACTIVITY_CPU || figure >= CURVE_READ;
+}
+
+/* Rows differ in their spans, so each adds to the means over its own. A peak is that of a whole sample. */
+static void add_point(struct drawing *drawing, struct strand *strand, const struct point *point)
+{
+    int64_t span_ms = MAX(1, point->span_ms);
+    double levels[CURVE_FIGURES];
     for (int i = 0; i < ACTIVITY_LEVELS; i++)
-        if (point->known & KNOWN_LEVEL(activity_levels[i]))
-            add_known(&sample->of[i], point->level[activity_levels[i]] * (i == ACTIVITY_CPU ? span_ms : 1));
+        levels[i] = point->known & KNOWN_LEVEL(activity_levels[i]) ? point->level[activity_levels[i]] : NAN;
     for (int i = 0; i < 2; i++)
-        if (point->known & KNOWN_AMOUNT(AMOUNT_READ_BYTES + i))
-            add_known(&sample->of[CURVE_READ + i], point->amount[AMOUNT_READ_BYTES + i] * SECOND_MS);
+        levels[CURVE_READ + i] = point->known & KNOWN_AMOUNT(AMOUNT_READ_BYTES + i)
+                                     ? point->amount[AMOUNT_READ_BYTES + i] * SECOND_MS / (double)span_ms
+                                     : NAN;
+    spread(drawing, strand, (struct window){point->time_ms - span_ms, point->time_ms},
+           (struct stroke){.levels = levels});
+    struct sample *sample = sample_at(drawing, strand, point->time_ms);
+    sample->time.from_ms = MIN(sample->time.from_ms, point->time_ms - span_ms);
+    for (int i = 0; i < CURVE_FIGURES; i++)
+        add_known(&sample->of[i], levels[i] * (is_rate(i) ? (double)span_ms : 1));
 }
 
 static void add_reading(void *context, const struct reading *reading)
@@ -114,12 +137,18 @@ static void add_reading(void *context, const struct reading *reading)
     point.span_ms = point.span_ms > 0 || !point.is_instant ? point.span_ms : SONAR_INTERVAL_MS;
     if (!job_key_equal(reading->job, &drawing->job->key))
         return;
-    add_to_sample(drawing, strand_of(drawing, reading->node, NULL), &point);
+    add_point(drawing, strand_of(drawing, reading->node, NULL), &point);
     if (drawing->plan->by == CURVES_BY_COMMAND)
-        add_to_sample(drawing, strand_of(drawing, reading->node, g_intern_string(reading->series->command)),
-                      &point);
+        add_point(drawing, strand_of(drawing, reading->node, g_intern_string(reading->series->command)),
+                  &point);
 }
 
+static gint compare_ends(gconstpointer left, gconstpointer right)
+{
+    return ORDER(((const struct sample *)left)->time.to_ms, ((const struct sample *)right)->time.to_ms);
+}
+
+/* Time that several samples cover counts once. */
 static void end_node_day(void *context, struct node *node, const GPtrArray *tracks)
 {
     (void)node;
@@ -128,14 +157,14 @@ static void end_node_day(void *context, struct node *node, const GPtrArray *trac
     while (drawing->in_hand->len > 0) {
         struct strand *strand = g_ptr_array_remove_index(drawing->in_hand, drawing->in_hand->len - 1);
         g_autoptr(GHashTable) samples = g_steal_pointer(&strand->samples);
-        GHashTableIter all;
-        g_hash_table_iter_init(&all, samples);
-        for (struct sample *sample; g_hash_table_iter_next(&all, NULL, (gpointer *)&sample);) {
+        g_autoptr(GList) in_order = g_list_sort(g_hash_table_get_values(samples), compare_ends);
+        for (const GList *link = in_order; link; link = link->next) {
+            struct sample *sample = link->data;
             for (int i = 0; i < CURVE_FIGURES; i++)
-                sample->of[i] /= i == ACTIVITY_CPU || i >= CURVE_READ
-                                     ? (double)MAX(1, sample->time.to_ms - sample->time.from_ms)
-                                     : 1;
-            spread(drawing, strand, sample->time, sample->of);
+                sample->of[i] /= is_rate(i) ? (double)(sample->time.to_ms - sample->time.from_ms) : 1;
+            sample->time.from_ms = MAX(sample->time.from_ms, strand->covered_ms);
+            spread(drawing, strand, sample->time, (struct stroke){.peaks = sample->of, .is_coverage = true});
+            strand->covered_ms = sample->time.to_ms;
         }
     }
 }
@@ -150,16 +179,19 @@ static bool add_card_reading(void *context, const struct record_ref *record)
 {
     const struct card_walk *walk = context;
     int64_t index = ref_number(record, METRIC_INDEX);
-    if (index < 0 || index > 62 || !(walk->gpu_set >> index & 1) || ref_text(record, METRIC_WHOLE_DEVICE))
+    if (index < 0 || index >= GPU_SET_SIZE || !(walk->gpu_set >> index & 1) ||
+        ref_text(record, METRIC_WHOLE_DEVICE))
         return true;
     g_autofree char *name = g_strdup_printf("%s GPU %d", record->node->short_name, (int)index);
     struct strand *strand = strand_of(walk->drawing, record->node, g_intern_string(name));
     int64_t gap_ms = record->time_ms - (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(walk->last_ms, strand));
     g_hash_table_insert(walk->last_ms, strand, GSIZE_TO_POINTER(record->time_ms));
+    const double levels[] = {
+        NAN, NAN, ref_figure(record, METRIC_GPU_PCT_MICRO) / MICRO, ref_figure(record, METRIC_GPU_KIB),
+        NAN, NAN};
     spread(walk->drawing, strand,
            (struct window){record->time_ms - (gap_ms <= 3 * SONAR_INTERVAL_MS ? gap_ms : 1), record->time_ms},
-           (const double[]){NAN, NAN, ref_figure(record, METRIC_GPU_PCT_MICRO) / MICRO,
-                            ref_figure(record, METRIC_GPU_KIB), NAN, NAN});
+           (struct stroke){levels, levels, true});
     return true;
 }
 
@@ -257,8 +289,12 @@ static void add_line(GArray *points, struct drawing *drawing, const struct line 
             double weight = whole->cells[at].weight;
             is_covered |= weight > 0;
             for (int i = 0; weight > 0 && i < CURVE_FIGURES; i++) {
-                add_known(&point.mean[i], strand->known >> i & 1 ? strand->cells[at].sum[i] / weight : NAN);
-                add_known(&point.peak[i], strand->known >> i & 1 ? strand->cells[at].peak[i] : NAN);
+                if (!(strand->known >> i & 1))
+                    continue;
+                double mean = strand->cells[at].sum[i] / weight;
+                add_known(&point.mean[i], mean);
+                /* Each of two recorders on a node has only a part of the job in its samples. */
+                add_known(&point.peak[i], fmax(mean, strand->cells[at].peak[i]));
             }
         }
         if (is_covered)
@@ -304,7 +340,8 @@ GArray *curves_of_job(struct analysis *analysis, const struct scan_plan *scan, c
         (struct window){MAX(plan->window.from_ms, totals->start_ms), MIN(plan->window.to_ms, totals->end_ms)};
     read = (struct window){MAX(read.from_ms, plan->window.from_ms - HOUR_MS),
                            MIN(read.to_ms, plan->window.to_ms + HOUR_MS)};
-    /* A little under the mean, or one late sample would double the step. A run's first samples are closer. */
+    /* Nine tenths of the mean interval, or one late sample would double the step. A tenth for a run, whose
+     * first samples are closer. */
     int64_t interval_ms = (totals->end_ms - totals->start_ms) / (int64_t)MAX(1, totals->samples) *
                           (job->sources == 1U << SOURCE_RUN ? 1 : 9) / 10;
     struct drawing drawing = begin_drawing(job, plan, interval_ms);
@@ -314,7 +351,8 @@ GArray *curves_of_job(struct analysis *analysis, const struct scan_plan *scan, c
         add_cards(analysis, &drawing, g_array_index(job->nodes, struct job_node, i).node,
                   g_array_index(job->nodes, struct job_node, i).gpu_set);
     if (plan->by != CURVES_BY_CARD && plan->window.from_ms <= plan->window.to_ms)
-        scan_samples(analysis, &own_time, &(struct scan_visitor){&drawing, add_reading, end_node_day, NULL});
+        scan_samples(analysis, &own_time,
+                     &(struct scan_visitor){&drawing, .on_reading = add_reading, .on_tracks = end_node_day});
     return end_drawing(&drawing);
 }
 

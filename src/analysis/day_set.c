@@ -124,9 +124,9 @@ static void add_unindexed(struct day_set *set, struct catalog *catalog, const st
         if (head->last_ms < day.day_ms + DAY_MS && day_set_has(set, day.node, day.day_ms))
             continue;
         g_autoptr(Block) block = catalog_load(catalog, &g_array_index(entries, struct catalog_entry, i));
-        for (bool is_wanted = block && has_wanted(block, filter); is_wanted && day.day_ms <= head->last_ms;
-             day.day_ms += DAY_MS)
-            day_set_add(set, day.node, day.day_ms);
+        bool is_wanted = block && has_wanted(block, filter);
+        for (size_t tick = 0; is_wanted && tick < block->time_count; tick++)
+            day_set_add(set, day.node, block->times[tick]);
     }
 }
 

@@ -51,7 +51,7 @@ bool filter_takes_node(const struct record_filter *filter, const struct node *no
     if ((filter->end_node && (node->index < filter->first_node || node->index >= filter->end_node)) ||
         !filter_takes_cluster(filter, node->cluster))
         return false;
-    return !*node->name || hostlist_selects(filter->hosts, node->name);
+    return node_is_cluster(node) || hostlist_selects(filter->hosts, node->name);
 }
 
 bool filter_takes_any_host(const struct record_filter *filter, const char *patterns)

@@ -4,6 +4,8 @@
 #include "analysis/job_list.h"
 #include "analysis/summarise.h"
 #include "base/text.h"
+#include "model/anonymous.h"
+#include "model/commands.h"
 
 #include "store/figures.h"
 #include "store/retention.h"
@@ -42,6 +44,7 @@ struct search {
     const struct retention *retention;
 };
 
+/* Without of_users the names are commands, and only those of login sessions stay. */
 static const GPtrArray *with_names_replaced(struct analysis *analysis, const GPtrArray *names,
                                             const struct retention *of_users, const char *cluster)
 {

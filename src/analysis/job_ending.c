@@ -2,6 +2,7 @@
 
 #include "analysis/job_records.h"
 #include "base/text.h"
+#include "model/commands.h"
 
 #include <signal.h>
 #include <sys/wait.h>

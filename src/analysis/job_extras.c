@@ -47,8 +47,10 @@ static void add_card(GArray *cards, const struct job_card *more)
     guint end = 0, place = 0;
     for (guint high = cards->len; end < high;) {
         guint middle = (end + high) / 2;
-        *(g_array_index(cards, struct job_card, middle).node->index <= more->node->index ? &end : &high) =
-            middle + (g_array_index(cards, struct job_card, middle).node->index <= more->node->index);
+        if (g_array_index(cards, struct job_card, middle).node->index <= more->node->index)
+            end = middle + 1;
+        else
+            high = middle;
     }
     for (place = end; end > 0 && g_array_index(cards, struct job_card, end - 1).node == more->node; end--) {
         struct job_card *card = &g_array_index(cards, struct job_card, end - 1);

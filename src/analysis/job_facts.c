@@ -42,7 +42,7 @@ static void find_ethernet_traffic(struct job_facts *facts)
     const struct job *job = facts->job;
     g_autoptr(GArray) links = facts->stored ? g_array_ref(facts->stored->links)
                                             : g_array_new(FALSE, FALSE, sizeof(struct job_link));
-    double bytes = totals_amount(&job->totals, AMOUNT_SENT_BYTES) * 0;
+    double bytes = isnan(totals_amount(&job->totals, AMOUNT_SENT_BYTES)) ? NAN : 0;
     if (!facts->stored && job->nodes->len > 1 && job->totals.amount[AMOUNT_SENT_BYTES] > 0)
         job_find_links(facts->site->analysis, job, links);
     for (guint i = 0; i < links->len; i++) {
@@ -61,8 +61,8 @@ static bool is_slow(char **patterns, const struct job_flow *flow)
     return false;
 }
 
-/* Only nodes count by file system. What the other ones cannot have carried of the job's I/O went to the slow.
- */
+/* I/O is counted by file system only for whole nodes. So this is the least that the job can have sent to slow
+ * storage: its own I/O, less all that went to other storage. */
 static void find_slow_traffic(struct job_facts *facts)
 {
     char **patterns = facts->site->settings->slow_storage;

@@ -1,20 +1,8 @@
 #include "analysis/job_list.h"
 
 #include "analysis/job_details.h"
-#include "analysis/summary_codec.h"
 #include "base/order.h"
-
-enum job_flag {
-    IS_BATCH = 1,
-    HAS_ZOMBIE = 2,
-    KEY_HAS_NODE = 4,
-    KEY_HAS_BOOT = 8,
-    KEY_HAS_COMMAND = 16,
-    HAS_RUNS_DUE = 32,
-    HAS_TASK = 64,
-    HAS_GAP = 128,
-    SOURCES_SHIFT = 8,
-};
+#include "model/packed_job.h"
 
 static void put_names(GByteArray *out, const GPtrArray *names)
 {
@@ -31,11 +19,12 @@ static void put_job(GByteArray *out, const struct job *job)
     bool has_gap = !key->node &&
                    job->totals.covered_ms + SECOND_MS < (double)(job->totals.end_ms - job->totals.start_ms);
     bool has_runs_due = job->runs_due.from_ms <= job->runs_due.to_ms;
-    wire_put_varint(out, (job->is_batch ? IS_BATCH : 0) | (job->has_zombie ? HAS_ZOMBIE : 0) |
-                             (key->node ? KEY_HAS_NODE : 0) | (key->boot_id ? KEY_HAS_BOOT : 0) |
-                             (key->command ? KEY_HAS_COMMAND : 0) | (has_runs_due ? HAS_RUNS_DUE : 0) |
-                             (key->task ? HAS_TASK : 0) | (has_gap ? HAS_GAP : 0) |
-                             job->sources << SOURCES_SHIFT);
+    wire_put_varint(out, (job->is_batch ? PACKED_IS_BATCH : 0) | (job->has_zombie ? PACKED_HAS_ZOMBIE : 0) |
+                             (key->node ? PACKED_KEY_HAS_NODE : 0) |
+                             (key->boot_id ? PACKED_KEY_HAS_BOOT : 0) |
+                             (key->command ? PACKED_KEY_HAS_COMMAND : 0) |
+                             (has_runs_due ? PACKED_HAS_RUNS_DUE : 0) | (key->task ? PACKED_HAS_TASK : 0) |
+                             (has_gap ? PACKED_HAS_GAP : 0) | job->sources << PACKED_SOURCES_SHIFT);
     put_names(out, job->commands);
     if (job->users->len > 1 || !*(const char *)job->users->pdata[0])
         put_names(out, job->users);
@@ -59,74 +48,80 @@ static void put_job(GByteArray *out, const struct job *job)
     job_details_put(out, job);
 }
 
-/* only is the one name, or NULL if they are to be read. */
-static const GPtrArray *read_names(struct job_list *list, struct wire *in, const char *only)
+/* Unless it is NULL, only is the list's one name, which was not packed. */
+static const GPtrArray *read_names(struct job_list *list, struct wire names, const char *only)
 {
     g_ptr_array_set_size(list->scratch, 0);
     if (only)
         g_ptr_array_add(list->scratch, (gpointer)analysis_name(list->analysis, only));
-    while (!only && wire_varint(in))
-        g_ptr_array_add(list->scratch, (gpointer)analysis_name(list->analysis, read_text(in)));
+    for (const char *name; !only && (name = packed_next_name(&names));)
+        g_ptr_array_add(list->scratch, (gpointer)analysis_name(list->analysis, name));
     return analysis_name_list(list->analysis, list->scratch);
+}
+
+/* NULL if one is not known. */
+static GArray *read_nodes(struct analysis *analysis, struct packed_job *packed, int64_t end_ms)
+{
+    g_autoptr(GArray) nodes =
+        g_array_sized_new(FALSE, FALSE, sizeof(struct job_node), (guint)packed->node_count);
+    for (size_t i = 0; i < packed->node_count; i++) {
+        struct packed_node node = packed_next_node(&packed->nodes, end_ms);
+        /* A job that only accounting knows of may be on nodes that have no records. */
+        struct job_node part = {
+            .node = packed->flags >> PACKED_SOURCES_SHIFT
+                        ? nodes_find(analysis->nodes, packed->cluster, cursor_of(node.name))
+                        : analysis_node_named(analysis, g_intern_string(packed->cluster), node.name),
+            .gpu_set = node.gpu_set,
+            .last_row_ms = node.last_row_ms};
+        if (!part.node)
+            return NULL;
+        g_array_append_val(nodes, part);
+    }
+    return g_steal_pointer(&nodes);
 }
 
 struct job *job_list_unpack(struct job_list *list, const struct job_summary *summary)
 {
     struct analysis *analysis = list->analysis;
-    struct wire in = {summary->data, summary->data + summary->length, false};
-    uint64_t flags = wire_varint(&in);
+    const char *only_user = summary->user && *summary->user ? summary->user : NULL;
+    struct packed_job packed;
+    GArray *nodes =
+        packed_job_read(&packed, (struct wire){summary->data, summary->data + summary->length, false},
+                        !only_user, summary->time.to_ms)
+            ? read_nodes(analysis, &packed, summary->time.to_ms)
+            : NULL;
+    if (!nodes)
+        return NULL;
     struct job *job = g_new0(struct job, 1);
-    job->commands = read_names(list, &in, NULL);
-    job->users = read_names(list, &in, summary->user && *summary->user ? summary->user : NULL);
-    const char *cluster = read_text(&in);
-    size_t node_count = wire_bounded(&in, summary->length);
-    job->nodes = g_array_sized_new(FALSE, FALSE, sizeof(struct job_node), (guint)node_count);
-    for (size_t i = 0; i < node_count && !in.failed; i++) {
-        const char *name = read_text(&in);
-        /* A job that only accounting knows of may be on nodes that have no records. */
-        struct job_node part = {.node = flags >> SOURCES_SHIFT
-                                            ? nodes_find(analysis->nodes, cluster, cursor_of(name))
-                                            : analysis_node_named(analysis, g_intern_string(cluster), name)};
-        part.gpu_set = read_signed(&in);
-        int64_t after_end_ms = read_signed(&in);
-        part.last_row_ms = after_end_ms == UNKNOWN
-                               ? 0
-                               : summary->time.to_ms + CLAMP(after_end_ms, -TIME_MAX_MS, TIME_MAX_MS);
-        in.failed |= !part.node;
-        g_array_append_val(job->nodes, part);
-    }
-    if (in.failed || node_count == 0 || job->commands->len == 0 || job->users->len == 0) {
-        job_free(job);
-        return NULL;
-    }
-    struct node *first = g_array_index(job->nodes, struct job_node, 0).node;
-    job->key = (struct job_key){.id = summary->job,
-                                .cluster = first->cluster,
-                                .node = flags & KEY_HAS_NODE ? first : NULL,
-                                .command = flags & KEY_HAS_COMMAND ? job->commands->pdata[0] : NULL};
-    job->key.boot_id = flags & KEY_HAS_BOOT ? analysis_name(analysis, read_text(&in)) : NULL;
-    job->runs_due = NO_TIME;
-    int64_t *const numbers[] = {&job->key.epoch,   &job->key.birth_ms,     &job->key.pid,
-                                &job->wait_status, &job->runs_due.from_ms, &job->runs_due.to_ms};
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers) - (flags & HAS_RUNS_DUE ? 0 : 2); i++)
-        *numbers[i] = read_signed(&in);
-    job->key.task = flags & HAS_TASK ? read_signed(&in) : 0;
-    totals_read(&in, &job->totals, summary->time.to_ms);
-    job->packed_rest = in;
-    job->is_batch = flags & IS_BATCH;
-    job->has_zombie = flags & HAS_ZOMBIE;
-    job->sources = (unsigned)(flags >> SOURCES_SHIFT);
-    if (in.failed) {
-        job_free(job);
-        return NULL;
-    }
+    job->commands = read_names(list, packed.commands, NULL);
+    job->users = read_names(list, packed.users, only_user);
+    job->nodes = nodes;
+    struct node *first = g_array_index(nodes, struct job_node, 0).node;
+    job->key =
+        (struct job_key){.id = summary->job,
+                         .cluster = first->cluster,
+                         .node = packed.flags & PACKED_KEY_HAS_NODE ? first : NULL,
+                         .command = packed.flags & PACKED_KEY_HAS_COMMAND ? job->commands->pdata[0] : NULL,
+                         .boot_id = packed.boot_id ? analysis_name(analysis, packed.boot_id) : NULL,
+                         .epoch = packed.epoch,
+                         .birth_ms = packed.birth_ms,
+                         .pid = packed.pid,
+                         .task = packed.task};
+    job->wait_status = packed.wait_status;
+    job->runs_due = packed.runs_due;
+    job->totals = packed.totals;
+    job->packed_rest = packed.rest;
+    job->is_batch = packed.flags & PACKED_IS_BATCH;
+    job->has_zombie = packed.flags & PACKED_HAS_ZOMBIE;
+    job->sources = (unsigned)(packed.flags >> PACKED_SOURCES_SHIFT);
     job_classify(analysis, job);
     return job;
 }
 
 bool job_summary_has_gap(const struct job_summary *summary)
 {
-    return wire_varint(&(struct wire){summary->data, summary->data + summary->length, false}) & HAS_GAP;
+    return wire_varint(&(struct wire){summary->data, summary->data + summary->length, false}) &
+           PACKED_HAS_GAP;
 }
 
 struct job_list *job_list_new(struct analysis *analysis)

@@ -3,11 +3,11 @@
 bool job_has_record(const struct job *job, const struct record_ref *record)
 {
     bool has_scheduler = ref_text(record, METRIC_SCHEDULER) != NULL;
-    int64_t task = ref_number(record, METRIC_JOB_TASK);
     const char *user = ref_text(record, METRIC_USER);
     /* A job may have several users, of whom the viewer sees one. */
     return ref_number(record, METRIC_JOB) == job->key.id && (!user || names_list_has(job->users, user)) &&
-           has_scheduler == job->is_batch && (task < 0 ? 0 : MIN(task, INT32_MAX) + 1) == job->key.task &&
+           has_scheduler == job->is_batch &&
+           job_task_key(ref_number(record, METRIC_JOB_TASK)) == job->key.task &&
            (has_scheduler || ref_number(record, METRIC_JOB_BIRTH_MS) == job->key.birth_ms);
 }
 

@@ -190,9 +190,6 @@ static void read_samples(struct analysis *analysis, const struct scan_plan *plan
                             job->totals.end_ms};
     for (guint i = 0; i < job->nodes->len; i++)
         window.to_ms = MAX(window.to_ms, g_array_index(job->nodes, struct job_node, i).last_row_ms + 1);
-    /* Runs on one node that end in one round make one point, which has the time of the first. */
-    if (job->is_batch && job->sources & 1U << SOURCE_RUN)
-        window.to_ms = MAX(window.to_ms, MIN(window.to_ms + MINUTE_MS / 2, analysis->window.to_ms));
     struct scan_plan own_time = *plan;
     own_time.window = &window;
     g_ptr_array_unref(jobs_find(analysis, &own_time, &(struct job_observer){search, add_reading, add_point}));

@@ -17,7 +17,7 @@ static GArray *later_starts(struct allocation_book *book, const struct job *job)
         int64_t pause_ms = began_ms - allocation_time(runs->pdata[i - 1]).to_ms - SECOND_MS;
         int64_t cut_ms = began_ms - CLAMP(pause_ms / 2, 0, CLOCK_SLACK_MS);
         if (cut_ms > job->totals.start_ms && began_ms <= job->totals.end_ms &&
-            (run->cluster == job->key.cluster || !*run->cluster || !*job->key.cluster))
+            clusters_match(run->cluster, job->key.cluster))
             g_array_append_val(starts, cut_ms);
     }
     return starts;

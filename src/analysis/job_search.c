@@ -23,10 +23,12 @@ struct job_search {
     struct job_list *list;
     GHashTable *last_put_away;
     GArray *put_away_before;
-    GPtrArray *unfinished;  /* jobs with points that are not yet summed */
-    GHashTable *run_states; /* arrays of struct run_state, by job */
+    GPtrArray *unfinished;     /* jobs that had points left over when a node or a day was done, */
+    GHashTable *is_unfinished; /* and the same as a set */
+    GHashTable *run_states;    /* arrays of struct run_state, by job */
     struct job *summing;
-    int64_t complete_until_ms;
+    int64_t complete_until_ms;     /* once the day in hand is over */
+    const struct job_reach *reach; /* of that day; may be NULL */
     GPtrArray *scratch;
 };
 
@@ -68,7 +70,8 @@ static struct job *job_of(struct job_search *search, const struct track *track)
 {
     struct job *job = g_hash_table_lookup(search->by_key, &track->job);
     int64_t time_ms = g_array_index(track->points, struct point, 0).time_ms;
-    if (job && !job->timeline.pending && time_ms - job->totals.end_ms >= LONGEST_PAUSE_MS) {
+    if (job && !job->timeline.pending && !g_hash_table_contains(search->is_unfinished, job) &&
+        time_ms - job->totals.end_ms >= LONGEST_PAUSE_MS) {
         put_away(search, job);
         g_hash_table_remove(search->by_key, g_steal_pointer(&job));
     }
@@ -146,33 +149,7 @@ static void add_to_node(struct job_node *part, const struct track *track)
     use.of[USE_CPU_MS] = round(cpu_ms);
     use.of[USE_PEAK_KIB] = peak_kib < 0 ? NAN : ceil(peak_kib);
     node_use_add(&part->use, &use);
-}
-
-static void add_tracks(void *context, struct node *node, const GPtrArray *tracks)
-{
-    struct job_search *search = context;
-    for (guint t = 0; t < tracks->len; t++) {
-        const struct track *track = tracks->pdata[t];
-        struct job *job = job_of(search, track);
-        job->users = with_names(search, job->users, track->users);
-        job->commands = with_names(search, job->commands, track->commands);
-        struct job_node *job_node = node_of(job, node);
-        add_to_node(job_node, track);
-        if (track->extras)
-            job_extras_add(job->extras ? job->extras : (job->extras = job_extras_new()), track->extras);
-        job->sources |= 1U << track->source;
-        job->is_batch |= track->is_batch;
-        job->has_zombie |= track->has_zombie;
-        if (job->wait_status == UNKNOWN || (job->wait_status == 0 && track->wait_status != UNKNOWN))
-            job->wait_status = track->wait_status;
-        if (track->source == SOURCE_RUN)
-            note_run(search, job, node, track);
-        else
-            job_node->last_row_ms = MAX(job_node->last_row_ms, track->last_row_ms);
-        if (!job->timeline.pending)
-            g_ptr_array_add(search->unfinished, job);
-        timeline_add(&job->timeline, track->points);
-    }
+    part->last_row_ms = MAX(part->last_row_ms, track->last_row_ms);
 }
 
 static void add_point(void *context, const struct point *point)
@@ -197,18 +174,75 @@ static gboolean put_away_if_over(gpointer key, gpointer value, gpointer context)
     return TRUE;
 }
 
+static void sum_job(struct job_search *search, struct job *job)
+{
+    search->summing = job;
+    timeline_flush(&job->timeline, search->complete_until_ms, add_point, search);
+}
+
+/* Points are most of a search's memory, so a job's are summed as soon as no later node can add to them. */
+static void sum_if_whole(struct job_search *search, struct job *job, const struct node *node)
+{
+    if (job->key.node || (search->reach && job_reach_ends_at(search->reach, job->key.id, node)))
+        sum_job(search, job);
+}
+
+static void add_tracks(void *context, struct node *node, const GPtrArray *tracks)
+{
+    struct job_search *search = context;
+    g_autoptr(GPtrArray) begun = g_ptr_array_new(), continued = g_ptr_array_new();
+    for (guint t = 0; t < tracks->len; t++) {
+        const struct track *track = tracks->pdata[t];
+        struct job *job = job_of(search, track);
+        job->users = with_names(search, job->users, track->users);
+        job->commands = with_names(search, job->commands, track->commands);
+        struct job_node *job_node = node_of(job, node);
+        add_to_node(job_node, track);
+        if (track->extras)
+            job_extras_add(job->extras ? job->extras : (job->extras = job_extras_new()), track->extras);
+        job->sources |= 1U << track->source;
+        job->is_batch |= track->is_batch;
+        job->has_zombie |= track->has_zombie;
+        if (job->wait_status == UNKNOWN || (job->wait_status == 0 && track->wait_status != UNKNOWN))
+            job->wait_status = track->wait_status;
+        if (track->source == SOURCE_RUN)
+            note_run(search, job, node, track);
+        g_ptr_array_add(job->timeline.pending ? continued : begun, job);
+        timeline_add(&job->timeline, track->points);
+    }
+    for (guint i = 0; i < continued->len; i++)
+        sum_if_whole(search, continued->pdata[i], node);
+    for (guint i = 0; i < begun->len; i++) {
+        struct job *job = begun->pdata[i];
+        sum_if_whole(search, job, node);
+        if (job->timeline.pending && g_hash_table_add(search->is_unfinished, job))
+            g_ptr_array_add(search->unfinished, job);
+        if (!g_hash_table_contains(search->is_unfinished, job) && put_away_if_over(job, NULL, search))
+            g_hash_table_remove(search->by_key, job);
+    }
+}
+
+static void begin_day(void *context, int64_t complete_until_ms, const struct job_reach *reach)
+{
+    struct job_search *search = context;
+    search->complete_until_ms = complete_until_ms;
+    search->reach = reach;
+}
+
 static void sum_day(void *context, int64_t complete_until_ms)
 {
     struct job_search *search = context;
+    search->complete_until_ms = complete_until_ms;
     guint kept = 0;
     for (guint i = 0; i < search->unfinished->len; i++) {
-        struct job *job = search->summing = search->unfinished->pdata[i];
-        timeline_flush(&job->timeline, complete_until_ms, add_point, search);
+        struct job *job = search->unfinished->pdata[i];
+        sum_job(search, job);
         if (job->timeline.pending)
             search->unfinished->pdata[kept++] = job;
+        else
+            g_hash_table_remove(search->is_unfinished, job);
     }
     g_ptr_array_set_size(search->unfinished, (gint)kept);
-    search->complete_until_ms = complete_until_ms;
     g_hash_table_foreach_remove(search->by_key, put_away_if_over, search);
 }
 
@@ -226,6 +260,7 @@ void jobs_search(struct job_list *list, const struct scan_plan *plan, const stru
     g_autoptr(GHashTable) last_put_away = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) put_away_before = g_array_new(FALSE, TRUE, sizeof(guint));
     g_autoptr(GPtrArray) unfinished = g_ptr_array_new();
+    g_autoptr(GHashTable) is_unfinished = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) scratch = g_ptr_array_new();
     struct job_search search = {
         .analysis = list->analysis,
@@ -235,12 +270,13 @@ void jobs_search(struct job_list *list, const struct scan_plan *plan, const stru
         .last_put_away = last_put_away,
         .put_away_before = g_array_set_size(put_away_before, job_list_length(list)),
         .unfinished = unfinished,
+        .is_unfinished = is_unfinished,
         .run_states = run_states,
         .scratch = scratch,
     };
     scan_samples(list->analysis, plan,
                  &(struct scan_visitor){&search, search.observer->on_reading ? pass_reading : NULL,
-                                        add_tracks, sum_day});
+                                        add_tracks, sum_day, begin_day});
     job_list_sort(list);
 }
 

@@ -109,7 +109,7 @@ struct job_shares *job_shares_find(struct job_list *jobs, const struct scan_plan
     filter.jobs = ids;
     of_those.filter = &filter;
     if (ids->len > 0)
-        scan_samples(jobs->analysis, &of_those, &(struct scan_visitor){shares, NULL, add_tracks, NULL});
+        scan_samples(jobs->analysis, &of_those, &(struct scan_visitor){shares, .on_tracks = add_tracks});
     return shares;
 }
 

@@ -1,11 +1,13 @@
 #include "analysis/job_summaries.h"
 
 #include "analysis/job_report.h"
+#include "model/commands.h"
 
 /* Bounds the memory of a refresh. */
 #define JOBS_PER_REFRESH 40000
 
-/* What is left of such a job's samples is only a part of it. */
+/* Whether retention has thinned its samples. Its summary is then never made anew, since they are only a part
+ * of it. */
 static bool is_frozen(const struct analysis *analysis, const struct job_summary *summary)
 {
     return summary->time.to_ms < catalog_thinned_before(analysis->catalog);
@@ -115,7 +117,7 @@ static enum share share_taken(const struct gathering *gathering, const struct jo
         const struct job_node *part = &g_array_index(job->nodes, struct job_node, i);
         nodes += filter_takes_node(filter, part->node);
         is_whole =
-            is_whole && part->last_row_ms + (job->sources & 1U << SOURCE_AGENT ? 1 : 0) <= window.to_ms;
+            is_whole && part->last_row_ms + (job->sources == 1U << SOURCE_SONAR ? 0 : 1) <= window.to_ms;
     }
     enum share least = MIN(share_of(users, job->users->len), share_of(commands, job->commands->len));
     least = MIN(least, share_of(nodes, gathering->plan->keeps_jobs_whole ? nodes : job->nodes->len));
@@ -165,12 +167,41 @@ static bool gather_summary(void *context, const struct job_summary *summary)
     return true;
 }
 
+/* The names of the nodes that a filter on hosts takes, or NULL. */
+static GPtrArray *chosen_hosts(const struct analysis *analysis, const struct record_filter *filter)
+{
+    GPtrArray *names = filter->hosts ? g_ptr_array_new() : NULL;
+    for (guint i = 0; names && i < analysis->nodes->len; i++)
+        if (filter_takes_node(filter, analysis->nodes->pdata[i]))
+            g_ptr_array_add(names, (gpointer)((const struct node *)analysis->nodes->pdata[i])->name);
+    return names;
+}
+
+/* Whether nothing but the window can give a job of one user other figures than its summary's. */
+static bool cuts_only_by_time(const struct scan_plan *plan)
+{
+    const struct record_filter *filter = plan->filter;
+    const GPtrArray *excluded = filter->excluded_commands;
+    return plan->corrects_shells && !filter->hosts && !filter->end_node && !filter->commands &&
+           (!excluded || excluded->len == (names_list_has(excluded, SONAR_HEARTBEAT_COMMAND) ? 1U : 0));
+}
+
 static void list_summaries(struct gathering *gathering)
 {
     const struct record_filter *filter = gathering->plan->filter;
     struct database *database = catalog_database(gathering->analysis->catalog);
+    g_autoptr(GPtrArray) hosts = chosen_hosts(gathering->analysis, filter), cluster = g_ptr_array_new();
+    g_ptr_array_add(cluster, (gpointer)filter->cluster);
+    const struct job_narrowing narrowing = {filter->cluster ? cluster : filter->visible_clusters,
+                                            filter->users,
+                                            filter->commands,
+                                            hosts,
+                                            cuts_only_by_time(gathering->plan) ? gathering->plan->bounds
+                                                                               : NULL,
+                                            gathering->analysis->window};
     /* A round is named by its first sample, and its last may be the one in the window. */
-    struct job_summary_search search = {.window = gathering->analysis->window};
+    struct job_summary_search search = {.window = gathering->analysis->window,
+                                        .narrowing = filter->jobs ? NULL : &narrowing};
     search.window.from_ms -= HOUR_MS;
     GError *failure = NULL;
     if (filter->jobs) {
@@ -183,7 +214,9 @@ static void list_summaries(struct gathering *gathering)
         search.may_stop = gathering->limit != NULL;
         bool is_read = job_summaries_list(database, &search, gather_summary, gathering, &failure);
         search = (struct job_summary_search){
-            {MAX(search.window.from_ms, earliest_end(gathering)), search.window.to_ms}, .user = ""};
+            {MAX(search.window.from_ms, earliest_end(gathering)), search.window.to_ms},
+            .user = "",
+            .narrowing = &narrowing};
         if (is_read)
             job_summaries_list(database, &search, gather_summary, gathering, &failure);
     } else {
@@ -198,14 +231,9 @@ static void add_unindexed_ids(struct analysis *analysis, GArray *ids)
     catalog_list_unindexed(analysis->catalog, 1U << TOPIC_SAMPLES, entries);
     for (guint i = 0; i < entries->len; i++) {
         const struct catalog_entry *entry = &g_array_index(entries, struct catalog_entry, i);
-        bool is_near = entry->head.last_ms / DAY_MS >= analysis->window.from_ms / DAY_MS &&
-                       entry->head.first_ms / DAY_MS <= analysis->window.to_ms / DAY_MS;
-        g_autoptr(Block) block = is_near ? catalog_load(analysis->catalog, entry) : NULL;
-        struct table *table = block ? block_table(block, KIND_PROCESS_SAMPLE) : NULL;
-        const int64_t *jobs = table ? block_column(block, table, METRIC_JOB) : NULL;
-        for (size_t s = 0; table && s < table->series_count; s++)
-            if (s == 0 || column_value(jobs, s) != column_value(jobs, s - 1))
-                g_array_append_vals(ids, &(int64_t){MAX(0, column_value(jobs, s))}, 1);
+        if (entry->head.last_ms / DAY_MS >= analysis->window.from_ms / DAY_MS &&
+            entry->head.first_ms / DAY_MS <= analysis->window.to_ms / DAY_MS)
+            catalog_entry_jobs(analysis->catalog, entry, ids);
     }
 }
 
@@ -229,6 +257,28 @@ static GArray *find_stale_ids(struct analysis *analysis, const struct record_fil
     return ids;
 }
 
+/* A job that is to be kept whole is read beyond the window, but not beyond the chosen hosts: otherwise one
+ * node's page could take a scan of thousands. */
+static void search_blocks(struct job_list *jobs, const struct scan_plan *plan)
+{
+    struct analysis *analysis = jobs->analysis;
+    if (!plan->keeps_jobs_whole) {
+        jobs_search(jobs, plan, NULL);
+        return;
+    }
+    struct window window = analysis->window;
+    g_autoptr(JobList) found = job_list_new(analysis);
+    analysis_set_window(analysis,
+                        (struct window){MAX(0, window.from_ms - LONGEST_WHOLE_JOB_MS), TIME_MAX_MS});
+    jobs_search(found, plan, NULL);
+    analysis_set_window(analysis, window);
+    for (guint i = 0; i < job_list_length(found); i++)
+        if (job_list_at(found, i)->time.to_ms >= window.from_ms &&
+            job_list_at(found, i)->time.from_ms <= window.to_ms)
+            job_list_add_packed(jobs, job_list_at(found, i));
+    job_list_sort(jobs);
+}
+
 /* Replaces all jobs with these ids by what the blocks give. */
 static void rescan(struct gathering *gathering, GArray *ids)
 {
@@ -246,20 +296,11 @@ static void rescan(struct gathering *gathering, GArray *ids)
     struct scan_plan plan = *gathering->plan;
     plan.filter = &filter;
     bool has_frozen = catalog_thinned_before(gathering->analysis->catalog) > 0;
-    struct window window = gathering->analysis->window;
-    g_autoptr(JobList) found = has_frozen || plan.keeps_jobs_whole ? job_list_new(gathering->analysis) : NULL;
-    if (plan.keeps_jobs_whole)
-        analysis_set_window(gathering->analysis,
-                            (struct window){MAX(0, window.from_ms - LONGEST_WHOLE_JOB_MS), TIME_MAX_MS});
+    g_autoptr(JobList) found = has_frozen ? job_list_new(gathering->analysis) : NULL;
     if (ids->len > 0)
-        jobs_search(found ? found : gathering->jobs, &plan, NULL);
-    if (plan.keeps_jobs_whole)
-        analysis_set_window(gathering->analysis, window);
+        search_blocks(found ? found : gathering->jobs, &plan);
     for (guint i = 0; found && i < job_list_length(found); i++) {
         g_autoptr(Job) job = job_list_get(found, i);
-        if (plan.keeps_jobs_whole &&
-            (job->totals.end_ms < window.from_ms || job->totals.start_ms > window.to_ms))
-            continue;
         /* Uploads are not thinned. */
         if (!is_frozen(gathering->analysis, job_list_at(found, i)) ||
             g_array_index(job->nodes, struct job_node, 0).node->is_uploaded)
@@ -275,7 +316,7 @@ struct job_list *jobs_gather(struct analysis *analysis, const struct scan_plan *
     const struct record_filter *filter = plan->filter;
     struct job_list *jobs = job_list_new(analysis);
     if (!analysis->uses_summaries || plan->grouping != GROUP_BY_RULE || filter->excludes_system) {
-        jobs_search(jobs, plan, NULL);
+        search_blocks(jobs, plan);
         return jobs;
     }
     g_autoptr(GArray) stale_ids = plan->takes_stale_summaries ? g_array_new(FALSE, FALSE, sizeof(int64_t))

@@ -1,6 +1,7 @@
 #include "analysis/jobs.h"
 
 #include "analysis/capacity.h"
+#include "model/commands.h"
 
 /* A job is not running just because it was in the last sample of a node that fell silent this long before its
  * others. */
@@ -31,6 +32,8 @@ void job_classify(struct analysis *analysis, struct job *job)
     int64_t present_ms = MIN(analysis->now_ms, analysis->window.to_ms), in_last_sample_ms = 0;
     /* A run sees its command from the start, so only the window can cut that off. */
     struct window sampled = {job->sources == 1U << SOURCE_RUN ? analysis->window.from_ms : INT64_MAX, 0};
+    /* A run that has ended since a node's last sample is only a step of a batch job. */
+    bool outlasts_runs = job->is_batch && job->sources & 1U << SOURCE_RUN;
     int64_t last_row_ms = 0;
     for (guint i = 0; i < job->nodes->len; i++)
         last_row_ms = MAX(last_row_ms, g_array_index(job->nodes, struct job_node, i).last_row_ms);
@@ -43,7 +46,7 @@ void job_classify(struct analysis *analysis, struct job *job)
             struct window bounds =
                 job->sources & 1U << source ? analysis_bounds(analysis, part->node, source) : NO_TIME;
             window_widen(&sampled, bounds);
-            if (part->last_row_ms == bounds.to_ms)
+            if (part->last_row_ms == bounds.to_ms || (outlasts_runs && part->last_row_ms > bounds.to_ms))
                 in_last_sample_ms = MAX(in_last_sample_ms, bounds.to_ms);
         }
     }

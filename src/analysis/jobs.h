@@ -3,13 +3,14 @@
 
 #include "analysis/scan.h"
 #include "analysis/timeline.h"
-#include "analysis/totals.h"
 #include "analysis/trends.h"
+#include "model/totals.h"
 
 struct job_node {
     struct node *node;
     int64_t gpu_set;
-    int64_t last_row_ms; /* of the agent or Sonar, or 0 */
+    int64_t
+        last_row_ms; /* or 0. It may be after the job's end, since a round has the time of its first row */
     struct node_use use; /* one of the job's details */
 };
 
@@ -31,7 +32,7 @@ struct job {
     /* Its details, which job_unpack_details() fills in from what its list holds: */
     bool has_details;
     struct wire packed_rest;
-    void *own_rest; /* may be NULL */
+    void *own_rest; /* the copy that job_keep_rest() made, or NULL */
     struct trends trends;
     struct job_extras *extras; /* may be NULL */
 };
@@ -43,7 +44,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
 /* Lets it outlive the list that it was unpacked from. */
 void job_keep_rest(struct job *job);
 
-/* Sets the three flags above that depend on the window. */
+/* Sets is_running, is_primordial and is_cut_off, which depend on the window. */
 void job_classify(struct analysis *analysis, struct job *job);
 
 /* That of all its nodes, when it started. */

@@ -97,9 +97,7 @@ static void wait_for_agent(struct analysis *analysis, struct node *node, GArray 
 static void add_tracks(void *context, struct node *node, const GPtrArray *tracks)
 {
     struct load_search *search = context;
-    const GArray *first = ((const struct track *)tracks->pdata[0])->points;
-    if (search->counted &&
-        !day_set_has(search->counted, node->short_name, g_array_index(first, struct point, 0).time_ms))
+    if (search->counted && !day_set_has(search->counted, node->short_name, tracks_time(tracks)))
         return;
     struct timeline timeline = {0};
     for (guint i = 0; i < tracks->len; i++) {

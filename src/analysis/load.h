@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/scan.h"
-#include "analysis/totals.h"
+#include "model/totals.h"
 
 /* Of the node as a whole, whoever caused it. */
 enum whole_figure {

@@ -2,7 +2,8 @@
 
 #include "analysis/activity_summaries.h"
 #include "analysis/streams.h"
-#include "analysis/summary_codec.h"
+#include "model/commands.h"
+#include "model/summary_codec.h"
 #include "store/summaries.h"
 
 struct refresh {
@@ -15,8 +16,7 @@ struct refresh {
 static void summarise_day(void *context, struct node *node, const GPtrArray *tracks)
 {
     struct refresh *refresh = context;
-    int64_t day_ms = time_floor(
-        g_array_index(((const struct track *)tracks->pdata[0])->points, struct point, 0).time_ms, DAY_MS);
+    int64_t day_ms = time_floor(tracks_time(tracks), DAY_MS);
     if (!day_set_has(refresh->days, node->short_name, day_ms))
         return;
     bool has_sessions = false;
@@ -61,7 +61,8 @@ bool load_summaries_refresh(struct analysis *analysis, const struct day_set *sta
                              .corrects_shells = true,
                              .has_heartbeats = true,
                              .days = with_look_back};
-    scan_samples(analysis, &plan, &(struct scan_visitor){&refresh, NULL, summarise_day, write_made});
+    scan_samples(analysis, &plan,
+                 &(struct scan_visitor){&refresh, .on_tracks = summarise_day, .on_day_end = write_made});
     if (refresh.failure)
         g_propagate_error(error, refresh.failure);
     return !refresh.failure;
@@ -118,7 +119,7 @@ static bool has_namesakes(const struct analysis *analysis)
 {
     for (guint i = 1; i < analysis->nodes->len; i++) {
         const struct node *node = analysis->nodes->pdata[i], *before = analysis->nodes->pdata[i - 1];
-        if (*node->name && node->short_name == before->short_name)
+        if (!node_is_cluster(node) && node->short_name == before->short_name)
             return true;
     }
     return false;

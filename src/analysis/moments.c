@@ -1,6 +1,7 @@
 #include "analysis/moments.h"
 
 #include "analysis/capacity.h"
+#include "model/commands.h"
 
 enum {
     MOMENTS = DAY_MS / MOMENT_MS,
@@ -141,9 +142,7 @@ static void visit_day(void *context, struct node *node, const GPtrArray *tracks)
         cover(walk, tracks->pdata[t]);
     for (guint t = 0; t < tracks->len; t++)
         add_track(walk, node, tracks->pdata[t]);
-    struct capacity capacity =
-        capacity_at(walk->analysis, node,
-                    g_array_index(((const struct track *)tracks->pdata[0])->points, struct point, 0).time_ms);
+    struct capacity capacity = capacity_at(walk->analysis, node, tracks_time(tracks));
     g_autofree const struct moment **present = g_new(const struct moment *, walk->users->len);
     for (size_t place = 0; place < MOMENTS; place++) {
         struct moment *whole = &moments_at(walk, 0)[place];
@@ -178,7 +177,7 @@ void moments_walk(struct analysis *analysis, const struct record_filter *filter,
                                      .corrects_shells = true,
                                      .has_heartbeats = true,
                                      .window = &window},
-                 &(struct scan_visitor){&walk, NULL, visit_day, NULL});
+                 &(struct scan_visitor){&walk, .on_tracks = visit_day});
 }
 
 struct orphan_walk {

@@ -100,7 +100,7 @@ void node_types_add_demand(struct node_types *types, struct analysis *analysis)
     analysis_set_window(analysis, (struct window){MAX(0, time_floor(types->newest_ms - RECENT_MS, DAY_MS)),
                                                   time_floor(types->newest_ms, DAY_MS) + DAY_MS - 1});
     for (guint i = 0; i < analysis->nodes->len; i++)
-        if (!*((const struct node *)analysis->nodes->pdata[i])->name)
+        if (node_is_cluster(analysis->nodes->pdata[i]))
             records_walk(analysis, analysis->nodes->pdata[i], TOPIC_CLUSTER_STATE, KIND_NODE_TYPE,
                          analysis->window, add_slurm_reading, &survey);
     add_load(&survey, analysis);

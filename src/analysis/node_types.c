@@ -1,10 +1,10 @@
 #include "analysis/node_types.h"
 
 #include "analysis/capacity.h"
-#include "analysis/point.h"
 #include "base/hostlist.h"
 #include "base/order.h"
 #include "base/text.h"
+#include "model/point.h"
 
 struct survey {
     struct analysis *analysis;
@@ -195,17 +195,16 @@ struct node_types *node_types_find(struct analysis *analysis)
     const GPtrArray *nodes = analysis->nodes;
     g_autofree int64_t *newest_ms = g_new(int64_t, nodes->len + 1);
     for (guint i = 0; i < nodes->len; i++) {
-        newest_ms[i] =
-            newest_of(analysis, nodes->pdata[i],
-                      *((const struct node *)nodes->pdata[i])->name ? TOPIC_INVENTORY : TOPIC_CLUSTER_STATE);
+        newest_ms[i] = newest_of(analysis, nodes->pdata[i],
+                                 node_is_cluster(nodes->pdata[i]) ? TOPIC_CLUSTER_STATE : TOPIC_INVENTORY);
         types->newest_ms = MAX(types->newest_ms, newest_ms[i]);
     }
     for (guint i = 0; i < nodes->len; i++)
-        if (*((const struct node *)nodes->pdata[i])->name)
+        if (!node_is_cluster(nodes->pdata[i]))
             add_node(&survey, nodes->pdata[i], newest_ms[i]);
     for (guint i = 0; i < nodes->len; i++) {
         survey.reading_ms = newest_ms[i];
-        if (!*((const struct node *)nodes->pdata[i])->name)
+        if (node_is_cluster(nodes->pdata[i]))
             records_walk(analysis, nodes->pdata[i], TOPIC_CLUSTER_STATE, KIND_NODE_TYPE,
                          (struct window){newest_ms[i], newest_ms[i]}, take_slurm_type, &survey);
     }

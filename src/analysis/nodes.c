@@ -109,7 +109,10 @@ struct node *nodes_find(const GPtrArray *nodes, const char *cluster, struct curs
         order = order ? order : strcmp(node->cluster, cluster);
         if (order == 0)
             return node;
-        *(order < 0 ? &low : &high) = middle + (order < 0);
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
     }
     return NULL;
 }

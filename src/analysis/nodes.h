@@ -52,6 +52,18 @@ GArray *node_entries(struct catalog *catalog, const struct node *node, enum topi
 /* From its first sample to its last, of all time. It ends before it begins if there is none. */
 struct window node_life(struct catalog *catalog, const struct node *node);
 
+/* One with no name holds what is said of a whole cluster, as by Slurm or XALT. They come first in a list. */
+static inline bool node_is_cluster(const struct node *node)
+{
+    return !*node->name;
+}
+
+/* Takes interned names. Records that name no cluster go with any. */
+static inline bool clusters_match(const char *left, const char *right)
+{
+    return left == right || !*left || !*right;
+}
+
 static inline bool node_has_source(const struct node *node, enum source source)
 {
     return node->sources & 1U << source;

@@ -79,7 +79,7 @@ static struct subject *subject_of(struct overview *overview, const char *cluster
 
 static size_t place_of(const struct overview *overview, int64_t time_ms, int64_t length_ms, size_t count)
 {
-    return MIN((size_t)(MAX(0, time_ms - overview->first_ms) / length_ms), count - 1);
+    return MIN((size_t)((MAX(time_ms, overview->first_ms) - overview->first_ms) / length_ms), count - 1);
 }
 
 static void add_activity(void *context, struct node *node, const struct activity *activity)

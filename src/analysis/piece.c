@@ -20,11 +20,6 @@ static const char *name_at(struct name_cache *cache, const int64_t *column, size
     return cache->names[slot];
 }
 
-static int64_t natural_at(const int64_t *column, size_t index)
-{
-    return MAX(0, column_value(column, index));
-}
-
 static bool version_has_cpu_counter(const char *version)
 {
     struct cursor text = cursor_of(version ? version : "");
@@ -70,7 +65,7 @@ static void read_own_keys(struct piece *piece, struct name_cache *names, struct 
         series->stream.recorded_by = natural_at(recorders, s);
         series->is_batch = column_value(schedulers, s) != UNKNOWN;
         series->job_birth_ms = natural_at(job_births, s);
-        series->job_task = column_value(job_tasks, s) < 0 ? 0 : MIN(job_tasks[s], INT32_MAX) + 1;
+        series->job_task = job_task_key(column_value(job_tasks, s));
         series->is_sum = series->stream.pid == 0;
         series->started_at_ms = column_value(starts, s) < 0 ? UNKNOWN : starts[s];
         series->run_root = natural_at(run_roots, s);

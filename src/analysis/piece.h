@@ -2,8 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "analysis/point.h"
-#include "model/anonymous.h"
+#include "model/point.h"
 
 /* A process over time. Strings compare by address. */
 struct stream_key {
@@ -90,6 +89,18 @@ bool piece_open(struct piece *piece, struct analysis *analysis, const struct nod
 void piece_clear(struct piece *piece);
 typedef struct piece Piece;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Piece, piece_clear)
+
+/* 0 if it is unknown. */
+static inline int64_t natural_at(const int64_t *column, size_t index)
+{
+    return MAX(0, column_value(column, index));
+}
+
+/* METRIC_JOB_TASK, which may be UNKNOWN, as struct series and struct job_key have it. */
+static inline int64_t job_task_key(int64_t task)
+{
+    return task < 0 ? 0 : MIN(task, INT32_MAX) + 1;
+}
 
 static inline int64_t piece_time(const struct piece *piece, size_t row)
 {

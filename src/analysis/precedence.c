@@ -111,8 +111,8 @@ static void add_bequest(struct precedence *precedence, const struct piece *piece
     bequest->time_ms = piece_time(piece, last);
     bequest->started_ms = CLAMP(series->started_at_ms, 0, bequest->time_ms);
     for (int i = 0; i < COUNTER_COUNT; i++)
-        bequest->amount[i] = (double)MAX(0, column_value(piece->inherited[i], last));
-    bequest->amount[AMOUNT_CPU_MS] += (double)MAX(0, column_value(piece->cpu_ms, last));
+        bequest->amount[i] = (double)natural_at(piece->inherited[i], last);
+    bequest->amount[AMOUNT_CPU_MS] += (double)natural_at(piece->cpu_ms, last);
     struct cursor callers = cursor_of(series->run_callers ? series->run_callers : "");
     for (int i = 0; i < MAX_RUN_CALLERS && cursor_natural(&callers, &bequest->heirs[i]); i++)
         cursor_skip_blanks(&callers);

@@ -57,7 +57,6 @@ static void add_reading(void *context, const struct reading *reading)
         g_hash_table_add(search->streams, found);
         g_ptr_array_add(search->profile->streams, found);
     }
-    found->stream.first_ms = MIN(found->stream.first_ms, point->time_ms);
 
     struct profile_cell cell = {
         .stream = &found->stream, .time_ms = point->time_ms, .processes = MAX(1, point->processes)};
@@ -109,18 +108,24 @@ static gint compare_cells(gconstpointer a, gconstpointer b)
     return order ? order : ORDER(left->time_ms, right->time_ms);
 }
 
+/* An older job whose id has come round has the same key. */
+static bool is_of_job(const struct job_key *key, int64_t time_ms, const struct job *job)
+{
+    return job_key_equal(key, &job->key) && time_ms >= job->totals.start_ms;
+}
+
 /* NULL keeps all jobs. */
 static void keep_job(struct profile *profile, const struct job *job)
 {
-    for (guint i = 0; i < profile->streams->len; i++) {
-        struct found_stream *found = profile->streams->pdata[i];
-        found->is_kept = !job || job_key_equal(&found->job, &job->key);
-    }
     guint kept = 0;
     for (guint i = 0; i < profile->cells->len; i++) {
         struct profile_cell cell = g_array_index(profile->cells, struct profile_cell, i);
-        if (((const struct found_stream *)cell.stream)->is_kept)
-            g_array_index(profile->cells, struct profile_cell, kept++) = cell;
+        struct found_stream *found = (struct found_stream *)cell.stream;
+        if (job && !is_of_job(&found->job, cell.time_ms, job))
+            continue;
+        found->stream.first_ms = found->is_kept ? MIN(found->stream.first_ms, cell.time_ms) : cell.time_ms;
+        found->is_kept = true;
+        g_array_index(profile->cells, struct profile_cell, kept++) = cell;
     }
     g_array_set_size(profile->cells, kept);
     for (guint i = profile->streams->len; i-- > 0;)
@@ -143,9 +148,11 @@ static void place_by_moments(GArray *cells, const GArray *moments, const struct 
     int64_t row_ms = UNKNOWN;
     for (guint c = 0, m = 0; c < cells->len; c++) {
         struct profile_cell *cell = &g_array_index(cells, struct profile_cell, c);
-        for (; m < moments->len && g_array_index(moments, struct moment, m).time_ms <= cell->time_ms; m++)
-            if (job_key_equal(&g_array_index(moments, struct moment, m).job, &job->key))
-                row_ms = g_array_index(moments, struct moment, m).time_ms;
+        for (; m < moments->len && g_array_index(moments, struct moment, m).time_ms <= cell->time_ms; m++) {
+            const struct moment *moment = &g_array_index(moments, struct moment, m);
+            if (is_of_job(&moment->job, moment->time_ms, job))
+                row_ms = moment->time_ms;
+        }
         cell->row_ms = row_ms == UNKNOWN ? cell->time_ms : row_ms;
     }
 }

@@ -1,11 +1,6 @@
 /* The rows of the agent and of `jobsight run`. Each stands for the time since the row before. */
 #include "analysis/rates.h"
 
-static int64_t natural_at(const int64_t *column, size_t row)
-{
-    return MAX(0, column_value(column, row));
-}
-
 /* What the counters that take in ended children gained, less what is recorded under those children. */
 static uint16_t inherited_gains(const struct rating *rating, struct stream *stream,
                                 const struct series *series, size_t row, double gains[COUNTER_COUNT])
@@ -145,6 +140,7 @@ static void rate_row(const struct rating *rating, struct stream *stream, const s
     use->flags |= flags_of(piece, stream, row, use->flags & ROW_IS_WHOLE);
 
     stream->has_row = true;
+    stream->has_ended = use->flags & ROW_HAS_ENDED;
     stream->time_ms = time_ms;
     stream->booted_at_ms = column_value(piece->booted_at_ms, row);
     stream->cpu_ms = MAX(stream->cpu_ms, cpu_ms);

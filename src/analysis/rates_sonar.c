@@ -1,5 +1,6 @@
 /* sonalyze's arithmetic, on Sonar's rows. Nothing before the window is looked at. */
 #include "analysis/rates.h"
+#include "model/commands.h"
 
 #include "import/cut_counter.h"
 
@@ -19,8 +20,8 @@ static void add_io_gains(const struct piece *piece, struct stream *stream, size_
 /* A line that was cut inside its counter must not spoil a rate. False if this row may be such a line. */
 static bool pass_over_cuts(const struct piece *piece, struct stream *stream, size_t row)
 {
-    int64_t time_ms = piece_time(piece, row), cpu_ms = MAX(0, column_value(piece->cpu_ms, row));
-    int64_t life_pct = MAX(0, column_value(piece->life_pct, row));
+    int64_t time_ms = piece_time(piece, row), cpu_ms = natural_at(piece->cpu_ms, row);
+    int64_t life_pct = natural_at(piece->life_pct, row);
     if (stream->has_row && stream->is_doubtful && cpu_ms >= stream->sure_cpu_ms &&
         cpu_ms / 10 >= stream->cpu_ms &&
         (stream->sure_time_ms == UNKNOWN ||
@@ -57,10 +58,10 @@ static void rate_rows(void *context, struct stream *stream, const struct series 
         struct row_use *use = &piece->uses[row];
         struct window stretch = {stream->has_row ? stream->time_ms : time_ms - 1, time_ms};
         double elapsed_ms = stream->has_row ? (double)(time_ms - stream->time_ms) : 0;
-        int64_t cpu_ms = MAX(0, column_value(piece->cpu_ms, row));
+        int64_t cpu_ms = natural_at(piece->cpu_ms, row);
         double gain_ms = (double)(cpu_ms - stream->cpu_ms);
         if (!stream->has_row || !series->has_cpu_counter) {
-            use->cpu_pct = (double)MAX(0, column_value(piece->life_pct, row)) / MICRO;
+            use->cpu_pct = (double)natural_at(piece->life_pct, row) / MICRO;
             gain_ms = use->cpu_pct / 100 * elapsed_ms;
         } else if (gain_ms > 0) {
             /* Sonar's counter takes in a child's whole time when it ends, which a shell's is mostly made of.

@@ -95,7 +95,7 @@ static bool walk_day(struct day_of_records *day, const struct catalog_entry *ent
         g_ptr_array_new_with_free_func((GDestroyNotify)block_free);
     g_autoptr(GArray) records = day->records = g_array_new(FALSE, FALSE, sizeof(struct record_ref));
     day->by_agent = NO_TIME;
-    for (enum source source = SOURCE_RUN; source <= SOURCE_XALT; source++) {
+    for (enum source source = SOURCE_RUN; source <= LAST_SOURCE; source++) {
         g_autoptr(Merger) merger =
             merger_new(MERGED_BLOCK_ROWS, add_block, day, catalog_warner(day->analysis->catalog));
         for (size_t i = 0; i < count; i++) {

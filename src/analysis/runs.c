@@ -253,7 +253,7 @@ void runs_find(struct analysis *analysis, const struct run_search *search)
         window = (struct window){MAX(window.from_ms, indexed.from_ms), MIN(window.to_ms, indexed.to_ms)};
         window.from_ms =
             search->recorded_since ? search->recorded_since(search->context, node) : window.from_ms;
-        if (!filter_takes_node(search->filter, node) || (search->filter->hosts && !*node->name) ||
+        if (!filter_takes_node(search->filter, node) || (search->filter->hosts && node_is_cluster(node)) ||
             window.from_ms > window.to_ms)
             continue;
         g_autoptr(GPtrArray) runs = g_ptr_array_new();

@@ -93,6 +93,7 @@ struct found_stream {
     const struct node *node;
     GArray *waiting; /* a job's samples that are not yet in a sum */
     bool waiting_is_sorted;
+    struct found_stream *earlier; /* the job that had the same key before its id came round; may be NULL */
 };
 
 struct stream_search {
@@ -122,27 +123,31 @@ static void found_free(gpointer data)
     g_free(data);
 }
 
+static struct found_stream *add_stream(struct stream_search *search, const struct found_stream *keys)
+{
+    struct found_stream *found = g_new(struct found_stream, 1);
+    *found = *keys;
+    found->stream.samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+    found->waiting = g_array_new(FALSE, FALSE, sizeof(struct sample));
+    g_ptr_array_add(search->streams, found);
+    return found;
+}
+
 static void add_reading(void *context, const struct reading *reading)
 {
     struct stream_search *search = context;
     const struct series *series = reading->series;
     struct found_stream wanted = {.job = *reading->job};
     if (!search->summed)
-        wanted =
-            (struct found_stream){{reading->node->name, series->user, series->command, series->job, NULL},
-                                  *reading->job,
-                                  series->stream,
-                                  reading->node,
-                                  NULL,
-                                  false};
+        wanted = (struct found_stream){
+            .stream = {reading->node->name, series->user, series->command, series->job, NULL},
+            .job = *reading->job,
+            .process = series->stream,
+            .node = reading->node};
     struct found_stream *found = g_hash_table_lookup(search->by_key, &wanted);
     if (!found) {
-        found = g_new(struct found_stream, 1);
-        *found = wanted;
-        found->stream.samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
-        found->waiting = g_array_new(FALSE, FALSE, sizeof(struct sample));
+        found = add_stream(search, &wanted);
         g_hash_table_add(search->by_key, found);
-        g_ptr_array_add(search->streams, found);
     }
     const struct piece *piece = reading->piece;
     struct sample sample;
@@ -175,11 +180,22 @@ static void fill_sum(struct found_stream *found, int64_t before_ms)
     }
 }
 
+/* Moves the sums so far into a stream of their own, since another job with the same key begins. */
+static void set_sums_aside(struct stream_search *search, struct found_stream *found)
+{
+    found->earlier = add_stream(search, found);
+    GArray *none = found->earlier->stream.samples;
+    found->earlier->stream.samples = found->stream.samples;
+    found->stream.samples = none;
+}
+
 static void begin_sum(void *context, const struct job *job, const struct point *point)
 {
-    struct found_stream *found = g_hash_table_lookup(((struct stream_search *)context)->by_key,
-                                                     &(struct found_stream){.job = job->key});
+    struct stream_search *search = context;
+    struct found_stream *found = g_hash_table_lookup(search->by_key, &(struct found_stream){.job = job->key});
     fill_sum(found, point->time_ms);
+    if (job->totals.samples == 1 && found->stream.samples->len > 0)
+        set_sums_aside(search, found);
     struct sample sum = {
         .time_ms = point->time_ms,
         .texts[SAMPLE_VERSION] = "0.0.0",
@@ -219,11 +235,13 @@ static GPtrArray *find_streams(struct analysis *analysis, const struct scan_plan
     struct stream_search search = {analysis, summed, g_ptr_array_new_with_free_func(found_free), by_key};
     g_autoptr(GPtrArray) jobs =
         jobs_find(analysis, plan, &(struct job_observer){&search, add_reading, summed ? begin_sum : NULL});
-    for (guint i = 0; summed && i < jobs->len; i++) {
+    for (guint i = jobs->len; summed && i-- > 0;) {
         const struct job *job = jobs->pdata[i];
         struct found_stream *found = g_hash_table_lookup(by_key, &(struct found_stream){.job = job->key});
         fill_sum(found, INT64_MAX);
         g_hash_table_remove(by_key, found);
+        if (found->earlier)
+            g_hash_table_add(by_key, found->earlier);
         found->stream = (struct sample_stream){
             host_pattern(analysis, job), keep_name(analysis, names_join(job->users)),
             keep_name(analysis, names_join(job->commands)), job->key.id, found->stream.samples};

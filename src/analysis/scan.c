@@ -8,6 +8,9 @@
 /* How far before a window the scan reads our own samples, to learn the rates at its start. */
 #define LOOK_BACK_MS HOUR_MS
 
+/* With fewer nodes, a day's points take less memory than finding the jobs' reach takes time. */
+#define MANY_NODES 100
+
 /* What is carried from one day of a node to the next. */
 struct node_scan {
     struct node *node;
@@ -125,6 +128,18 @@ static bool scan_block(void *context, struct block *block, GError **error)
     return true;
 }
 
+/* Most of a day's hours have none of the users that are asked for, and unpacking is most of a scan. */
+static void drop_unwanted_processes(struct block *block, const GPtrArray *wanted_users)
+{
+    struct table *table = block_table(block, KIND_PROCESS_SAMPLE);
+    const int64_t *users = table ? block_column(block, table, METRIC_USER) : NULL;
+    for (size_t s = 0; users && s < table->series_count; s++)
+        if (users[s] == UNKNOWN || names_list_has(wanted_users, block->texts[users[s]]))
+            return;
+    if (users)
+        block_drop_table(block, table);
+}
+
 static void merge_source(struct day_scan *day, enum source source, merged_block_handler *handler)
 {
     struct catalog *catalog = day->analysis->catalog;
@@ -136,8 +151,12 @@ static void merge_source(struct day_scan *day, enum source source, merged_block_
             (source == SOURCE_SONAR && entry->head.last_ms < day->window.from_ms))
             continue;
         struct block *block = catalog_load(catalog, entry);
-        if (block)
-            merger_add(merger, block, NULL);
+        if (!block)
+            continue;
+        /* Sonar's times and the precedence of sources are learnt from everyone's rows. */
+        if (source == SOURCE_AGENT && !day->node_scan->precedence && day->plan->filter->users)
+            drop_unwanted_processes(block, day->plan->filter->users);
+        merger_add(merger, block, NULL);
     }
     merger_finish(merger, NULL);
 }
@@ -176,7 +195,8 @@ static void scan_node_day(void *days, size_t index)
         if (!node_has_source(scan->node, source))
             continue;
         merge_source(day, source, scan_block);
-        streams_prune(scan->streams[source], day->part.to_ms - STREAM_MEMORY_MS);
+        streams_prune(scan->streams[source], day->part.to_ms - STREAM_MEMORY_MS,
+                      MAX(0, scan->time_before_ms[source]) - LOOK_BACK_MS);
     }
 }
 
@@ -233,6 +253,15 @@ static GArray *wanted_entries(struct analysis *analysis, const struct node *node
     return g_array_set_size(entries, kept);
 }
 
+static struct job_reach *find_reach(const struct day_scan *days, size_t count)
+{
+    struct job_reach *reach = count >= MANY_NODES ? job_reach_new() : NULL;
+    for (const struct day_scan *day = days; reach && day < days + count; day++)
+        job_reach_add(reach, day->analysis->catalog, day->node_scan->node,
+                      time_floor(day->part.from_ms, DAY_MS), day->node_scan->entries);
+    return reach;
+}
+
 void scan_samples(struct analysis *analysis, const struct scan_plan *plan, const struct scan_visitor *visitor)
 {
     struct window window = analysis->window;
@@ -259,6 +288,9 @@ void scan_samples(struct analysis *analysis, const struct scan_plan *plan, const
             if (advance_entries(scans->pdata[n], part))
                 days[count++] =
                     (struct day_scan){analysis, plan, visitor, scans->pdata[n], window, part, {0}};
+        g_autoptr(JobReach) reach = visitor->on_day_begin ? find_reach(days, count) : NULL;
+        if (visitor->on_day_begin)
+            visitor->on_day_begin(visitor->context, part.to_ms + 1, reach);
         parallel_run(&(struct parallel_work){days, scan_node_day, visit_node_day, NULL,
                                              visitor->on_reading != NULL || analysis->is_serial},
                      count);

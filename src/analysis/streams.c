@@ -49,8 +49,8 @@ static void note_final_row(struct stream *stream, const struct piece *piece, con
     stream->final_parent_pid = series->parent_pid;
     stream->final_job = series->job;
     for (int i = 0; i < COUNTER_COUNT; i++)
-        stream->final_counters[i] = (double)MAX(0, column_value(piece->inherited[i], row));
-    stream->final_counters[AMOUNT_CPU_MS] += (double)MAX(0, column_value(piece->cpu_ms, row));
+        stream->final_counters[i] = (double)natural_at(piece->inherited[i], row);
+    stream->final_counters[AMOUNT_CPU_MS] += (double)natural_at(piece->cpu_ms, row);
 }
 
 /* Some rows of a series, from the tick of the first. */
@@ -176,13 +176,13 @@ bool streams_pid_lives(const struct streams *streams, int64_t pid, int64_t time_
     return false;
 }
 
-static gboolean is_older(gpointer key, gpointer value, gpointer before_ms)
+void streams_prune(struct streams *streams, int64_t seen_before_ms, int64_t ended_before_ms)
 {
-    (void)value;
-    return ((const struct stream *)key)->final_ms < *(const int64_t *)before_ms;
-}
-
-void streams_prune(struct streams *streams, int64_t before_ms)
-{
-    g_hash_table_foreach_remove(streams->by_key, is_older, &before_ms);
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, streams->by_key);
+    for (gpointer key; g_hash_table_iter_next(&all, &key, NULL);) {
+        const struct stream *stream = key;
+        if (stream->final_ms < seen_before_ms || (stream->has_ended && stream->final_ms < ended_before_ms))
+            g_hash_table_iter_remove(&all);
+    }
 }

@@ -17,6 +17,7 @@ struct stream {
     int64_t seen[COUNTER_COUNT];
     int64_t high_water_kib;
     bool was_zombie;
+    bool has_ended; /* Sonar does not tell */
     /* Of Sonar's: its last counter fell, or is of a line with no end. Then these are of the row before, if
      * any. */
     bool is_doubtful;
@@ -54,5 +55,5 @@ bool streams_sum_ended(struct streams *streams, const struct series *parent, str
 /* During a walk: whether a process with this pid is seen at or after a time. */
 bool streams_pid_lives(const struct streams *streams, int64_t pid, int64_t time_ms);
 
-/* Forgets the processes that have not been seen since a time. */
-void streams_prune(struct streams *streams, int64_t before_ms);
+/* Forgets the processes that have not been seen since a time, or whose end was seen before another. */
+void streams_prune(struct streams *streams, int64_t seen_before_ms, int64_t ended_before_ms);

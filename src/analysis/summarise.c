@@ -81,9 +81,8 @@ static bool refresh_samples(struct summary_round *round, struct analysis *analys
 static bool refresh_software(struct summary_round *round, struct census *census, GError **error)
 {
     for (guint done = 0; round->next_software < round->software_days->len && done < 4 * NODE_DAYS_PER_STEP;
-         round->next_software++) {
+         round->next_software++, done++) {
         struct node_day day = g_array_index(round->software_days, struct node_day, round->next_software);
-        done++;
         if (!census_refresh_day(census, day, error) ||
             !stale_clear(round->database, STALE_SOFTWARE, &day, error))
             return false;

@@ -1,7 +1,7 @@
 /* Sums the points of several nodes or recorders, whose samples do not fall at the same times. */
 #pragma once
 
-#include "analysis/point.h"
+#include "model/point.h"
 
 struct timeline {
     GArray *pending; /* NULL when there are none */

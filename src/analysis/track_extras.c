@@ -1,5 +1,7 @@
 #include "analysis/track_extras.h"
 
+#include "model/commands.h"
+
 #define MOST_CPUS 4096
 
 struct sorting {
@@ -13,14 +15,13 @@ struct sorting {
 static struct series series_of(const struct sorting *sorting, const struct record_ref *record)
 {
     const char *boot_id = ref_text(record, METRIC_BOOT_ID);
-    int64_t task = ref_number(record, METRIC_JOB_TASK);
     return (struct series){
         .stream = {.boot_id = analysis_name(sorting->analysis, boot_id ? boot_id : ""),
                    .recorded_by = MAX(0, ref_number(record, METRIC_RECORDED_BY))},
         .job = MAX(0, ref_number(record, METRIC_JOB)),
         .is_batch = ref_text(record, METRIC_SCHEDULER) != NULL,
         .job_birth_ms = MAX(0, ref_number(record, METRIC_JOB_BIRTH_MS)),
-        .job_task = task < 0 ? 0 : MIN(task, INT32_MAX) + 1,
+        .job_task = job_task_key(ref_number(record, METRIC_JOB_TASK)),
         .run_root = MAX(0, ref_number(record, METRIC_RUN_ROOT)),
         .run_birth_ms = MAX(0, ref_number(record, METRIC_RUN_BIRTH_MS)),
     };

@@ -171,8 +171,8 @@ static void add_level(struct counted_rows counted, const int64_t *column, enum l
 
 static void add_own_memory(const struct piece *piece, size_t row, struct slot *slot)
 {
-    double private_kib = (double)MAX(0, column_value(piece->resident_kib, row));
-    double shared_kib = (double)MAX(0, column_value(piece->shared_kib, row));
+    double private_kib = (double)natural_at(piece->resident_kib, row);
+    double shared_kib = (double)natural_at(piece->shared_kib, row);
     slot->shared_kib = MAX(slot->shared_kib, shared_kib);
     int64_t others = CLAMP(column_value(piece->rolled_up, row), 0, INT32_MAX);
     slot->largest_kib = MAX(slot->largest_kib, private_kib / (double)(others + 1) + shared_kib);

@@ -44,6 +44,12 @@ struct track {
     struct job_extras *extras; /* may be NULL */
 };
 
+/* A time on the day of the tracks (struct track) that a scan hands on. */
+static inline int64_t tracks_time(const GPtrArray *tracks)
+{
+    return g_array_index(((const struct track *)tracks->pdata[0])->points, struct point, 0).time_ms;
+}
+
 /* One row that counts, before it is summed. */
 struct reading {
     const struct node *node;

@@ -1,6 +1,6 @@
 #include "analysis/transfer.h"
 
-#include "analysis/summary_codec.h"
+#include "model/summary_codec.h"
 
 void transfer_integer(struct transfer *transfer, int64_t *value)
 {

@@ -1,7 +1,7 @@
 /* What only the order of a job's points shows. */
 #pragma once
 
-#include "analysis/point.h"
+#include "model/point.h"
 
 struct memory_mark {
     int64_t time_ms;

@@ -124,7 +124,7 @@ GArray *uptime_find(struct analysis *analysis, const struct scan_plan *scan, con
     bool any_described = false;
     for (guint i = 0; i < analysis->nodes->len; i++) {
         const struct node *node = analysis->nodes->pdata[i];
-        bool is_wanted = *node->name && filter_takes_node(scan->filter, node),
+        bool is_wanted = !node_is_cluster(node) && filter_takes_node(scan->filter, node),
              described = is_wanted && is_described(analysis, node);
         g_autoptr(GArray) stretches = states[i].stretches;
         any_described = any_described || described;

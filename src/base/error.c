@@ -1,6 +1,13 @@
 #include "base/error.h"
 
-G_DEFINE_QUARK(jobsight, jobsight_error)
+/* With G_DEFINE_QUARK, the first errors of two threads race. */
+GQuark jobsight_error_quark(void)
+{
+    static _Atomic GQuark quark;
+    if (!quark)
+        quark = g_quark_from_static_string("jobsight");
+    return quark;
+}
 
 void error_set(GError **error, enum error_code code, int errnum, const char *format, ...)
 {

@@ -197,3 +197,10 @@ char *hostlist_compress(const GPtrArray *names, bool first_label_only)
     }
     return g_string_free(out, FALSE);
 }
+
+bool hostlist_any_matches(char *const *patterns, const char *host)
+{
+    while (*patterns && !hostlist_matches(*patterns, host))
+        patterns++;
+    return *patterns != NULL;
+}

@@ -13,6 +13,7 @@ bool hostlist_expand(const char *patterns, GPtrArray *names, GError **error);
  * fewer labels than the host selects it, and so does a qualified pattern a short name.
  */
 bool hostlist_matches(const char *pattern, const char *host);
+bool hostlist_any_matches(char *const *patterns, const char *host);
 
 /* Whether any of them does. NULL selects all. */
 bool hostlist_selects(const GPtrArray *patterns, const char *host);

@@ -1,5 +1,6 @@
 #include "base/options.h"
 
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "base/times.h"
 
@@ -89,7 +90,7 @@ static bool set_spec(struct options *options, const struct option_spec *spec, co
     int64_t number = 0;
     const char *expected = parse_value(spec->type, value, &number);
     if (expected)
-        return fail_usage(error, "--%s needs %s, not '%s'", spec->name, expected, value);
+        return fail_value(error, spec->name, expected, value);
 
     struct given *given = g_hash_table_lookup(options->given, spec->name);
     if (!given) {
@@ -139,6 +140,23 @@ bool options_parse(struct options *options, char **words, bool mixed, GError **e
     return true;
 }
 
+bool options_parse_program(struct options *options, char **words, const struct program_help *help,
+                           GString *answer, GError **error)
+{
+    if (!options_parse(options, words, true, error))
+        return false;
+    if (options->operands->len > 0)
+        return fail_usage(error, "unexpected '%s'; --help lists the options",
+                          (const char *)options->operands->pdata[0]);
+    if (options_flag(options, "help")) {
+        g_string_append_printf(answer, "Usage: %s %s\n\n%s\n\n", help->name, help->synopsis, help->summary);
+        options_append_help(answer, options->tables);
+    } else if (options_flag(options, "version")) {
+        g_string_append_printf(answer, "%s " JOBSIGHT_VERSION "\n", help->name);
+    }
+    return true;
+}
+
 void options_add_operand(struct options *options, const char *operand)
 {
     g_ptr_array_add(options->operands, g_strdup(operand));
@@ -184,6 +202,20 @@ int64_t options_number(const struct options *options, const char *name, int64_t 
 const GPtrArray *options_operands(const struct options *options)
 {
     return options->operands;
+}
+
+bool options_allow_one(const struct options *options, const char *flags, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit(flags, " ", -1);
+    const char *chosen = NULL;
+    for (char **name = names; *name; name++) {
+        if (!options_flag(options, *name))
+            continue;
+        if (chosen)
+            return fail_conflict(error, chosen, *name);
+        chosen = *name;
+    }
+    return true;
 }
 
 static void append_spec_help(GString *out, const struct option_spec *spec)

@@ -43,6 +43,17 @@ bool options_set(struct options *options, const char *name, const char *value, G
  */
 bool options_parse(struct options *options, char **words, bool mixed, GError **error);
 
+/* A program that has no verbs and takes no operands. Its tables have the flags "help" and "version". */
+struct program_help {
+    const char *name;
+    const char *synopsis; /* what follows the name */
+    const char *summary;
+};
+
+/* Parses its command line. If that asks for the help or the version, appends it to answer. */
+bool options_parse_program(struct options *options, char **words, const struct program_help *help,
+                           GString *answer, GError **error);
+
 void options_add_operand(struct options *options, const char *operand);
 /* The first OPTION_LOCAL that was given, or NULL. */
 const char *options_first_local(const struct options *options);
@@ -55,5 +66,12 @@ const GPtrArray *options_list(const struct options *options, const char *name);
 /* A natural, number or duration. */
 int64_t options_number(const struct options *options, const char *name, int64_t otherwise);
 const GPtrArray *options_operands(const struct options *options);
+
+/* What is wrong with a call is said in one way. The names have no dashes. */
+#define fail_value(error, name, expected, given)                                                             \
+    fail_usage(error, "--%s takes %s, not '%s'", name, expected, given)
+#define fail_conflict(error, name, other) fail_usage(error, "--%s does not go with --%s", name, other)
+/* Fails if two of these flags, which spaces separate, are set. */
+bool options_allow_one(const struct options *options, const char *flags, GError **error);
 
 void options_append_help(GString *out, option_tables tables);

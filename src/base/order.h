@@ -16,6 +16,12 @@ static inline int order_double(const void *left, const void *right)
     return ORDER(*(const double *)left, *(const double *)right);
 }
 
+/* Of the pointers themselves, as when they stand for numbers. */
+static inline int order_addresses(const void *left, const void *right)
+{
+    return ORDER((uintptr_t)left, (uintptr_t)right);
+}
+
 /* Folds one more number into a hash. */
 static inline uint64_t hash_step(uint64_t hash, uint64_t value)
 {

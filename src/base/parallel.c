@@ -62,11 +62,19 @@ static void await_item(struct team *team, size_t index, size_t ahead, bool has_h
     pthread_mutex_unlock(&team->lock);
 }
 
+static bool takes_half;
+
+void parallel_leave_half_the_cores(void)
+{
+    takes_half = true;
+}
+
 static size_t usable_cores(void)
 {
     cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed)
-                                                               : g_get_num_processors();
+    size_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed)
+                                                                       : g_get_num_processors();
+    return takes_half ? MAX(1, cores / 2) : cores;
 }
 
 bool parallel_run(const struct parallel_work *work, size_t count)

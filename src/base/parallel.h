@@ -17,3 +17,6 @@ struct parallel_work {
 
 /* Work runs only a few items ahead of the consumer, which bounds memory. */
 bool parallel_run(const struct parallel_work *work, size_t count);
+
+/* For the rest of this process. Call it before any thread is started. */
+void parallel_leave_half_the_cores(void);

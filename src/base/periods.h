@@ -22,6 +22,7 @@ const char *period_label(enum period period, int64_t time_ms);
 /* A year, a quarter or a month, as people write them: "2025", "2025-Q1", "q1 2025", "2025-03", "March 2025".
  */
 bool period_parse(const char *text, enum period *period, struct window *window);
+#define PERIOD_FORMS "a year, a quarter or a month, such as 2025-Q1 or 2025-03"
 
 /* UNKNOWN, as INT64_MIN, if there is no such day from 1970 on. */
 int64_t date_start(int64_t year, int64_t month, int64_t day);

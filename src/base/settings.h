@@ -12,7 +12,7 @@ struct detail_settings {
     char **drop;
 };
 
-/* The bits of [processes] metrics, in the order of their names in settings.c. */
+/* The bits of [processes] metrics, in the order of their names in setting_values.c. */
 enum process_metric {
     WANTS_FAULTS = 1,
     WANTS_SWITCHES = 2,
@@ -112,6 +112,12 @@ struct settings {
 /* Fills in the defaults even when it fails. */
 bool settings_load(struct settings *settings, GError **error);
 void settings_clear(struct settings *settings);
+
+/* The one that JOBSIGHT_SETTINGS names; else for root the site's, and for others their own. The caller frees
+ * it. */
+char *settings_path_to_write(void);
+/* It is beside that file. The caller frees it. */
+char *settings_node_token_path(void);
 
 struct setting_text {
     const char *section, *key, *value;

@@ -30,24 +30,13 @@ char *text_as_typed(const char *text);
 /* The plural ending for a count. */
 const char *text_plural(guint64 count);
 
-/* Finds the known word that a misspelt one was meant to be. */
-struct suggestion {
-    const char *typed;
-    const char *nearest;
-    size_t distance;
-};
-
-void suggestion_offer(struct suggestion *suggestion, const char *known);
-/* "; did you mean 'PREFIXword'?", or "" if no word was near. The caller frees it. */
-char *suggestion_text(const struct suggestion *suggestion, const char *prefix);
-
 /* Whether a word is in a list whose items are separated by single spaces. */
 bool words_contain(const char *words, const char *word);
 
 /* "*" stands for any bytes. Unlike GLib's patterns, neither need be UTF-8. */
 bool text_matches(struct cursor pattern, struct cursor text);
 
-/* What the kernel puts after the path of a file that is unlinked. */
+/* What the kernel puts after the path of a file or cgroup that is removed. */
 #define DELETED_MARK " (deleted)"
 /* The path without that. */
 struct cursor path_undeleted(const char *path);

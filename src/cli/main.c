@@ -51,7 +51,7 @@ static void print_help(const struct request *request, const struct verb *verb, b
 
 static bool answer(const struct request *request, GError **error)
 {
-    const char *remote = remote_of(request);
+    const char *remote = request->verb->checks_set_up ? NULL : remote_of(request);
     return remote ? remote_run(request, remote, error) : verb_run(request, error);
 }
 
@@ -85,7 +85,7 @@ static bool run_verb(struct request request, char **words, GError **error)
         return false;
     g_auto(Settings) settings = {0};
     g_autoptr(GError) failure = NULL;
-    if (!settings_load(&settings, &failure)) {
+    if (!settings_load(&settings, &failure) && !verb->checks_set_up) {
         if (!verb->takes_command)
             return fail(error, "%s", failure->message);
         warn_user(request.warner, "%s", failure->message);

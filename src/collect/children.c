@@ -69,19 +69,28 @@ void child_give_up(GArray *given_up, pid_t child)
     g_array_append_val(given_up, child);
 }
 
+/* The ambient ones go with the rest. */
+static void clear_capabilities(void)
+{
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3, 0}, none);
+}
+
 void child_become(uid_t uid, gid_t gid)
 {
-    if (geteuid() == 0 && (setgroups(0, NULL) != 0 || setgid(gid) != 0 || setuid(uid) != 0))
+    bool was_root = geteuid() == 0;
+    /* An agent that is not root may have the capabilities for this, and would keep them through it. */
+    if ((setgroups(0, NULL) != 0 || setgid(gid) != 0 || setuid(uid) != 0) && was_root)
         _exit(1);
-    /* A change of user clears this, and capabilities that were handed down would outlast an exec. */
+    if (geteuid() != 0)
+        clear_capabilities();
+    /* A change of user clears this. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
 }
 
 void child_drop_capabilities(void)
 {
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
-    syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3, 0}, none);
+    clear_capabilities();
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }

@@ -20,7 +20,7 @@ bool child_reap(pid_t child);
 /* The same for those that were given up. Returns how many are left. */
 guint children_reap(GArray *given_up);
 void child_drop_capabilities(void);
-/* If we are root. A failure ends the child. */
+/* If we may. For root, a failure ends the child. Any other user is left with no capabilities. */
 void child_become(uid_t uid, gid_t gid);
 
 /*

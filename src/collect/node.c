@@ -1,5 +1,7 @@
 #include "collect/node.h"
 
+#include "collect/process_reading.h"
+
 #include <sys/utsname.h>
 
 char *node_name(struct sysroot *root)
@@ -75,6 +77,10 @@ static bool cpuinfo_value(struct cursor line, const char *key, struct cursor *va
 /* The record borrows the model's name from the read buffer, so this must be the last read. */
 static void describe_processors(struct sysroot *root, int64_t cores, struct record *record)
 {
+    /* On ARM, cpuinfo has no topology. */
+    const char *topology = "sys/devices/system/cpu/cpu0/topology";
+    int64_t in_socket = cpu_list_count(sysroot_text_in(root, topology, "core_siblings_list")),
+            in_core = cpu_list_count(sysroot_text_in(root, topology, "thread_siblings_list"));
     struct cursor text, value, model = {0};
     if (!sysroot_read(root, root->proc_fd, "cpuinfo", &text))
         return;
@@ -92,6 +98,10 @@ static void describe_processors(struct sysroot *root, int64_t cores, struct reco
     if (model.at)
         record_set_span(record, METRIC_CPU_MODEL, model);
     int64_t socket_count = g_hash_table_size(sockets);
+    if (socket_count == 0 && in_socket > 0 && in_core > 0 && cores > 0) {
+        socket_count = (cores + in_socket - 1) / in_socket;
+        cores_per_socket = in_socket / in_core;
+    }
     if (socket_count == 0 || cores_per_socket == 0 || cores_per_socket > cores)
         return;
     record_set(record, METRIC_SOCKETS, socket_count);

@@ -117,19 +117,12 @@ bool policy_hides_user(const struct policy *policy, struct users *users, int64_t
             g_strv_contains((const char *const *)names, users_name(users, uid)));
 }
 
-static bool names_host(char *const *patterns, const char *node)
-{
-    for (; *patterns; patterns++)
-        if (hostlist_matches(*patterns, node))
-            return true;
-    return false;
-}
-
 bool policy_takes_census(const struct policy *policy, const char *node)
 {
     const struct settings *settings = policy->settings;
-    return settings->software && (!*settings->software_hosts || names_host(settings->software_hosts, node)) &&
-           !names_host(settings->skipped_hosts, node);
+    return settings->software &&
+           (!*settings->software_hosts || hostlist_any_matches(settings->software_hosts, node)) &&
+           !hostlist_any_matches(settings->skipped_hosts, node);
 }
 
 bool policy_samples_run(const struct policy *policy, int64_t tasks, int64_t elapsed_ms, uint64_t lot)

@@ -175,3 +175,24 @@ double expr_number(const struct expr *expr, void *row)
 {
     return number_of(expr, expr->root, row);
 }
+
+static void find_bounds(const struct expr *expr, const struct term *term, expr_bound_handler *handler,
+                        void *context)
+{
+    /* A long chain leans to the left. */
+    for (; term->operation == OP_AND; term = term->left)
+        find_bounds(expr, term->right, handler, context);
+    if (term->operation < OP_EQUAL || term->operation == OP_NOT_EQUAL || term->left->operation != OP_FIELD ||
+        term->right->operation != OP_CONSTANT || !kind_is_numeric(term->left->kind))
+        return;
+    double limit = number_of(expr, term->right, NULL) * term->right_scale;
+    if (term->operation != OP_LESS && term->operation != OP_LESS_OR_EQUAL)
+        handler(context, term->left->field, true, limit);
+    if (term->operation != OP_GREATER && term->operation != OP_GREATER_OR_EQUAL)
+        handler(context, term->left->field, false, limit);
+}
+
+void expr_find_bounds(const struct expr *expr, expr_bound_handler *handler, void *context)
+{
+    find_bounds(expr, expr->root, handler, context);
+}

@@ -1,4 +1,4 @@
-/* The expression language of -q. docs/queries.md describes it. */
+/* The expression language of -q and of rules. docs/queries.md describes it. */
 #pragma once
 
 #include "base/error.h"
@@ -50,3 +50,9 @@ struct value_kind expr_kind(const struct expr *expr);
 struct value expr_value(const struct expr *expr, void *row);
 /* In the unit of its kind, and a duration in seconds. NaN if it is unknown. */
 double expr_number(const struct expr *expr, void *row);
+
+/* The limit is in the field's unit, and a duration in seconds. */
+typedef void expr_bound_handler(void *context, const void *field, bool is_lower, double limit);
+
+/* Tells of the limits on single fields that every row keeps to for which the condition is true. */
+void expr_find_bounds(const struct expr *expr, expr_bound_handler *handler, void *context);

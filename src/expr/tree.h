@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "expr/pattern.h"
 
+/* The order matters: arithmetic comes before OP_MATCH, and the comparisons after it. */
 enum operation {
     OP_CONSTANT,
     OP_FIELD,

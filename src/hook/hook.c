@@ -53,11 +53,13 @@ static void tell_of_exec(int argc, char **argv, char **environment)
     note_send(&note);
 }
 
-/* glibc gives a constructor the arguments of main(). */
+extern __attribute__((weak, visibility("default"))) const char *gnu_get_libc_version(void);
+
+/* glibc gives a constructor the arguments of main(). musl loads us too, and gives it none. */
 __attribute__((constructor)) static void begin(int argc, char **argv, char **environment)
 {
     int errnum = errno;
-    if (!getauxval(AT_SECURE))
+    if (gnu_get_libc_version && !getauxval(AT_SECURE))
         tell_of_exec(argc, argv, environment);
     errno = errnum;
 }

@@ -9,6 +9,7 @@ void allocation_set_state(struct record *record, struct cursor state, bool may_b
     if (!cursor_done(word))
         record_set_span(record, METRIC_JOB_STATE, word);
     record_set(record, METRIC_REPORTED_AT_MS, record->time_ms);
+    /* The later word wins; in the same second the further state, and then the line that is surely whole. */
     record_set(record, METRIC_VERSION, record->time_ms / SECOND_MS * 8 + 2 * progress + !may_be_cut);
 }
 

@@ -47,9 +47,10 @@ static void benchmark_clear(gpointer data)
     g_free(((struct benchmark *)data)->node_type);
 }
 
-GArray *benchmarks_parse(const char *name, const char *text, GError **error)
+GArray *benchmarks_read(const char *path, GError **error)
 {
-    g_autoptr(Sheet) sheet = sheet_parse(name, text, columns, error);
+    g_autofree char *text = sheet_file_text(path, error);
+    g_autoptr(Sheet) sheet = text ? sheet_parse(path, text, columns, error) : NULL;
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct benchmark));
     g_array_set_clear_func(all, benchmark_clear);
     for (guint i = 0; sheet && i < sheet_rows(sheet); i++) {
@@ -64,10 +65,4 @@ GArray *benchmarks_parse(const char *name, const char *text, GError **error)
             return NULL;
     }
     return sheet ? g_steal_pointer(&all) : NULL;
-}
-
-GArray *benchmarks_read(const char *path, GError **error)
-{
-    g_autofree char *text = sheet_file_text(path, error);
-    return text ? benchmarks_parse(path, text, error) : NULL;
 }

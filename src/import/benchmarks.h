@@ -8,6 +8,5 @@ struct benchmark {
     double seconds;
 };
 
-/* A new array of struct benchmark, or NULL. The name is for messages. */
-GArray *benchmarks_parse(const char *name, const char *text, GError **error);
+/* A new array of struct benchmark, or NULL. */
 GArray *benchmarks_read(const char *path, GError **error);

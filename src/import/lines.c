@@ -11,8 +11,6 @@ enum {
     CHUNK_BYTES = 128 << 10
 };
 
-struct lines;
-
 /* Moves bytes from the input to the text, as far as either goes. False if they are corrupt. */
 typedef bool expander(struct lines *lines, ZSTD_outBuffer *text);
 

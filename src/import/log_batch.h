@@ -23,7 +23,7 @@ struct log_batch {
     struct log_counts counts;
     size_t configurations;
     size_t files_read;
-    size_t files_failed; /* unreadable, or named by the user and not Sonar's */
+    size_t files_failed; /* unreadable, or named by the user and no log */
 };
 
 /* Bad lines and files are named to the warner. Fails only if take() does. */

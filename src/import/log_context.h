@@ -42,6 +42,17 @@ static inline void log_add_process(struct log_context *log, struct builder *buil
     builder_add(builder, record);
 }
 
+static inline bool fail_invalid(GError **error, struct cursor text, const char *what)
+{
+    return fail(error, "'%.*s' is not a valid %s", (int)MIN(cursor_left(text), 40), text.at, what);
+}
+
+/* A card's bit in a set, or all bits if its index is too high for that. */
+static inline int64_t card_bit(int64_t index)
+{
+    return index < GPU_SET_SIZE ? INT64_C(1) << index : GPU_SET_UNNAMED;
+}
+
 /* Sonar's times are read to the second. */
 static inline bool sonar_time_parse(struct cursor text, int64_t *time_ms)
 {

@@ -18,7 +18,7 @@ enum {
 };
 
 struct log_file {
-    struct log_reading *reader;
+    struct log_reading *reading;
     const char *path;
     struct sonar_csv *csv;
     struct json_reader *json;
@@ -34,15 +34,15 @@ struct log_file {
 
 static void skip_line(struct log_file *file, size_t number, const char *reason)
 {
-    if (file->reader->bad_lines++ < NAMED_BAD_LINES)
-        g_ptr_array_add(file->reader->complaints, g_strdup_printf("%s:%zu: %s", file->path, number, reason));
+    if (file->reading->bad_lines++ < NAMED_BAD_LINES)
+        g_ptr_array_add(file->reading->complaints, g_strdup_printf("%s:%zu: %s", file->path, number, reason));
 }
 
 static void read_json_value(struct log_file *file, size_t number)
 {
     g_autoptr(GError) error = NULL;
     const struct json *value = json_reader_value(file->json);
-    struct log_context *log = &file->reader->log;
+    struct log_context *log = &file->reading->log;
     if (ldms_matches(value)          ? ldms_read(value, log, &error)
         : xalt_matches(value)        ? xalt_read(value, NULL, log, &error)
         : reverse_map_matches(value) ? reverse_map_read(value, log, &error)
@@ -135,7 +135,7 @@ static bool continue_json(struct log_file *file, struct cursor text, size_t numb
 static void read_csv_line(struct log_file *file, struct line *line)
 {
     g_autoptr(GError) error = NULL;
-    struct log_context *log = &file->reader->log;
+    struct log_context *log = &file->reading->log;
     struct csv_fields split;
     bool is_split = csv_split(line, &split, &error);
     bool is_good = is_split && sonar_csv_read(file->csv, &split, line->terminated, log, &error);
@@ -154,7 +154,7 @@ static void read_syslog_line(struct log_file *file, struct cursor text, size_t n
     g_autoptr(GError) error = NULL;
     file->syslog = file->syslog ? file->syslog : xalt_syslog_new();
     if (xalt_syslog_read(file->syslog, text, (struct line_mark){file->before_line.offset, number - 1},
-                         &file->reader->log, &error))
+                         &file->reading->log, &error))
         file->good_lines++;
     else
         skip_line(file, number, error->message);
@@ -162,15 +162,15 @@ static void read_syslog_line(struct log_file *file, struct cursor text, size_t n
 
 static void finish_xalt(struct log_file *file)
 {
-    struct log_reading *reader = file->reader;
+    struct log_reading *reading = file->reading;
     size_t first_line = 0, partial = file->syslog ? xalt_syslog_finish(g_steal_pointer(&file->syslog),
-                                                                       &reader->mark, &first_line)
+                                                                       &reading->mark, &first_line)
                                                   : 0;
     g_autofree char *reason = g_strdup_printf("%zu record%s of XALT's from here on lack%s a chunk", partial,
                                               text_plural(partial), partial == 1 ? "s" : "");
     if (partial > 0)
         skip_line(file, first_line, reason);
-    reader->log.counts.timeless_packages += xalt_finish(&reader->log);
+    reading->log.counts.timeless_packages += xalt_finish(&reading->log);
 }
 
 static bool is_blank(struct cursor text)
@@ -190,10 +190,10 @@ static bool begin_table(struct log_file *file, struct cursor text)
 {
     if (file->good_lines > 0 || file->header_error)
         return false;
-    file->table = sacct_table_new(text, &file->reader->log, skip_row, file, &file->header_error);
+    file->table = sacct_table_new(text, &file->reading->log, skip_row, file, &file->header_error);
     if (file->table) {
-        g_ptr_array_set_size(file->reader->complaints, 0);
-        file->reader->bad_lines = 0;
+        g_ptr_array_set_size(file->reading->complaints, 0);
+        file->reading->bad_lines = 0;
     }
     return file->table != NULL;
 }
@@ -218,26 +218,26 @@ static void read_line(struct log_file *file, struct line *line)
 
 static enum log_outcome read_lines(struct log_file *file, const char *path, GError **error)
 {
-    struct log_reading *reader = file->reader;
+    struct log_reading *reading = file->reading;
     g_autoptr(GError) failure = NULL;
-    g_autoptr(Lines) lines = lines_open(path, reader->mark, &failure);
+    g_autoptr(Lines) lines = lines_open(path, reading->mark, &failure);
     if (lines)
-        lines_set_limit(lines, reader->most_bytes);
-    bool is_known_log = reader->mark.offset > 0, is_terminated = true;
+        lines_set_limit(lines, reading->most_bytes);
+    bool is_known_log = reading->mark.offset > 0, is_terminated = true;
     for (struct line line; lines && lines_next(lines, &line, &failure);) {
-        file->before_line = reader->mark;
+        file->before_line = reading->mark;
         read_line(file, &line);
         is_terminated = line.terminated;
         /* Rows cannot be read without their header. */
         if (line.terminated && file->open_text->len == 0)
-            reader->mark = file->table ? (struct line_mark){0} : lines_mark(lines);
+            reading->mark = file->table ? (struct line_mark){0} : lines_mark(lines);
         if (!is_known_log && file->good_lines == 0 && !file->table &&
-            reader->bad_lines >= BAD_LINES_OF_FOREIGN_FILE)
+            reading->bad_lines >= BAD_LINES_OF_FOREIGN_FILE)
             break;
-        if (!harvest_flush_if_full(reader->log.harvest, &failure))
+        if (!harvest_flush_if_full(reading->log.harvest, &failure))
             break;
         if (line.number % LINES_BETWEEN_PROGRESS == 0)
-            g_atomic_int_set(&reader->kib_read, (gint)MIN(lines_bytes_read(lines) >> 10, G_MAXINT));
+            g_atomic_int_set(&reading->kib_read, (gint)MIN(lines_bytes_read(lines) >> 10, G_MAXINT));
     }
     if (file->open_text->len > 0)
         abandon_json(file, "the JSON is cut short");
@@ -245,7 +245,7 @@ static enum log_outcome read_lines(struct log_file *file, const char *path, GErr
     bool is_table = file->table != NULL;
     if (is_table)
         file->good_lines += sacct_table_finish(g_steal_pointer(&file->table), is_terminated);
-    if (!harvest_flush(reader->log.harvest, failure ? NULL : &failure) || failure) {
+    if (!harvest_flush(reading->log.harvest, failure ? NULL : &failure) || failure) {
         (void)fail_as(error, failure->code == ERROR_PAST_LIMIT ? ERROR_PAST_LIMIT : ERROR_FAILED, "%s: %s",
                       file->path, failure->message);
         return LOG_UNREADABLE;
@@ -254,8 +254,8 @@ static enum log_outcome read_lines(struct log_file *file, const char *path, GErr
         (void)fail(error, "%s: %s", file->path, file->header_error->message);
         return LOG_FOREIGN;
     }
-    if (!is_known_log && file->good_lines == 0 && reader->bad_lines > 0) {
-        (void)fail(error, "%s; the file holds no record of %s", (const char *)reader->complaints->pdata[0],
+    if (!is_known_log && file->good_lines == 0 && reading->bad_lines > 0) {
+        (void)fail(error, "%s; the file holds no record of %s", (const char *)reading->complaints->pdata[0],
                    is_table ? "sacct's" : "Sonar's, LDMS's or XALT's, and no header of sacct's");
         return LOG_FOREIGN;
     }
@@ -266,7 +266,7 @@ enum log_outcome log_file_read(struct log_reading *reading, const char *path, GE
 {
     g_autoptr(JsonReader) json = json_reader_new();
     g_autoptr(GString) open_text = g_string_new(NULL);
-    struct log_file file = {.reader = reading,
+    struct log_file file = {.reading = reading,
                             .path = reading->name ? reading->name : path,
                             .csv = sonar_csv_new(),
                             .json = json,

@@ -1,4 +1,5 @@
-/* Reads a log of Sonar's, LDMS's or XALT's. Each line is told by its content, so a file may mix formats. */
+/* Reads a log of Sonar's, LDMS's or XALT's, or sacct's output. Each line is told by its content, so a file
+ * may mix formats. */
 #pragma once
 
 #include "import/lines.h"

@@ -40,8 +40,7 @@ static bool read_columns(const struct csv_fields *split, struct record *record, 
             record_set(record, column->metric,
                        column->syntax == SYNTAX_CLOCK && number > 0 ? time_floor(number, SECOND_MS) : number);
         else
-            return fail(error, "'%.*s' is not a valid %s", (int)MIN(cursor_left(text), 40), text.at,
-                        column->name);
+            return fail_invalid(error, text, column->name);
     }
     return true;
 }

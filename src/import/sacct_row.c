@@ -31,11 +31,6 @@ static struct cursor field_of(const struct row *row, const char *name)
     return place < 0 ? cursor_of("") : row->fields[place];
 }
 
-static bool invalid(struct cursor text, const char *name, GError **error)
-{
-    return fail(error, "'%.*s' is not a valid %s", (int)MIN(cursor_left(text), 40), text.at, name);
-}
-
 /* Of an id such as "12_[1-9:2,15%4]", and otherwise UNKNOWN. */
 static int64_t count_waiting(struct cursor id)
 {
@@ -67,7 +62,7 @@ static bool read_identity(const struct row *row, struct record *record, GError *
     if (!parse_natural(number, &id))
         return cursor_natural(&number, &id) && (cursor_char(&number, '_') || cursor_char(&number, '+'))
                    ? fail(error, "a part of an array or heterogeneous job needs the column JobIDRaw")
-                   : invalid(number, "job id", error);
+                   : fail_invalid(error, number, "job id");
     record_set(record, METRIC_JOB, id);
     if (!cursor_done(step))
         record_set_span(record, METRIC_JOB_STEP, step);
@@ -106,7 +101,7 @@ static bool read_columns(const struct row *row, struct record *record, GError **
         else if (sacct_parse(column->syntax, text, &number))
             record_set(record, column->metric, number);
         else
-            return invalid(text, column->name, error);
+            return fail_invalid(error, text, column->name);
     }
     struct cursor tasks_memory, tasks_cpu;
     int64_t kib = UNKNOWN, cpu_ms = UNKNOWN;
@@ -133,7 +128,7 @@ static bool read_memory_request(const struct row *row, struct record *record, GE
         times = MAX(record_number(record, METRIC_NODES), record_number(record, METRIC_REQUESTED_NODES));
     text.end -= text.end[-1] == 'c' || text.end[-1] == 'n';
     if (!sacct_parse(SYNTAX_SIZE, text, &kib))
-        return invalid(text, "ReqMem", error);
+        return fail_invalid(error, text, "ReqMem");
     if (kib > 0 && times > 0 && !__builtin_mul_overflow(kib, times, &kib))
         record_set(record, METRIC_REQUESTED_KIB, kib);
     return true;
@@ -195,7 +190,7 @@ bool sacct_row_record(const struct sacct_header *header, const struct cursor *fi
     struct cursor state = field_of(&row, "State");
     record_begin(record, KIND_ALLOCATION, UNKNOWN);
     if (!cursor_done(state) && !g_ascii_isupper(*state.at) && *state.at != '?')
-        return invalid(state, "State", error);
+        return fail_invalid(error, state, "State");
     return read_identity(&row, record, error) && read_columns(&row, record, error) &&
            read_memory_request(&row, record, error) && read_times(&row, record, error);
 }

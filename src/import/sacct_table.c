@@ -209,6 +209,26 @@ static bool is_whole_row(const struct sacct_table *table, const GArray *pieces, 
            cursor_at_digit(cursor_trimmed(g_array_index(pieces, struct cursor, id)));
 }
 
+/* Whether a line is the rest of the row before it, in which a user's text has a line end. */
+static bool continues_row(const struct sacct_table *table, struct cursor line, const GArray *pieces)
+{
+    if (table->row->len == 0 || table->row->len >= MOST_ROW_BYTES)
+        return false;
+    size_t columns = table->header.count;
+    bool is_short = table->row_pieces < columns;
+    if (is_short && table->is_free_text[table->row_pieces - 1] &&
+        table->row_pieces + pieces->len - 1 <= columns)
+        return true;
+    /* With -p, each row ends in the delimiter. */
+    bool lacks_end = !*table->header.names[columns - 1] &&
+                     !g_str_has_suffix(table->row->str, table->delimiter) &&
+                     !g_str_has_suffix(table->row->str, "\"\"");
+    if (is_whole_row(table, pieces, false) || (!lacks_end && is_made_of(line, " \t,;|")))
+        return false;
+    return is_short || lacks_end ||
+           (table->is_free_text[columns - 1] && !is_whole_row(table, pieces, true)) || may_go_on(table);
+}
+
 void sacct_table_read(struct sacct_table *table, struct cursor line, size_t number)
 {
     struct cursor bare = cursor_trimmed(line);
@@ -220,21 +240,7 @@ void sacct_table_read(struct sacct_table *table, struct cursor line, size_t numb
         return;
     }
     g_autoptr(GArray) pieces = table->delimiter ? split(table, line) : NULL;
-    bool is_open = pieces && table->row->len > 0 && table->row->len < MOST_ROW_BYTES,
-         is_short = table->row_pieces < table->header.count;
-    /* With -p, each row ends in the delimiter. */
-    bool lacks_end = is_open && !*table->header.names[table->header.count - 1] &&
-                     !g_str_has_suffix(table->row->str, table->delimiter) &&
-                     !g_str_has_suffix(table->row->str, "\"\"");
-    if (is_open && is_short && table->is_free_text[table->row_pieces - 1] &&
-        table->row_pieces + pieces->len - 1 <= table->header.count)
-        is_open = true;
-    else if (is_open)
-        is_open = !is_whole_row(table, pieces, false) && (lacks_end || !is_made_of(line, " \t,;|")) &&
-                  (is_short || lacks_end ||
-                   (table->is_free_text[table->header.count - 1] && !is_whole_row(table, pieces, true)) ||
-                   may_go_on(table));
-    if (is_open) {
+    if (pieces && continues_row(table, line, pieces)) {
         g_string_append_len(g_string_append_c(table->row, '\n'), line.at, (gssize)cursor_left(line));
         table->row_pieces += pieces->len - 1;
     } else if (!is_made_of(line, " \t,;|")) {

@@ -46,13 +46,18 @@ const struct sacct_column sacct_columns[] = {
     {0},
 };
 
+/* A million cores for three years. */
+#define MOST_DAYS 1000000000
+
 static bool parse_clock(struct cursor text, int64_t *duration_ms)
 {
     const int64_t most = 1000000000;
     int64_t days = 0, seconds = 0, part = 0;
-    if (memchr(text.at, '-', cursor_left(text)) &&
-        (!parse_natural(cursor_until(&text, '-'), &days) || days > most))
+    if (memchr(text.at, '-', cursor_left(text)) && !parse_natural(cursor_until(&text, '-'), &days))
         return false;
+    /* Slurm's marks for no reading are near 2^64, and can come out as so many milliseconds. */
+    if (days > MOST_DAYS)
+        return true;
     int parts = 0;
     do {
         if (!cursor_natural(&text, &part) || part > most || ++parts > 3)
@@ -66,26 +71,26 @@ static bool parse_clock(struct cursor text, int64_t *duration_ms)
     return parts > 1 && cursor_done(text);
 }
 
-static bool parse_size(struct cursor text, int64_t *kib)
+/* Such as "1.50K", where K is 1024. The result is in units of that size, rounded up. */
+static bool parse_scaled(struct cursor text, double unit, int64_t *result)
 {
     static const char letters[] = "KMGTP";
     g_autofree char *word = g_strndup(text.at, cursor_left(text));
     char *end = NULL;
     double number = g_ascii_strtod(word, &end);
     const char *letter = *end ? strchr(letters, *end) : NULL;
-    number = ceil(number * pow(1024, letter ? (double)(letter - letters) : -1));
+    number = ceil(number * pow(1024, letter ? (double)(letter - letters + 1) : 0) / unit);
     if (!cursor_at_digit(text) || end[letter != NULL] || !(number < 9e18))
         return false;
-    *kib = (int64_t)number;
+    *result = (int64_t)number;
     return true;
 }
 
-/* Unless it is told not to, sacct writes 1024 nodes as "1K". */
+/* Unless it is told not to, sacct writes 1024 nodes as "1K", and 1536 as "1.50K". */
 static bool parse_count(struct cursor text, int64_t *count)
 {
     return parse_natural(text, count) ||
-           (!cursor_done(text) && text.end[-1] == 'K' && parse_size(text, count) &&
-            !__builtin_mul_overflow(*count, 1024, count));
+           (!cursor_done(text) && text.end[-1] == 'K' && parse_scaled(text, 1, count));
 }
 
 bool sacct_parse(enum sacct_syntax syntax, struct cursor text, int64_t *number)
@@ -99,7 +104,7 @@ bool sacct_parse(enum sacct_syntax syntax, struct cursor text, int64_t *number)
     case SYNTAX_CLOCK:
         return parse_clock(text, number);
     case SYNTAX_SIZE:
-        return parse_size(text, number);
+        return parse_scaled(text, 1024, number);
     case SYNTAX_TIME:
         return sonar_time_parse(text, number);
     default:

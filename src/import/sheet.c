@@ -24,15 +24,23 @@ static bool take_line_end(struct reader *reader)
     return length > 0;
 }
 
+/* From an opening quote. Two quotes stand for one. False if the text ends before the closing one. */
+static bool take_quoted(struct reader *reader, GString *cell)
+{
+    for (reader->at++; *reader->at;) {
+        if (*reader->at == '"' && *++reader->at != '"')
+            return true;
+        g_string_append_c(cell, take_line_end(reader) ? '\n' : *reader->at++);
+    }
+    return false;
+}
+
 static char *take_cell(struct reader *reader)
 {
     GString *cell = g_string_new(NULL);
     reader->at += strspn(reader->at, " ");
-    if (*reader->at == '"') {
-        for (reader->at++; *reader->at && (*reader->at != '"' || *++reader->at == '"');)
-            g_string_append_c(cell, take_line_end(reader) ? '\n' : *reader->at++);
-        reader->is_unclosed |= !*reader->at && (reader->at[-1] != '"' || cell->len == 0);
-    }
+    if (*reader->at == '"')
+        reader->is_unclosed |= !take_quoted(reader, cell);
     size_t length = strcspn(reader->at, (const char[]){reader->separator, '\r', '\n', 0});
     g_string_append_len(cell, reader->at, (gssize)length);
     reader->at += length;

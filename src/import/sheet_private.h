@@ -1,3 +1,4 @@
+/* What sheet.c and sheet_values.c share. */
 #pragma once
 
 #include "import/sheet.h"

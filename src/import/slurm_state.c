@@ -55,12 +55,14 @@ static int64_t natural_of(struct cursor text)
     return MIN(number, INT32_MAX);
 }
 
-/* Of a list such as "gpu:a100:4(S:0,1),shard:8". Sets the first type. */
+/* Of a list such as "gpu:a100:4(S:0,1),shard:8". Sets the first type. GresUsed spells no type as "(null)". */
 static int64_t count_gpus(struct cursor list, struct cursor *type)
 {
     int64_t count = 0;
     while (!cursor_done(list)) {
-        struct cursor item = {list.at, list.at};
+        const char *start = list.at;
+        cursor_literal(&list, "gpu:(null)");
+        struct cursor item = {start, list.at};
         while (item.end < list.end && *item.end != ',' && *item.end != '(')
             item.end++;
         list.at = item.end;

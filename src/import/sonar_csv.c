@@ -133,7 +133,7 @@ static bool parse_gpu_list(struct cursor text, int64_t *set)
         int64_t index = 0;
         if (!cursor_natural(&text, &index))
             return false;
-        *set |= index < GPU_SET_SIZE ? INT64_C(1) << index : GPU_SET_UNNAMED;
+        *set |= card_bit(index);
     } while (cursor_char(&text, ','));
     return cursor_done(text);
 }
@@ -156,7 +156,7 @@ static inline bool parse_number(enum syntax syntax, struct cursor text, int64_t 
 
 static bool bad_value(enum tag tag, struct cursor text, GError **error)
 {
-    return fail(error, "'%.*s' is not a valid %s", (int)MIN(cursor_left(text), 40), text.at, tags[tag].name);
+    return fail_invalid(error, text, tags[tag].name);
 }
 
 static inline bool set_field(struct sample_line *line, enum tag tag, struct cursor text, GError **error)

@@ -82,11 +82,6 @@ struct sample {
     size_t process_count;
 };
 
-static int64_t card_bit(int64_t index)
-{
-    return index < GPU_SET_SIZE ? INT64_C(1) << index : GPU_SET_UNNAMED;
-}
-
 static bool read_cores(struct sample *sample, const struct json *cpus, GError **error)
 {
     g_autoptr(GArray) busy_ms = g_array_sized_new(FALSE, FALSE, sizeof(int64_t), 256);

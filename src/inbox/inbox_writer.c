@@ -135,10 +135,15 @@ bool inbox_writer_is_half_full(const struct inbox_writer *writer)
     return writer->most_bytes && writer->held_bytes > writer->most_bytes / 2;
 }
 
+bool inbox_writer_can_hold(const struct inbox_writer *writer, size_t length)
+{
+    return !writer->most_bytes || writer->most_bytes - (int64_t)length >= writer->most_bytes / FILES_IN_CAP;
+}
+
 static bool make_room(struct inbox_writer *writer, int64_t length, GError **error)
 {
     int64_t room = writer->most_bytes - length;
-    if (room < writer->most_bytes / FILES_IN_CAP)
+    if (!inbox_writer_can_hold(writer, (size_t)length))
         return fail(error, "a block of %" PRId64 " bytes does not fit in the inbox's size", length);
     bool is_stale = time_monotonic() - writer->counted_ms >= MINUTE_MS &&
                     (writer->counted_ms < 0 || inbox_writer_is_half_full(writer));

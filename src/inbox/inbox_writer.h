@@ -28,4 +28,5 @@ bool inbox_writer_seal(struct inbox_writer *writer, GError **error);
 void inbox_writer_set_cap(struct inbox_writer *writer, int64_t most_bytes);
 /* How many blocks have given way. */
 int64_t inbox_writer_displaced(const struct inbox_writer *writer);
+bool inbox_writer_can_hold(const struct inbox_writer *writer, size_t length);
 bool inbox_writer_is_half_full(const struct inbox_writer *writer);

@@ -6,6 +6,7 @@
 
 enum {
     MAX_WAITING_BYTES = 64 << 20,
+    MAX_REFUSED_BYTES = 16 << 20,
     STUCK_AFTER_US = 200000,
 };
 
@@ -13,6 +14,8 @@ struct spool {
     struct inbox_writer *inbox;
     GThreadPool *thread;
     GBytes *seal_request;
+    GQueue refused; /* blocks to try again, as after a full disk. These two are the thread's */
+    size_t refused_bytes;
     GMutex lock; /* for the rest */
     GCond is_idle;
     size_t waiting;
@@ -32,6 +35,28 @@ static void note_failure(struct spool *spool, const char *message)
     spool->status.is_failing = true;
 }
 
+/* Writes what was refused before, and then this block, if any. Returns how many it gave up on. */
+static int64_t write_in_order(struct spool *spool, GBytes *block, GError **error)
+{
+    int64_t dropped = 0;
+    if (block) {
+        g_queue_push_tail(&spool->refused, g_bytes_ref(block));
+        spool->refused_bytes += g_bytes_get_size(block);
+    }
+    for (GBytes *oldest; (oldest = g_queue_peek_head(&spool->refused));) {
+        size_t length = g_bytes_get_size(oldest);
+        bool is_written = !*error && inbox_writer_append(spool->inbox, oldest, error);
+        /* No block comes after a seal, so that is the last try. */
+        if (!is_written && block && spool->refused_bytes <= MAX_REFUSED_BYTES &&
+            inbox_writer_can_hold(spool->inbox, length))
+            break;
+        dropped += !is_written;
+        spool->refused_bytes -= length;
+        g_bytes_unref(g_queue_pop_head(&spool->refused));
+    }
+    return dropped;
+}
+
 static void write_one(struct spool *spool, GBytes *block)
 {
     g_mutex_lock(&spool->lock);
@@ -44,17 +69,16 @@ static void write_one(struct spool *spool, GBytes *block)
         file_replace_private(path, contents);
     g_autoptr(GError) error = NULL;
     bool is_block = block != spool->seal_request;
-    if (is_block)
-        inbox_writer_append(spool->inbox, block, &error);
-    else
-        inbox_writer_seal(spool->inbox, &error);
+    int64_t dropped = write_in_order(spool, is_block ? block : NULL, &error);
+    if (!is_block)
+        inbox_writer_seal(spool->inbox, error ? NULL : &error);
 
     g_mutex_lock(&spool->lock);
     if (error)
         note_failure(spool, error->message);
     else if (is_block)
         spool->status.is_failing = false;
-    spool->status.unwritten_blocks += error && is_block;
+    spool->status.unwritten_blocks += dropped;
     spool->status.displaced_blocks = inbox_writer_displaced(spool->inbox);
     spool->status.is_half_full = inbox_writer_is_half_full(spool->inbox);
     spool->waiting_bytes -= g_bytes_get_size(block);
@@ -124,6 +148,7 @@ void spool_free(struct spool *spool)
     if (spool->thread)
         g_thread_pool_free(spool->thread, TRUE, TRUE);
     inbox_writer_free(spool->inbox);
+    g_list_free_full(spool->refused.head, (GDestroyNotify)g_bytes_unref);
     g_bytes_unref(spool->seal_request);
     g_mutex_clear(&spool->lock);
     g_cond_clear(&spool->is_idle);

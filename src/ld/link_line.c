@@ -10,6 +10,7 @@
 
 enum {
     DEEPEST_RESPONSE_FILE = 16,
+    DEEPEST_SCRIPT = 4,
     MOST_WORDS = 1 << 20,
 };
 
@@ -105,45 +106,93 @@ struct link_line link_line_parse(char *const *words)
     return line;
 }
 
-/* A library such as libm.so can be a script that names the real ones: GROUP ( /lib/libm.so.6 ... ). */
-static bool add_from_script(GPtrArray *found, const char *path)
-{
-    char text[1024] = "";
-    g_auto(FileDescriptor) fd = regular_file_open(path);
+struct search {
+    GPtrArray *found;
+    const GPtrArray *directories;
+    const char *sysroot; /* a real path; may be NULL */
+    bool is_static;
+    int depth; /* of scripts */
+};
 
-    const char *group = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strstr(text, "\nGROUP") : NULL;
-    g_auto(GStrv) words = g_strsplit_set(group ? group : "", " \t\n(),", -1);
-    guint before = found->len;
-    for (char **word = words; *word; word++) {
-        char *real = **word == '/' ? realpath(*word, NULL) : NULL;
-        if (real)
-            g_ptr_array_add(found, real);
-    }
-    return found->len > before;
-}
-
-static bool add_if_there(GPtrArray *found, const char *path)
-{
-    g_autofree char *real = access(path, F_OK) == 0 ? realpath(path, NULL) : NULL;
-    bool is_there = real != NULL;
-    if (real && !add_from_script(found, real))
-        g_ptr_array_add(found, g_steal_pointer(&real));
-    return is_there;
-}
+static bool add_if_there(struct search search, const char *path);
 
 /* As the linker does: the first directory that has either kind, and there the shared one. */
-static void find_library(struct link_line *line, const GPtrArray *directories, const char *name,
-                         bool is_static)
+static void find_library(struct search search, const char *name)
 {
-    for (guint i = 0; i < directories->len; i++) {
-        const char *directory = directories->pdata[i];
+    for (guint i = 0; i < search.directories->len; i++) {
+        const char *directory = search.directories->pdata[i];
         g_autofree char *shared = g_strconcat(directory, "/lib", name, ".so", NULL);
         g_autofree char *archive = *name == ':' ? g_strconcat(directory, "/", name + 1, NULL)
                                                 : g_strconcat(directory, "/lib", name, ".a", NULL);
-        if ((!is_static && *name != ':' && add_if_there(line->libraries, shared)) ||
-            add_if_there(line->libraries, archive))
+        if ((!search.is_static && *name != ':' && add_if_there(search, shared)) ||
+            add_if_there(search, archive))
             return;
     }
+}
+
+static void find_named_by_script(struct search search, const char *script, const char *name)
+{
+    if (g_str_has_prefix(name, "-l")) {
+        find_library(search, name + 2);
+    } else if (*name == '/') {
+        bool is_in_sysroot = search.sysroot && g_str_has_prefix(script, search.sysroot) &&
+                             script[strlen(search.sysroot)] == '/';
+        g_autofree char *path = g_strconcat(is_in_sysroot ? search.sysroot : "", name, NULL);
+        add_if_there(search, path);
+    } else {
+        g_autofree char *directory = g_path_get_dirname(script);
+        g_autofree char *beside = g_build_filename(directory, name, NULL);
+        g_autofree char *exact = g_strconcat(":", name, NULL);
+        if (!add_if_there(search, beside) && !add_if_there(search, name))
+            find_library(search, exact);
+    }
+}
+
+/* A library can be a script that names the real ones, as in INPUT(libncurses.so.6 -ltinfo). */
+static bool add_from_script(struct search search, const char *path)
+{
+    char text[1024] = "";
+    g_auto(FileDescriptor) fd = regular_file_open(path);
+    if (search.depth++ == DEEPEST_SCRIPT || fd < 0 || read(fd, text, sizeof text - 1) <= 0 ||
+        g_str_has_prefix(text, "!<") || g_str_has_prefix(text, "\177ELF"))
+        return false;
+    guint before = search.found->len;
+    bool is_in_list = false;
+    int open_brackets = 0;
+    for (const char *at = text; at && *at;) {
+        size_t length = strcspn(at, " \t\r\n(),\"");
+        g_autofree char *word = g_strndup(at, length);
+        open_brackets += (*at == '(') - (*at == ')');
+        if (g_str_has_prefix(at, "/*")) {
+            at = strstr(at + 2, "*/");
+            at = at ? at + 2 : NULL;
+            continue;
+        }
+        if (length > 0 && open_brackets == 0)
+            is_in_list = words_contain("INPUT GROUP", word);
+        else if (length > 0 && is_in_list && strcmp(word, "AS_NEEDED") != 0)
+            find_named_by_script(search, path, word);
+        at += MAX(length, 1);
+    }
+    return search.found->len > before;
+}
+
+static bool add_if_there(struct search search, const char *path)
+{
+    g_autofree char *real = access(path, F_OK) == 0 ? realpath(path, NULL) : NULL;
+    bool is_there = real != NULL;
+    if (real && !add_from_script(search, real))
+        g_ptr_array_add(search.found, g_steal_pointer(&real));
+    return is_there;
+}
+
+/* The caller frees it. NULL if there is none. */
+static char *sysroot_of(const GPtrArray *words)
+{
+    for (guint i = words->len; i-- > 0;)
+        if (g_str_has_prefix(words->pdata[i], "--sysroot="))
+            return realpath((const char *)words->pdata[i] + strlen("--sysroot="), NULL);
+    return NULL;
 }
 
 void link_line_find_libraries(struct link_line *line)
@@ -156,6 +205,7 @@ void link_line_find_libraries(struct link_line *line)
             g_ptr_array_add(directories, (gpointer)value_at(words, i, 'L', "library-path"));
     for (size_t i = 0; i < G_N_ELEMENTS(usual); i++)
         g_ptr_array_add(directories, (gpointer)usual[i]);
+    g_autofree char *sysroot = sysroot_of(words);
     /* Its lowest bit says whether only archives are taken, and those above are what --push-state has saved.
      */
     uint64_t states = 0;
@@ -163,12 +213,13 @@ void link_line_find_libraries(struct link_line *line)
         const char *word = words->pdata[i], *option = option_name(word),
                    *library = value_at(words, i, 'l', "library");
         g_autofree char *absolute = option ? NULL : g_strconcat("/", word, NULL);
+        const struct search search = {line->libraries, directories, sysroot, states & 1, 0};
         if (!option && (g_str_has_suffix(word, ".a") || path_is_library(absolute)))
-            add_if_there(line->libraries, word);
+            add_if_there(search, word);
         else if (!option)
             g_ptr_array_add(line->objects, g_strdup(word));
         else if (library)
-            find_library(line, directories, library, states & 1);
+            find_library(search, library);
         else if (words_contain("Bstatic dn non_shared static", option))
             states |= 1;
         else if (words_contain("Bdynamic dy call_shared", option))

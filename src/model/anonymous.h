@@ -15,8 +15,3 @@ struct forgetting {
 bool block_names_forgotten(struct block *block, const struct forgetting *forgetting);
 /* NULL if the block is malformed. */
 struct block *block_anonymise(struct block *block, const struct forgetting *forgetting);
-
-/* Whether it is a shell, or something else that only holds a session open. */
-bool is_session_command(const char *command);
-/* The first of a job's commands that is none of those, or else the first. NULL if it has none. */
-const char *main_command(const GPtrArray *commands);

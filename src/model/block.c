@@ -11,18 +11,28 @@ struct block *block_keep(struct block *block)
     return block;
 }
 
+static void table_clear(struct table *table)
+{
+    for (size_t c = 0; c < table->column_count; c++)
+        g_free(table->columns[c].values);
+    g_free(table->columns);
+    g_free(table->starts);
+    g_free(table->ticks);
+}
+
+void block_drop_table(struct block *block, struct table *table)
+{
+    table_clear(table);
+    block->table_count--;
+    memmove(table, table + 1, (size_t)(block->tables + block->table_count - table) * sizeof *table);
+}
+
 void block_free(struct block *block)
 {
     if (!block || block->extra_references-- > 0)
         return;
-    for (size_t t = 0; t < block->table_count; t++) {
-        struct table *table = &block->tables[t];
-        for (size_t c = 0; c < table->column_count; c++)
-            g_free(table->columns[c].values);
-        g_free(table->columns);
-        g_free(table->starts);
-        g_free(table->ticks);
-    }
+    for (size_t t = 0; t < block->table_count; t++)
+        table_clear(&block->tables[t]);
     g_free(block->tables);
     g_free(block->times);
     g_free(block->texts);

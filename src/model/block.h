@@ -19,6 +19,7 @@ enum source {
     SOURCE_LDMS = 4,  /* has only runs */
     SOURCE_SLURM = 5, /* has only allocations and the cluster's state */
     SOURCE_XALT = 6,  /* has only runs and software, of no node */
+    LAST_SOURCE = SOURCE_XALT,
 };
 
 /* Records that are looked up together. Blocks of different topics are never merged. */
@@ -110,6 +111,9 @@ struct table *block_table(struct block *block, enum record_kind kind);
 /* A value for each series if the metric is a key, otherwise for each row. */
 const int64_t *block_column(struct block *block, struct table *table, enum metric metric);
 bool block_unpack_all(struct block *block, GError **error);
+
+/* Only for a block that is read and not stored: its times and its encoded form stay as they are. */
+void block_drop_table(struct block *block, struct table *table);
 
 size_t block_row_count(const struct block *block);
 

@@ -123,7 +123,7 @@ static bool fail_as_server_says(const struct client *client, const struct call *
                    client->url, call->status, reason ? reason : g_strstrip(call->text->str));
 }
 
-static void set_connection(const struct client *client)
+static void set_connection(const struct client *client, bool is_anonymous)
 {
     CURL *handle = client->handle;
     CURL_CALL(curl_easy_reset)(handle);
@@ -133,7 +133,7 @@ static void set_connection(const struct client *client)
     SET(handle, CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     SET(handle, LOW_SPEED_LIMIT, 1L);
     SET(handle, LOW_SPEED_TIME, (long)SILENT_SECONDS);
-    SET(handle, NETRC, client->netrc ? (long)CURL_NETRC_REQUIRED : (long)CURL_NETRC_IGNORED);
+    SET(handle, NETRC, client->netrc && !is_anonymous ? (long)CURL_NETRC_REQUIRED : (long)CURL_NETRC_IGNORED);
     SET(handle, NETRC_FILE, client->netrc);
     if (*client->settings->ca_file)
         SET(handle, CAINFO, client->settings->ca_file);
@@ -141,7 +141,7 @@ static void set_connection(const struct client *client)
 
 bool client_call(struct client *client, struct call *call, GError **error)
 {
-    g_autofree char *authorization = authorization_of(client, error);
+    g_autofree char *authorization = call->is_anonymous ? g_strdup("") : authorization_of(client, error);
     g_autofree char *url = g_strconcat(client->socket ? "http://localhost" : client->url, call->path, NULL);
     call->status = 0;
     g_string_truncate(call->text, 0);
@@ -153,7 +153,7 @@ bool client_call(struct client *client, struct call *call, GError **error)
     CURL *handle = client->handle;
     char reason[CURL_ERROR_SIZE] = "";
     struct transfer transfer = {handle, call};
-    set_connection(client);
+    set_connection(client, call->is_anonymous);
     SET(handle, URL, url);
     SET(handle, HTTPHEADER, headers);
     SET(handle, ERRORBUFFER, reason);
@@ -169,6 +169,9 @@ bool client_call(struct client *client, struct call *call, GError **error)
     CURL_CALL(curl_slist_free_all)(headers);
     if (call->status > 200 && !call->is_framed)
         return fail_as_server_says(client, call, error);
+    /* libcurl would speak of port 80. */
+    if (result == CURLE_COULDNT_CONNECT && client->socket)
+        return fail(error, "%s: no server is listening there", client->url);
     return result == CURLE_OK ||
            fail(error, "%s: %s", client->url, *reason ? reason : CURL_CALL(curl_easy_strerror)(result));
 }

@@ -25,7 +25,8 @@ struct call {
     /* Of the reply: */
     long status;
     bool is_framed;
-    GString *text; /* the caller's */
+    GString *text;     /* the caller's */
+    bool is_anonymous; /* no credentials are sent */
 };
 
 /* Fails if there is no whole reply, or it is a refusal that take() did not get. */

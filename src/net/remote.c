@@ -22,6 +22,20 @@ static void add_parameter(GString *path, const char *name, const char *value)
     g_string_append_uri_escaped(path, value, NULL, FALSE);
 }
 
+/* A parameter takes far more of the server's room than an item of a list. sonalyze's server gets them singly.
+ */
+static void add_values(GString *path, const struct request *request, const struct option_spec *option,
+                       const GPtrArray *values)
+{
+    bool joins = option->type == OPTION_LIST && request->dialect == &dialect_jobsight;
+    for (guint i = 0; i < values->len; i++) {
+        if (joins && i > 0)
+            g_string_append_uri_escaped(g_string_append_c(path, ','), values->pdata[i], NULL, FALSE);
+        else
+            add_parameter(path, option->name, values->pdata[i] ? values->pdata[i] : "true");
+    }
+}
+
 static char *path_of(const struct request *request)
 {
     GString *path = g_string_new(NULL);
@@ -32,8 +46,8 @@ static char *path_of(const struct request *request)
                 strcmp(option->name, "remote") == 0 || strcmp(option->name, "token-file") == 0
                     ? NULL
                     : options_list(request->options, option->name);
-            for (guint i = 0; values && i < values->len; i++)
-                add_parameter(path, option->name, values->pdata[i] ? values->pdata[i] : "true");
+            if (values)
+                add_values(path, request, option, values);
         }
     }
     const GPtrArray *operands = options_operands(request->options);

@@ -179,6 +179,15 @@ guint answer_rows(const struct answer *answer, const GArray *rows)
     return shown->len;
 }
 
+guint answer_list(struct answer *answer, const GArray *rows)
+{
+    answer_begin(answer);
+    answer_section(answer, NULL);
+    guint shown = answer_rows(answer, rows);
+    answer_end(answer);
+    return shown;
+}
+
 void answer_table(struct answer *answer, const GPtrArray *rows)
 {
     answer_begin(answer);

@@ -44,6 +44,8 @@ void answer_row(const struct answer *answer, void *row);
 void answer_end(const struct answer *answer);
 /* Tests, sorts and shows the rows of an array, in a section that has begun. Returns how many it showed. */
 guint answer_rows(const struct answer *answer, const GArray *rows);
+/* The same as the whole answer. */
+guint answer_list(struct answer *answer, const GArray *rows);
 /* The whole answer, from rows that are already tested and sorted. */
 void answer_table(struct answer *answer, const GPtrArray *rows);
 

@@ -46,10 +46,10 @@ static const struct field_spec fields[] = {
     {"gpumem", KIND_COUNT_OF(KIB), get_figure, ACTIVITY_GPU_MEMORY, 0, "GPU memory in KiB"},
     {"read", KIND_COUNT_OF(BYTES), get_figure, CURVE_READ, 0, "Bytes a second from storage"},
     {"written", KIND_COUNT_OF(BYTES), get_figure, CURVE_WRITTEN, 0, "And to it"},
-    {"cpu_peak cpu-peak", SHARE, get_figure, PEAK(ACTIVITY_CPU), 0, "The highest sample in the step"},
-    {"res_peak res-peak", KIND_COUNT_OF(KIB), get_figure, PEAK(ACTIVITY_MEMORY), 0, "The same"},
-    {"gpu_peak gpu-peak", SHARE, get_figure, PEAK(ACTIVITY_GPU), 0, "The same"},
-    {"gpumem_peak gpumem-peak", KIND_COUNT_OF(KIB), get_figure, PEAK(ACTIVITY_GPU_MEMORY), 0, "The same"},
+    {"cpu_peak", SHARE, get_figure, PEAK(ACTIVITY_CPU), 0, "The highest sample in the step"},
+    {"res_peak", KIND_COUNT_OF(KIB), get_figure, PEAK(ACTIVITY_MEMORY), 0, "The same"},
+    {"gpu_peak", SHARE, get_figure, PEAK(ACTIVITY_GPU), 0, "The same"},
+    {"gpumem_peak", KIND_COUNT_OF(KIB), get_figure, PEAK(ACTIVITY_GPU_MEMORY), 0, "The same"},
     {0},
 };
 
@@ -69,7 +69,7 @@ static bool parse_plan(const struct request *request, struct curve_plan *plan, G
                                                                 : CURVES_BY_NODE,
                                 ALL_TIME, 0, 0};
     if (by && !words_contain("node command card", by))
-        return fail_usage(error, "--by takes node, command or card");
+        return fail_value(error, "by", "node, command or card", by);
     if (zoom && (zoom->len != 2 ||
                  !time_parse_typed(zoom->pdata[0], WINDOW_START, request->now_ms, &plan->window.from_ms) ||
                  !time_parse_typed(zoom->pdata[1], WINDOW_END, request->now_ms, &plan->window.to_ms)))
@@ -128,10 +128,7 @@ static bool run_curves(const struct request *request, GError **error)
                                         : find_of_cards(request, &selection, &plan, error);
     if (!points)
         return false;
-    answer_begin(&answer);
-    answer_section(&answer, NULL);
-    answer_rows(&answer, points);
-    answer_end(&answer);
+    answer_list(&answer, points);
     if (points->len == 0)
         warn_user(request->warner, "there are no samples%s in that time",
                   plan.by == CURVES_BY_CARD ? " of cards" : "");

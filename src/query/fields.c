@@ -1,6 +1,27 @@
 #include "query/fields.h"
 
-#include "base/text.h"
+#include "base/suggestion.h"
+
+struct value get_member_text(void *row, int offset)
+{
+    return value_of_text(G_STRUCT_MEMBER(const char *, row, offset));
+}
+
+struct value get_member_name(void *row, int offset)
+{
+    const char *name = G_STRUCT_MEMBER(const char *, row, offset);
+    return value_of_text(name && *name ? name : NULL);
+}
+
+struct value get_member_integer(void *row, int offset)
+{
+    return value_of_integer(G_STRUCT_MEMBER(int64_t, row, offset));
+}
+
+struct value get_member_number(void *row, int offset)
+{
+    return value_of_number(G_STRUCT_MEMBER(double, row, offset));
+}
 
 const char *field_alias_words(const struct field_set *set, const char *name)
 {
@@ -17,11 +38,26 @@ const struct field_spec *field_set_next(const struct field_set *set, const struc
     return field->names ? field : set->more ? set->more[(*table)++] : NULL;
 }
 
+/* sonalyze's names have hyphens and those of JSON underscores, and nobody should have to recall which. */
+static bool has_name(const struct field_spec *field, const char *name)
+{
+    for (const char *known = field->names; known; known = strchr(known, ' ')) {
+        size_t i = 0;
+        known += *known == ' ';
+        while (name[i] && known[i] && known[i] != ' ' &&
+               (known[i] == name[i] || (strchr("-_", known[i]) && strchr("-_", name[i]))))
+            i++;
+        if (!name[i] && (!known[i] || known[i] == ' '))
+            return true;
+    }
+    return false;
+}
+
 const struct field_spec *field_find(const struct field_set *set, const char *name, GError **error)
 {
     size_t table = 0;
     for (const struct field_spec *field = NULL; (field = field_set_next(set, field, &table));)
-        if (words_contain(field->names, name))
+        if (has_name(field, name))
             return field;
     if (!error)
         return NULL;

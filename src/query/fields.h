@@ -24,6 +24,9 @@ enum field_trait {
 /* A getter may cache what it works out in the row. */
 typedef struct value field_getter(void *row, int argument);
 
+/* Their argument is the offset of a member of the row. An empty name is unknown, and an empty text is not. */
+field_getter get_member_text, get_member_name, get_member_integer, get_member_number;
+
 struct field_spec {
     const char *names; /* separated by spaces */
     struct value_kind kind;

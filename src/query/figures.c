@@ -2,12 +2,6 @@
 
 #include <math.h>
 
-double level_in_field_unit(enum level level, double value)
-{
-    bool is_memory = level == LEVEL_VIRTUAL_KIB || level == LEVEL_RESIDENT_KIB || level == LEVEL_GPU_KIB;
-    return is_memory ? value / KIB_PER_GIB : value;
-}
-
 double level_relative(enum level level, double value, const struct capacity *capacity)
 {
     const double whole[LEVEL_COUNT] = {

@@ -2,12 +2,9 @@
 #pragma once
 
 #include "analysis/nodes.h"
-#include "analysis/point.h"
 #include "base/options.h"
 #include "base/value.h"
-
-/* Memory in GiB, and the rest as they are. */
-double level_in_field_unit(enum level level, double value);
+#include "model/point.h"
 
 /* Percent of the capacity. NaN if that is unknown, and 0 if it is zero. */
 double level_relative(enum level level, double value, const struct capacity *capacity);

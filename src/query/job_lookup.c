@@ -2,6 +2,7 @@
 
 #include "analysis/job_runs.h"
 #include "analysis/job_summaries.h"
+#include "base/hostlist.h"
 #include "base/job_ids.h"
 #include "base/order.h"
 
@@ -46,14 +47,26 @@ struct lookup {
     const struct answer *answer;
     struct allocation_book *book;
     int64_t task; /* as in struct job_key, if only that one will do */
+    bool skips_login_nodes, has_skipped;
 };
+
+static bool is_typed_on_login_node(const struct lookup *lookup, const struct job *job)
+{
+    return !job->is_batch && !(job->sources & 1U << SOURCE_RUN) && job->nodes->len > 0 &&
+           hostlist_any_matches(lookup->context->site.settings->login_nodes,
+                                g_array_index(job->nodes, struct job_node, 0).node->name);
+}
 
 static bool may_be_chosen(void *context, const struct job *job)
 {
-    const struct lookup *lookup = context;
+    struct lookup *lookup = context;
     if ((!lookup->selection->filter.jobs && job_is_idle_session(job)) ||
         (lookup->task && job->key.task != lookup->task))
         return false;
+    if (lookup->skips_login_nodes && is_typed_on_login_node(lookup, job)) {
+        lookup->has_skipped = true;
+        return false;
+    }
     g_autoptr(JobRow) row = job_row_new(lookup->context, (struct job *)job);
     return !lookup->answer || answer_takes(lookup->answer, row);
 }
@@ -250,8 +263,7 @@ static void find_last(struct lookup *lookup, struct found_job *found)
     const struct allocation *run =
         last_run_after(lookup, row ? row->job->totals.start_ms + 1 : lookup->selection->window.from_ms);
     run = run || !row ? run : job_row_allocation(row);
-    int64_t group =
-        run ? MAX(allocation_number(run, METRIC_ARRAY_JOB), allocation_number(run, METRIC_HET_JOB)) : 0;
+    int64_t group = run ? allocation_group(run) : 0;
     if (run)
         find_by_id(lookup, (struct job_name){.id = group > 0 ? group : run->id}, found);
     else if (row)
@@ -263,13 +275,18 @@ static void find_last(struct lookup *lookup, struct found_job *found)
 bool job_lookup(struct job_context *context, struct selection *selection, const struct answer *answer,
                 struct job_name name, struct found_job *found, GError **error)
 {
-    struct lookup lookup = {context, selection, answer, context->site.book, 0};
+    struct lookup lookup = {context, selection, answer, context->site.book, 0, name.is_last, false};
     *found = (struct found_job){g_ptr_array_new_with_free_func(job_row_free), 0,
                                 g_ptr_array_new_with_free_func(job_row_free)};
     if (name.is_last)
         find_last(&lookup, found);
     else
         find_by_id(&lookup, name, found);
+    /* An editor that was opened since is not the job that its user asks about, unless there is no other. */
+    if (lookup.has_skipped && found->rows->len == 0) {
+        lookup.skips_login_nodes = false;
+        find_last(&lookup, found);
+    }
     g_autofree char *what = name.is_last     ? g_strdup("jobs")
                             : name.separator ? g_strdup_printf("job %" PRId64 "%c%" PRId64, name.id,
                                                                name.separator == '+' ? '+' : '_', name.member)

@@ -1,6 +1,7 @@
 /* jobsight jobs: a row for each job. */
 #include "analysis/job_runs.h"
 #include "analysis/job_summaries.h"
+#include "base/store_name.h"
 #include "base/text.h"
 #include "query/allocation_fields.h"
 #include "query/answer.h"
@@ -131,6 +132,34 @@ static struct job_test prepare_test(struct answer *answer, const struct selectio
     };
 }
 
+static void add_figure_bound(void *bounds, const void *field, bool is_lower, double limit)
+{
+    const char *names = ((const struct field_spec *)field)->names;
+    g_autofree char *name = g_strndup(names, strcspn(names, " "));
+    g_array_append_vals(bounds, &(struct figure_bound){g_intern_string(name), is_lower, limit}, 1);
+}
+
+/* What the shards may leave out. Nothing where a job that fails the test still has a part in the answer. */
+static GArray *figure_bounds(const struct job_test *test, bool adds_unsampled)
+{
+    GArray *bounds = g_array_new(FALSE, FALSE, sizeof(struct figure_bound));
+    if (adds_unsampled || test->answer->traits & FIELD_NEEDS_CAPACITY ||
+        !store_is_shared(request_store(test->answer->request)))
+        return bounds;
+    if (test->answer->condition)
+        expr_find_bounds(test->answer->condition, add_figure_bound, bounds);
+    for (guint i = 0; i < test->bounds->len; i++) {
+        const struct bound *bound = &g_array_index(test->bounds, struct bound, i);
+        add_figure_bound(bounds, bound->field, bound->is_lower, bound->limit);
+    }
+    if (test->least_ms > 0)
+        g_array_append_vals(bounds,
+                            &(struct figure_bound){"duration", true, (double)test->least_ms / SECOND_MS}, 1);
+    if (test->least_samples > 0)
+        g_array_append_vals(bounds, &(struct figure_bound){"samples", true, (double)test->least_samples}, 1);
+    return bounds;
+}
+
 static struct job_row *row_of(const struct job_test *test, const struct job *job)
 {
     struct job_row *row = job_row_new(test->context, (struct job *)job);
@@ -216,8 +245,8 @@ static void show_software(struct answer *answer)
 static bool run_jobs(const struct request *request, GError **error)
 {
     const struct options *options = request->options;
-    if (options_flag(options, "merge-all") && options_flag(options, "merge-none"))
-        return fail_usage(error, "--merge-all and --merge-none exclude each other");
+    if (!options_allow_one(options, "merge-all merge-none", error))
+        return false;
     struct selection_defaults defaults = {
         .own_jobs_only = !options_has(options, "job") && !options_has(options, "exclude-user") &&
                          !options_flag(options, "zombie") && !options_has(options, "q"),
@@ -247,11 +276,14 @@ static bool run_jobs(const struct request *request, GError **error)
                                    : options_flag(options, "merge-none") ? GROUP_BY_NODE_AND_ID
                                                                          : GROUP_BY_RULE);
     plan.keeps_jobs_whole = options_flag(options, "whole");
+    bool adds_unsampled = options_flag(options, "unsampled") || answer.is_about_facts;
+    g_autoptr(GArray) for_shards = figure_bounds(&test, adds_unsampled);
+    plan.bounds = for_shards;
     struct job_limit limit = {(size_t)options_number(options, "numjobs", 0), job_passes, &test};
     g_autoptr(JobList) jobs = jobs_gather(selection.analysis, &plan, &limit);
     if (!request->dialect->has_one_run_for_each_id)
         jobs_split_runs(jobs, &plan, context.site.book);
-    if (options_flag(options, "unsampled") || answer.is_about_facts)
+    if (adds_unsampled)
         jobs_add_unsampled(jobs, &selection.filter, context.site.book,
                            selection_allocation_window(&selection));
     /* Whether a job is running goes by the window's end. */
@@ -270,7 +302,9 @@ static bool run_jobs(const struct request *request, GError **error)
     answer_table_of(&answer, shown,
                     &(struct row_source){&(struct listed_jobs){&test, jobs}, open_row, job_row_free});
     if (job_list_length(jobs) == 0)
-        warn_empty(&selection, "jobs");
+        warn_empty(&selection, for_shards->len > 0 ? "jobs that pass the filters" : "jobs");
+    else if (shown->len == 0 && for_shards->len > 0)
+        warn_user(request->warner, "found no jobs that pass the filters; try fewer");
     else if (shown->len == 0)
         warn_user(request->warner,
                   "found %u job%s, all idle login sessions or left out by the filters; try fewer filters",

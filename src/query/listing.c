@@ -39,12 +39,20 @@ struct value get_record_thousands(void *row, int metric)
     return value_of_integer(number == UNKNOWN ? UNKNOWN : number / 1000);
 }
 
+/* Shows a stream of records, holding them back only if they must be sorted. */
+struct record_output {
+    const struct answer *answer;
+    bool holds;
+    GArray *held;
+    size_t shown;
+};
+
 static void let_go(gpointer record)
 {
     block_free(((struct record_ref *)record)->block);
 }
 
-void record_output_begin(struct record_output *output, struct answer *answer, bool by_time)
+static void record_output_begin(struct record_output *output, struct answer *answer, bool by_time)
 {
     *output = (struct record_output){answer, by_time || !answer_streams(answer),
                                      g_array_new(FALSE, FALSE, sizeof(struct record_ref)), 0};
@@ -53,7 +61,7 @@ void record_output_begin(struct record_output *output, struct answer *answer, bo
     answer_section(answer, NULL);
 }
 
-void record_output_add(struct record_output *output, const struct record_ref *record)
+static void record_output_add(struct record_output *output, const struct record_ref *record)
 {
     if (!answer_takes(output->answer, (void *)record))
         return;
@@ -71,7 +79,7 @@ static gint compare_times(gconstpointer a, gconstpointer b)
     return ORDER(((const struct record_ref *)a)->time_ms, ((const struct record_ref *)b)->time_ms);
 }
 
-void record_output_end(struct record_output *output, bool by_time)
+static void record_output_end(struct record_output *output, bool by_time)
 {
     if (by_time)
         g_array_sort(output->held, compare_times);

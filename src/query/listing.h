@@ -19,18 +19,6 @@ struct listing {
 
 bool listing_run(const struct request *request, const struct listing *listing, GError **error);
 
-/* Shows a stream of records, holding them back only if they must be sorted. */
-struct record_output {
-    const struct answer *answer;
-    bool holds;
-    GArray *held;
-    size_t shown;
-};
-
-void record_output_begin(struct record_output *output, struct answer *answer, bool by_time);
-void record_output_add(struct record_output *output, const struct record_ref *record);
-void record_output_end(struct record_output *output, bool by_time);
-
 /* Getters for rows that are a struct record_ref. The argument is the metric, if they need one. */
 field_getter get_record_time, get_record_host, get_record_text, get_record_integer, get_record_micro,
     get_record_thousands;

@@ -165,12 +165,12 @@ static bool parse_bucket(const struct request *request, int64_t *bucket_ms, GErr
         if (!options_flag(options, buckets[i].option))
             continue;
         if (chosen)
-            return fail_usage(error, "--%s and --%s exclude each other", chosen, buckets[i].option);
+            return fail_conflict(error, chosen, buckets[i].option);
         chosen = buckets[i].option;
         *bucket_ms = buckets[i].length_ms;
     }
-    if (options_flag(options, "all") && options_flag(options, "last"))
-        return fail_usage(error, "--all and --last exclude each other");
+    if (!options_allow_one(options, "all last", error))
+        return false;
     return *bucket_ms > 0 || !options_flag(options, "group") ||
            fail_usage(error, "--group needs buckets, since nodes are not sampled at the same times");
 }

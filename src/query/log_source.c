@@ -67,7 +67,7 @@ static bool choose_cluster(struct log_source *source, const char *site, const ch
         return true;
     }
     g_autofree char *names = names_join(known);
-    return configs && fail_usage(error, "--cluster must name one of the site's clusters: %s",
+    return configs && fail_usage(error, "--cluster takes one of the site's clusters: %s",
                                  *names ? names : "it has none");
 }
 

@@ -74,11 +74,8 @@ static void show_bounds(struct answer *answer, const struct selection *selection
         if (filter_takes_node(&selection->filter, node) && row.bounds.from_ms <= row.bounds.to_ms)
             g_array_append_val(rows, row);
     }
-    answer_begin(answer);
-    answer_section(answer, NULL);
-    if (answer_rows(answer, rows) == 0)
+    if (answer_list(answer, rows) == 0)
         warn_empty(selection, "samples");
-    answer_end(answer);
 }
 
 static bool run_metadata(const struct request *request, GError **error)

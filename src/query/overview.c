@@ -11,17 +11,6 @@ static const struct option_spec overview_options[] = {
     {0},
 };
 
-static struct value get_text(void *row, int offset)
-{
-    const char *text = G_STRUCT_MEMBER(const char *, row, offset);
-    return value_of_text(text && *text ? text : NULL);
-}
-
-static struct value get_time(void *row, int offset)
-{
-    return value_of_integer(G_STRUCT_MEMBER(int64_t, row, offset));
-}
-
 static struct value get_figure(void *row, int offset)
 {
     return value_to_chart(G_STRUCT_MEMBER(double, row, offset));
@@ -45,20 +34,20 @@ static struct value get_nodes_up(void *data, int unused)
 #define COUNT KIND_NUMBER(NONE, NEAREST)
 
 static const struct field_spec fields[] = {
-    {"cluster", KIND_TEXT, get_text, AT(cluster), 0, "The cluster"},
-    {"host", KIND_TEXT, get_text, AT(host), 0, "The node, with --by node"},
-    {"start", KIND_TIME, get_time, AT(time.from_ms), 0, "From when"},
-    {"end", KIND_TIME, get_time, AT(time.to_ms), 0, "Until when"},
+    {"cluster", KIND_TEXT, get_member_name, AT(cluster), 0, "The cluster"},
+    {"host", KIND_TEXT, get_member_name, AT(host), 0, "The node, with --by node"},
+    {"start", KIND_TIME, get_member_integer, AT(time.from_ms), 0, "From when"},
+    {"end", KIND_TIME, get_member_integer, AT(time.to_ms), 0, "Until when"},
     {"cpu", SHARE, get_figure, AT(mean_pct[ACTIVITY_CPU]), 0, "Percent of the cores that sent samples"},
     {"res", SHARE, get_figure, AT(mean_pct[ACTIVITY_MEMORY]), 0, "The same of their memory"},
     {"gpu", SHARE, get_figure, AT(mean_pct[ACTIVITY_GPU]), 0, "Of their cards"},
     {"gpumem", SHARE, get_figure, AT(mean_pct[ACTIVITY_GPU_MEMORY]), 0, "And of their cards' memory"},
-    {"cpu_peak cpu-peak", SHARE, get_figure, AT(peak_pct[ACTIVITY_CPU]), 0, "The highest in that time"},
-    {"res_peak res-peak", SHARE, get_figure, AT(peak_pct[ACTIVITY_MEMORY]), 0, "The same"},
-    {"gpu_peak gpu-peak", SHARE, get_figure, AT(peak_pct[ACTIVITY_GPU]), 0, "The same"},
-    {"gpumem_peak gpumem-peak", SHARE, get_figure, AT(peak_pct[ACTIVITY_GPU_MEMORY]), 0, "The same"},
-    {"cpu_hours cpu-hours", COUNT, get_hours, ACTIVITY_CPU, 0, "Core-hours that were used"},
-    {"gpu_hours gpu-hours", COUNT, get_hours, ACTIVITY_GPU, 0, "Hours that cards were busy"},
+    {"cpu_peak", SHARE, get_figure, AT(peak_pct[ACTIVITY_CPU]), 0, "The highest in that time"},
+    {"res_peak", SHARE, get_figure, AT(peak_pct[ACTIVITY_MEMORY]), 0, "The same"},
+    {"gpu_peak", SHARE, get_figure, AT(peak_pct[ACTIVITY_GPU]), 0, "The same"},
+    {"gpumem_peak", SHARE, get_figure, AT(peak_pct[ACTIVITY_GPU_MEMORY]), 0, "The same"},
+    {"cpu_hours", COUNT, get_hours, ACTIVITY_CPU, 0, "Core-hours that were used"},
+    {"gpu_hours", COUNT, get_hours, ACTIVITY_GPU, 0, "Hours that cards were busy"},
     {"nodes", COUNT, get_figure, AT(nodes), 0, "How many there were"},
     {"up", KIND_NUMBER(NONE, HUNDREDTHS), get_nodes_up, 0, 0, "How many were up, on average"},
     {"down", COUNT, get_figure, AT(nodes_down_at_end), 0, "How many were down at the end"},
@@ -81,7 +70,7 @@ static bool run_overview(const struct request *request, GError **error)
     const char *by = options_text(request->options, "by");
     int64_t width = 0;
     if (by && !words_contain("cluster node", by))
-        return fail_usage(error, "--by takes cluster or node");
+        return fail_value(error, "by", "cluster or node", by);
     g_auto(Answer) answer = {0};
     g_auto(Selection) selection = {0};
     if (!parse_width(request->options, &width, error) || !answer_prepare(&answer, request, error) ||
@@ -96,10 +85,7 @@ static bool run_overview(const struct request *request, GError **error)
                                         : overview_over_time(selection.analysis, &selection.filter, width);
     if (is_by_node && answer.layout.has_default_fields && answer.layout.format != FORMAT_TYPED_JSON)
         layout_set_fields(&answer.layout, answer.fields, "cluster,host,cpu,res,gpu,gpumem,up,down");
-    answer_begin(&answer);
-    answer_section(&answer, NULL);
-    answer_rows(&answer, rows);
-    answer_end(&answer);
+    answer_list(&answer, rows);
     if (rows->len == 0)
         warn_empty(&selection, "samples");
     return true;

@@ -1,5 +1,6 @@
 /* jobsight rules: lists, explains and checks the rules. */
 #include "rules/rules.h"
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "query/alerts/scopes.h"
 #include "query/answer.h"

@@ -143,7 +143,7 @@ static bool run_runs(const struct request *request, GError **error)
                                                                                     error);
     for (const struct option_spec *option = run_options; option->name; option++)
         if (strcmp(option->name, "files") != 0 && options_has(request->options, option->name))
-            return fail_usage(error, "--%s does not go with --files", option->name);
+            return fail_conflict(error, option->name, "files");
     const struct listing files = {.what = "files (they take record = yes in [files])",
                                   .topic = TOPIC_RUNS,
                                   .kind = KIND_FILE,

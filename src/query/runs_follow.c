@@ -137,7 +137,7 @@ bool runs_follow(const struct request *request, const struct selection_defaults 
     for (const char *const *option = (const char *const[]){"sort", "tree", "running", "to", NULL}; *option;
          option++)
         if (options_has(request->options, *option))
-            return fail_usage(error, "--%s does not go with --follow", *option);
+            return fail_conflict(error, *option, "follow");
     g_autoptr(GHashTable) nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, followed_node_free);
     struct following following = {UNKNOWN, nodes, NULL, NULL};
     struct request again = *request;

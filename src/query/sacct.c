@@ -207,8 +207,8 @@ static void show_arrays(const struct answer *answer, GArray *rows)
 static bool run_sacct(const struct request *request, GError **error)
 {
     const struct options *options = request->options;
-    if (options_flag(options, "regular") + options_flag(options, "array") + options_flag(options, "het") > 1)
-        return fail_usage(error, "give just one of --regular, --array and --het");
+    if (!options_allow_one(options, "regular array het", error))
+        return false;
     g_auto(Answer) answer = {0};
     g_auto(Selection) selection = {0};
     if (!answer_prepare(&answer, request, error) ||

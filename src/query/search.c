@@ -2,7 +2,7 @@
 #include "analysis/activity_summaries.h"
 #include "analysis/job_summaries.h"
 #include "base/text.h"
-#include "model/anonymous.h"
+#include "model/commands.h"
 #include "query/answer.h"
 #include "query/job_row.h"
 
@@ -38,20 +38,15 @@ struct search {
     GHashTable *tried[KINDS]; /* names, by address */
 };
 
-static struct value get_text(void *row, int offset)
-{
-    const char *text = G_STRUCT_MEMBER(const char *, row, offset);
-    return value_of_text(text && *text ? text : NULL);
-}
-
 #define AT(member) ((int)offsetof(struct match, member))
 
 static const struct field_spec fields[] = {
-    {"kind", KIND_TEXT, get_text, AT(kind), 0, "cluster, node, user, program or job"},
-    {"name", KIND_TEXT, get_text, AT(name), 0, "Its name, or a job's id"},
-    {"cluster", KIND_TEXT, get_text, AT(cluster), 0, "Of a node or a job"},
-    {"host", KIND_TEXT, get_text, AT(host), 0, "Of a job outside the queue, whose id is its host's own"},
-    {"about", KIND_TEXT, get_text, AT(about), 0, "A job's name and user"},
+    {"kind", KIND_TEXT, get_member_name, AT(kind), 0, "cluster, node, user, program or job"},
+    {"name", KIND_TEXT, get_member_name, AT(name), 0, "Its name, or a job's id"},
+    {"cluster", KIND_TEXT, get_member_name, AT(cluster), 0, "Of a node or a job"},
+    {"host", KIND_TEXT, get_member_name, AT(host), 0,
+     "Of a job outside the queue, whose id is its host's own"},
+    {"about", KIND_TEXT, get_member_name, AT(about), 0, "A job's name and user"},
     {0},
 };
 
@@ -156,10 +151,7 @@ static bool run_search(const struct request *request, GError **error)
     g_auto(Answer) answer = {0};
     g_auto(Selection) selection = {0};
     if (!answer_prepare(&answer, request, error) ||
-        !selection_parse(
-            &selection, request,
-            &(struct selection_defaults){.all_history = true, .dropped_commands = SONAR_HEARTBEAT_COMMAND},
-            error))
+        !selection_parse(&selection, request, &all_jobs_defaults, error))
         return false;
     selection.splits_thinned_jobs = true;
     if (!selection_open(&selection, 0, error))
@@ -179,11 +171,8 @@ static bool run_search(const struct request *request, GError **error)
         g_array_unref(search.matches[kind]);
         g_hash_table_unref(search.tried[kind]);
     }
-    answer_begin(&answer);
-    answer_section(&answer, NULL);
-    if (answer_rows(&answer, all) == 0)
+    if (answer_list(&answer, all) == 0)
         warn_user(request->warner, "nothing has that in its name; --from looks further back for jobs");
-    answer_end(&answer);
     return true;
 }
 

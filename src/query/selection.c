@@ -8,7 +8,7 @@
 #include "store/verify.h"
 
 const struct option_spec window_options[] = {
-    {"from", "f", OPTION_TEXT, "WHEN", "Start: a date, a time, yesterday, or 6h ago (1d)"},
+    {"from", "f", OPTION_TEXT, "WHEN", "Start: a date, a time, yesterday, or 6h ago"},
     {"to", "t", OPTION_TEXT, "WHEN", "End (now)"},
     {"cluster", NULL, OPTION_TEXT, "NAME", "Only this cluster, by its name or an alias"},
     {"host", NULL, OPTION_REPEATED, "PATTERN", "Only these nodes, such as 'c[1-4],gpu*'"},
@@ -31,10 +31,10 @@ static bool parse_window_end(const struct request *request, const char *name, en
 {
     const char *text = options_text(request->options, name);
     return !text || time_parse_typed(text, end, request->now_ms, time_ms) ||
-           fail_usage(error,
-                      "--%s needs a date like 2025-03-01, a time like '2025-03-01 14:30' (UTC), "
-                      "yesterday, or an age like 6h or 2w; not '%s'",
-                      name, text);
+           fail_value(error, name,
+                      "a date like 2025-03-01, a time like '2025-03-01 14:30' (UTC), "
+                      "yesterday, or an age like 6h or 2w",
+                      text);
 }
 
 static bool parse_window(struct selection *selection, bool all_history, GError **error)
@@ -76,7 +76,7 @@ static bool parse_ids(const struct options *options, const char *name, GArray **
     for (guint i = 0; given && i < given->len; i++) {
         int64_t id = 0;
         if (!job_id_parse(cursor_of(given->pdata[i]), &id))
-            return fail_usage(error, "--%s needs job ids, not '%s'", name, (const char *)given->pdata[i]);
+            return fail_value(error, name, "job ids", (const char *)given->pdata[i]);
         g_array_append_val(*ids, id);
     }
     if (given)
@@ -103,6 +103,9 @@ static bool parse_users(struct selection *selection, const struct selection_defa
             add_name(&selection->filter.excluded_users, system_users[i]);
     return true;
 }
+
+const struct selection_defaults all_jobs_defaults = {.all_history = true,
+                                                     .dropped_commands = SONAR_HEARTBEAT_COMMAND};
 
 bool selection_parse(struct selection *selection, const struct request *request,
                      const struct selection_defaults *defaults, GError **error)

@@ -26,6 +26,9 @@ struct selection_defaults {
     const char *dropped_commands; /* separated by spaces; may be NULL */
 };
 
+/* For a verb that looks at the jobs of all time. */
+extern const struct selection_defaults all_jobs_defaults;
+
 /* What sonalyze leaves out of jobs and load. */
 #define SONALYZE_SHELLS "bash zsh sshd tmux systemd"
 

@@ -1,11 +1,6 @@
 /* jobsight settings: what the settings files say, here or on a server. */
 #include "query/answer.h"
 
-static struct value get_text(void *row, int offset)
-{
-    return value_of_text(G_STRUCT_MEMBER(const char *, row, offset));
-}
-
 static struct value get_source(void *row, int unused)
 {
     (void)unused;
@@ -13,10 +8,10 @@ static struct value get_source(void *row, int unused)
 }
 
 static const struct field_spec fields[] = {
-    {"section", KIND_TEXT, get_text, offsetof(struct setting_text, section), 0, "Its heading"},
-    {"key", KIND_TEXT, get_text, offsetof(struct setting_text, key), 0, "Its name"},
+    {"section", KIND_TEXT, get_member_text, offsetof(struct setting_text, section), 0, "Its heading"},
+    {"key", KIND_TEXT, get_member_text, offsetof(struct setting_text, key), 0, "Its name"},
     {"source", KIND_TEXT, get_source, 0, 0, "file or default"},
-    {"value", KIND_TEXT, get_text, offsetof(struct setting_text, value), 0, "As it is written"},
+    {"value", KIND_TEXT, get_member_text, offsetof(struct setting_text, value), 0, "As it is written"},
     {0},
 };
 
@@ -26,10 +21,7 @@ static bool run_settings(const struct request *request, GError **error)
     g_autoptr(GArray) all = settings_list(request->settings);
     if (!answer_prepare(&answer, request, error))
         return false;
-    answer_begin(&answer);
-    answer_section(&answer, NULL);
-    answer_rows(&answer, all);
-    answer_end(&answer);
+    answer_list(&answer, all);
     return true;
 }
 

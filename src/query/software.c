@@ -42,7 +42,7 @@ static bool parse_choice(const struct options *options, const char *option, cons
         }
         g_string_append_printf(all, "%s%s", i == 0 ? "" : i + 1 == count ? " or " : ", ", names[i]);
     }
-    return !word || fail_usage(error, "--%s takes %s; not '%s'", option, all->str, given);
+    return !word || fail_value(error, option, all->str, given);
 }
 
 static bool takes_name(void *pattern, const struct software_name *name)
@@ -58,7 +58,7 @@ static bool parse_grouping(const struct options *options, struct grouping *group
                                                {"users-of", "by"}, {"users-of", "uses"}};
     for (size_t i = 0; i < G_N_ELEMENTS(exclusive); i++)
         if (options_has(options, exclusive[i][0]) && options_has(options, exclusive[i][1]))
-            return fail_usage(error, "--%s does not go with --%s", exclusive[i][0], exclusive[i][1]);
+            return fail_conflict(error, exclusive[i][0], exclusive[i][1]);
     int dimension = options_flag(options, "unused") ? BY_MODULE : BY_PROGRAM, breakdown = 0;
     if (!parse_choice(options, "by", dimension_names, DIMENSIONS, &dimension, error) ||
         !parse_choice(options, "per", breakdown_names + 1, BREAKDOWNS - 1, &breakdown, error))

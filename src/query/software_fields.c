@@ -116,7 +116,7 @@ static const struct field_spec fields[] = {
     HOURS("allocated_gpu_hours allocated-gpu-hours", USAGE_ALLOCATED_GPU_US, FIELD_OF_GPUS,
           "Its part of their cards"),
     {"share", KIND_NUMBER(PERCENT, HUNDREDTHS), get_number, SHARE, 0, "Percent of all use of the cluster"},
-    {"mpi_runs mpi-runs", KIND_INTEGER, get_count, MPI_RUNS, 0, "The runs that had several tasks"},
+    {"mpi_runs", KIND_INTEGER, get_count, MPI_RUNS, 0, "The runs that had several tasks"},
     HOURS("mpi_core_hours mpi-core-hours", MPI_CORES, 0, "Their core-hours"),
     {"tasks", KIND_INTEGER, get_count, TASKS, 0, "The most in one run"},
     {"threads", KIND_INTEGER, get_count, THREADS, 0, "The most that one process had or asked for"},

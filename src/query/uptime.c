@@ -141,10 +141,7 @@ static void show_summary(struct answer *answer, const struct selection *selectio
     g_autoptr(GArray) rows = summary_rows(nodes, window);
     if (options_has(request->options, "fmt") || options_flag(request->options, "json") ||
         !answer_streams(answer)) {
-        answer_begin(answer);
-        answer_section(answer, NULL);
-        answer_rows(answer, rows);
-        answer_end(answer);
+        answer_list(answer, rows);
         return;
     }
     g_autoptr(GString) text = g_string_new(NULL);
@@ -165,13 +162,13 @@ static bool run_uptime(const struct request *request, GError **error)
     double minutes = (double)options_number(options, "interval", 0) / MICRO;
     if (minutes == 0 &&
         (options_has(options, "interval") || (request->dialect->needs_uptime_interval && !is_summary)))
-        return fail_usage(error, "--interval must give the minutes between samples");
-    if (options_flag(options, "only-up") && options_flag(options, "only-down"))
-        return fail_usage(error, "--only-up and --only-down exclude each other");
+        return fail_usage(error, "--interval takes the minutes between samples");
+    if (!options_allow_one(options, "only-up only-down", error))
+        return false;
     for (const struct option_spec *option = record_options; options_flag(options, "quick") && option->name;
          option++)
         if (options_has(options, option->name) || minutes > 0)
-            return fail_usage(error, "--quick excludes --interval, and the filters on processes");
+            return fail_conflict(error, minutes > 0 ? "interval" : option->name, "quick");
     g_auto(Answer) answer = {0};
     g_auto(Selection) selection = {0};
     if (!answer_prepare_fields(&answer, request, is_summary ? &summary_set : request->verb->fields, error) ||
@@ -194,6 +191,10 @@ static bool run_uptime(const struct request *request, GError **error)
     g_autoptr(GArray) spans = uptime_find(selection.analysis, &scan, &plan);
     if (spans->len == 0)
         warn_empty(&selection, "samples");
+    if (is_summary && !plan.is_quick && spans->len > 0 &&
+        uptime_known_window(selection.analysis, &selection.filter).from_ms - plan.window.from_ms > DAY_MS)
+        warn_user(request->warner,
+                  "the time before the first sample counts as an outage; --quick leaves it out");
     if (is_summary) {
         show_summary(&answer, &selection, spans, plan.window);
         return true;
@@ -203,11 +204,8 @@ static bool run_uptime(const struct request *request, GError **error)
         if (!options_flag(options,
                           g_array_index(spans, struct uptime_span, i).is_up ? "only-down" : "only-up"))
             g_array_append_val(wanted, g_array_index(spans, struct uptime_span, i));
-    answer_begin(&answer);
-    answer_section(&answer, NULL);
-    if (answer_rows(&answer, wanted) == 0 && spans->len > 0)
+    if (answer_list(&answer, wanted) == 0 && spans->len > 0)
         warn_user(request->warner, "no stretch of time is of that kind; try fewer filters");
-    answer_end(&answer);
     return true;
 }
 

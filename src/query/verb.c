@@ -4,8 +4,20 @@
 #include "base/text.h"
 #include "query/paging.h"
 
+#define STORE_OPTION                                                                                         \
+    {                                                                                                        \
+        "store", NULL, OPTION_LOCAL, "DIR", "The store, or clickhouse://... ($JOBSIGHT_STORE)"               \
+    }
+
+const struct option_spec owner_options[] = {
+    STORE_OPTION,
+    {"remote", NULL, OPTION_LOCAL, "URL", NULL}, /* so that it is refused with the reason */
+    {"help", "h", OPTION_FLAG, NULL, "Print this help"},
+    {0},
+};
+
 const struct option_spec common_options[] = {
-    {"store", NULL, OPTION_LOCAL, "DIR", "The store, or clickhouse://... ($JOBSIGHT_STORE)"},
+    STORE_OPTION,
     {"remote", NULL, OPTION_LOCAL, "URL", "Ask this server instead ($JOBSIGHT_REMOTE)"},
     {"token-file", "auth-file", OPTION_LOCAL, "FILE", "Its token ($JOBSIGHT_TOKEN)"},
     {"help", "h", OPTION_FLAG, NULL, "Print this help"},

@@ -32,6 +32,7 @@ struct verb {
     bool acts;          /* it changes something, and so takes a POST, */
     bool lists_too;     /* but without operands it only reads */
     bool takes_command; /* its flags end at the first operand */
+    bool checks_set_up; /* it runs on wrong settings too, and never on a server */
     bool (*run)(const struct request *request, GError **error);
 };
 
@@ -50,8 +51,8 @@ const char *request_store(const struct request *request);
 /* Prints a line of the answer. */
 void request_say(const struct request *request, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* For every verb. */
-extern const struct option_spec common_options[];
+/* For every verb, and in their place for those that work on a store's files. */
+extern const struct option_spec common_options[], owner_options[];
 
 extern const struct verb verb_agents, verb_builds, verb_software, verb_card, verb_cluster, verb_compare,
     verb_fit, verb_rules, verb_config, verb_devices, verb_diskprof, verb_gpu, verb_job, verb_jobs, verb_load,

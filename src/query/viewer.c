@@ -22,7 +22,7 @@ bool viewer_role_parse(const char *name, enum viewer_role *role, GError **error)
         if (g_ascii_strcasecmp(name, role_names[*role]) == 0)
             return true;
     *role = VIEWER_PUBLIC;
-    return fail_usage(error, "--role must be public, node, user, staff or admin");
+    return fail_usage(error, "--role takes public, node, user, staff or admin");
 }
 
 const char *privacy_name(enum privacy privacy)
@@ -47,5 +47,8 @@ bool viewer_may(const struct viewer *viewer, enum privacy privacy, const char *w
     return viewer->role >= least ||
            fail_as(error, ERROR_DENIED, "%s needs the role '%s', and you have '%s'%s", what,
                    role_names[least], role_names[viewer->role],
-                   viewer->role == VIEWER_PUBLIC ? "; put a token into JOBSIGHT_TOKEN" : "");
+                   viewer->role == VIEWER_PUBLIC
+                       ? "; put a token into JOBSIGHT_TOKEN. An admin can give you one, and so does "
+                         "'jobsight token create' on a machine where you need none"
+                       : "");
 }

@@ -6,8 +6,7 @@
 #include <inttypes.h>
 
 enum {
-    BAR_WIDTH = 10,
-    AMOUNT_WIDTH = 15
+    BAR_WIDTH = 10
 };
 
 /* Such as "CPU      [#####     ]  50%  1.00 of 2". Without a request it is only the label. */

@@ -1,5 +1,6 @@
 #include "rules/rule.h"
 
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "base/times.h"
 

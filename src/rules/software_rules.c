@@ -1,5 +1,6 @@
 #include "rules/software_rules.h"
 
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "rules/rule.h"
 #include "software/list.h"

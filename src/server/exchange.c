@@ -4,9 +4,25 @@
 
 #define LEAST_COMPRESSED_BYTES 1400
 
+struct header {
+    const char *name, *value;
+};
+
+static http_result keep_if_named(void *context, enum MHD_ValueKind kind, const char *name, const char *value)
+{
+    (void)kind;
+    struct header *header = context;
+    if (g_ascii_strcasecmp(name, header->name) == 0)
+        header->value = value;
+    return MHD_YES;
+}
+
+/* A proxy may add its line after the client's, and the library's own lookup gives any one of them. */
 const char *exchange_header(const struct exchange *exchange, const char *name)
 {
-    return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+    struct header header = {name, NULL};
+    MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, keep_if_named, &header);
+    return header.value;
 }
 
 const char *exchange_parameter(const struct exchange *exchange, const char *name)

@@ -13,6 +13,9 @@ typedef int http_result;
 typedef enum MHD_Result http_result;
 #endif
 
+/* A caller that is silent for this long is cut. */
+#define IDLE_SECONDS 30
+
 struct exchange {
     struct server *server;
     const struct settings *settings;
@@ -30,7 +33,7 @@ struct exchange {
     struct MHD_Response *response;
 };
 
-/* These are NULL if there is none. */
+/* These are NULL if there is none. Of a header that is repeated, it is the last. */
 const char *exchange_header(const struct exchange *exchange, const char *name);
 const char *exchange_parameter(const struct exchange *exchange, const char *name);
 int exchange_socket(const struct exchange *exchange);

@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 enum {
-    IDLE_SECONDS = 30,
+    /* The heads of a request and of its reply must fit, and the library's default is a quarter of this. */
+    CONNECTION_BYTES = 128 << 10,
     /* A refused body is read up to this, since its sender may not listen before it is done. */
     MOST_DISCARDED = 1 << 20,
     /* A body must come at this rate, after the first IDLE_SECONDS. */
@@ -224,9 +225,9 @@ struct listener *listener_start(struct server *server, const char *place, GError
                 (has_tls ? MHD_USE_TLS : 0),
             0, NULL, NULL, handle, server, MHD_OPTION_LISTEN_SOCKET, listener->fd,
             MHD_OPTION_CONNECTION_LIMIT, 1U << 16, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
-            MHD_OPTION_THREAD_STACK_SIZE, (size_t)(2 << 20), MHD_OPTION_NOTIFY_COMPLETED, finish, NULL,
-            MHD_OPTION_NOTIFY_CONNECTION, connections_notice, server, MHD_OPTION_ARRAY,
-            has_tls ? tls : tls + 3, MHD_OPTION_END);
+            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES, MHD_OPTION_THREAD_STACK_SIZE,
+            (size_t)(2 << 20), MHD_OPTION_NOTIFY_COMPLETED, finish, NULL, MHD_OPTION_NOTIFY_CONNECTION,
+            connections_notice, server, MHD_OPTION_ARRAY, has_tls ? tls : tls + 3, MHD_OPTION_END);
     if (listener->daemon) {
         warn_user(&server_log, "listening on %s%s", is_local ? "" : has_tls ? "https://" : "http://", bound);
         return listener;

@@ -88,19 +88,42 @@ static int64_t gather(struct kafka *kafka, struct admission *admission)
     return count;
 }
 
+/* Of all that was polled. There are none if a rebalance has taken the partitions. */
+static bool commit_offsets(const struct kafka *kafka)
+{
+    rd_kafka_resp_err_t result = rd_kafka_commit(kafka->consumer, NULL, 0);
+    bool is_done = !result || result == RD_KAFKA_RESP_ERR__NO_OFFSET;
+    if (!is_done && allowance_spend(&log_lines, "", 1))
+        warn_user(&server_log, "Kafka: cannot commit the offsets, so messages may come again: %s",
+                  rd_kafka_err2str(result));
+    return is_done;
+}
+
+/* It then gives no message ever again. Joining anew would throw out the member that has taken its place. */
+static bool has_failed_for_good(const struct kafka *kafka)
+{
+#if RD_KAFKA_VERSION >= 0x01000000
+    char reason[512];
+    if (rd_kafka_fatal_error(kafka->consumer, reason, sizeof reason) &&
+        !atomic_exchange(&kafka->server->counters[GAUGE_KAFKA_FAILS], 1))
+        warn_user(&server_log, "Kafka is not read until a restart: %s", reason);
+#endif
+    return kafka->server->counters[GAUGE_KAFKA_FAILS];
+}
+
 static void *consume(void *context)
 {
     struct kafka *kafka = context;
-    while (!kafka->server->is_stopping) {
+    for (bool owes_commit = false; !kafka->server->is_stopping && !has_failed_for_good(kafka);) {
         g_autoptr(GByteArray) admitted = g_byte_array_new();
         struct admission admission = {kafka->server, kafka->settings, .admitted = admitted};
         int64_t count = gather(kafka, &admission);
         bool is_durable = false;
         while (count > 0 && !(is_durable = admission_commit(&admission, NULL)) && !kafka->server->is_stopping)
             g_usleep(BATCH_MS * 1000);
-        /* If this fails, they only come again. */
-        if (is_durable)
-            rd_kafka_commit(kafka->consumer, NULL, 0);
+        /* Only a stop leaves anything that was polled unwritten. */
+        if (is_durable || (owes_commit && !kafka->server->is_stopping))
+            owes_commit = !commit_offsets(kafka);
         kafka->server->counters[COUNT_KAFKA_MESSAGES] += is_durable ? count : 0;
     }
     return NULL;
@@ -130,7 +153,9 @@ static bool configure(rd_kafka_conf_t *configuration, const struct settings *set
                                      (int)(line - lines) + 1);
     }
     rd_kafka_conf_set_log_cb(configuration, log_message);
-    return is_set && set(configuration, "enable.auto.commit", "false", error) &&
+    /* Before 1.0, it would by default give an error each time that it has caught up. */
+    return is_set && set(configuration, "enable.partition.eof", "false", error) &&
+           set(configuration, "enable.auto.commit", "false", error) &&
            set(configuration, "enable.auto.offset.store", "true", error);
 }
 
@@ -184,8 +209,11 @@ void kafka_stop(struct kafka *kafka)
     if (!kafka)
         return;
     pthread_join(kafka->thread, NULL);
-    rd_kafka_consumer_close(kafka->consumer);
-    rd_kafka_destroy(kafka->consumer);
+    /* In 2.0, destroying one that has failed never ends. */
+    if (!has_failed_for_good(kafka)) {
+        rd_kafka_consumer_close(kafka->consumer);
+        rd_kafka_destroy(kafka->consumer);
+    }
     settings_release(kafka->settings);
     g_free(kafka);
 }

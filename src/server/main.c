@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "base/store_name.h"
 #include "server/http.h"
+#include "server/init.h"
 #include "server/intake.h"
 #include "server/kafka.h"
 #include "server/rounds.h"
@@ -14,6 +15,8 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 static const struct option_spec server_options[] = {
     {"store", NULL, OPTION_TEXT, "DIR", "The store, or clickhouse://... ($JOBSIGHT_STORE)"},
@@ -22,7 +25,7 @@ static const struct option_spec server_options[] = {
     {"help", "h", OPTION_FLAG, NULL, "Print this help"},
     {0},
 };
-static const struct option_spec *const tables[] = {server_options, NULL};
+static const struct option_spec *const tables[] = {server_options, init_options, NULL};
 
 static void await_end(struct upkeep *upkeep, const sigset_t *signals)
 {
@@ -48,6 +51,21 @@ static bool listen_everywhere(struct server *server, const struct options *optio
         g_ptr_array_add(listeners, listener);
     }
     return true;
+}
+
+/* With that, "systemctl start" returns only once clients can connect. */
+static void tell_systemd_of_start(void)
+{
+    const char *name = g_getenv("NOTIFY_SOCKET"), message[] = "READY=1";
+    if (!name)
+        return;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = MIN(g_strlcpy(address.sun_path, name, sizeof address.sun_path), sizeof address.sun_path);
+    if (name[0] == '@')
+        address.sun_path[0] = '\0';
+    g_auto(FileDescriptor) fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    (void)sendto(fd, message, strlen(message), 0, (const struct sockaddr *)&address,
+                 (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
 }
 
 static bool serve(const struct options *options, const char *store, GError **error)
@@ -76,8 +94,10 @@ static bool serve(const struct options *options, const char *store, GError **err
     GPtrArray *listeners = g_ptr_array_new_with_free_func(listener_stop);
     bool has_started =
         kafka_start(&server, &kafka, error) && listen_everywhere(&server, options, listeners, error);
-    if (has_started)
+    if (has_started) {
+        tell_systemd_of_start();
         await_end(upkeep, &signals);
+    }
     /* An upload that is cut off here was not acknowledged, and comes again. */
     server.is_stopping = true;
     g_ptr_array_unref(listeners);
@@ -91,19 +111,21 @@ static bool serve(const struct options *options, const char *store, GError **err
 
 static bool run(char **words, GError **error)
 {
+    static const struct program_help help = {"jobsight-server", "[OPTION...]",
+                                             "Take uploads, keep the store, and answer queries."};
     g_autoptr(Options) options = options_new(tables);
-    if (!options_parse(options, words, true, error))
+    g_autoptr(GString) answer = g_string_new(NULL);
+    if (!options_parse_program(options, words, &help, answer, error))
         return false;
-    if (options_operands(options)->len > 0)
-        return fail_usage(error, "unexpected '%s'; --help lists the options",
-                          (const char *)options_operands(options)->pdata[0]);
-    if (options_flag(options, "help") || options_flag(options, "version")) {
-        g_autoptr(GString) help = g_string_new(
-            "Usage: jobsight-server [OPTION...]\n\nTake uploads, keep the store, and answer queries.\n\n");
-        options_append_help(help, tables);
-        return fputs(options_flag(options, "help") ? help->str : "jobsight-server " JOBSIGHT_VERSION "\n",
-                     stdout) >= 0;
-    }
+    if (answer->len > 0)
+        return fputs(answer->str, stdout) >= 0 || fail_errno(error, "cannot write");
+    if (options_flag(options, "init"))
+        return server_init(options, answer, error) &&
+               (fputs(answer->str, stdout) >= 0 || fail_errno(error, "cannot write"));
+    for (const struct option_spec *option = init_options; option->name; option++)
+        if (options_has(options, option->name))
+            return fail_usage(error, "--%s goes with --init; a running server has it from the settings",
+                              option->name);
     if (!settings_reload(error))
         return false;
     struct rlimit files;

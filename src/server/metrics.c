@@ -23,10 +23,14 @@ static const struct {
     [COUNT_FAILED_UPKEEP] = {"upkeep_failures_total", "Steps of upkeep that failed"},
     [COUNT_ALERT_ROUNDS] = {"alert_rounds_total", "Rounds of alerts that were finished"},
     [COUNT_FAILED_ALERT_ROUNDS] = {"alert_round_failures_total", "Those that failed"},
+    [COUNT_ALERT_CPU_SECONDS] = {"alert_round_cpu_seconds_total", "The CPU time of those that have ended"},
     [GAUGE_CONNECTIONS] = {"connections", "Connections that are open"},
     [GAUGE_QUERIES] = {"queries", "Queries that are running"},
     [GAUGE_ROUND_BEGAN] = {"upkeep_round_start_time_seconds", "When the present round began, or 0"},
     [GAUGE_UPKEEP_FAILS] = {"upkeep_failing", "1 if the last step of upkeep failed"},
+    [GAUGE_KAFKA_FAILS] = {"kafka_failing", "1 if a fatal error has ended the reading from Kafka"},
+    [GAUGE_ALERT_PEAK_BYTES] = {"alert_round_peak_bytes",
+                                "The most memory that the last round of alerts had"},
 };
 
 void answer_metrics(struct exchange *exchange)
@@ -49,6 +53,8 @@ void answer_health(struct exchange *exchange)
         reply_refusal(exchange, 503, "%s", error->message);
     else if (exchange->server->counters[GAUGE_UPKEEP_FAILS])
         reply_refusal(exchange, 503, "upkeep of the store fails; the server's log says why");
+    else if (exchange->server->counters[GAUGE_KAFKA_FAILS])
+        reply_refusal(exchange, 503, "Kafka is no longer read; the server's log says why");
     else
         reply_text(exchange, 200, TEXT_TYPE, &(GString){"ok\n", 3, 4});
 }

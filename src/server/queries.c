@@ -29,6 +29,7 @@ static struct allowance of_each = ALLOWANCE(8, INT64_MAX), of_all = ALLOWANCE(32
 
 struct query {
     struct server *server;
+    struct MHD_Connection *connection;
     char *asker;
     struct allowance *pool;
     pid_t worker;
@@ -36,7 +37,8 @@ struct query {
     bool is_framed;
     GString *unread, *output;
     GPtrArray *warnings;
-    bool has_more, goes_on;
+    bool has_more, has_output, has_lasted;
+    bool may_pad, is_in_line, is_quiet;
     int code; /* -1 until the end */
     char *error;
 };
@@ -92,8 +94,19 @@ static bool start_worker(struct query *query, const GString *order)
     return is_started;
 }
 
+/* A space before a line does JSON no harm, and keeps the library and proxies from cutting a quiet stream. */
+static void pad(struct query *query, enum answer_tag tag, struct cursor body)
+{
+    if (tag == ANSWER_GOES_ON && query->may_pad && query->is_quiet && !query->is_in_line)
+        g_string_append_c(query->output, ' ');
+    if (tag == ANSWER_OUTPUT && !cursor_done(body))
+        query->is_in_line = body.end[-1] != '\n';
+    query->is_quiet = tag == ANSWER_GOES_ON;
+}
+
 static void take_frame(struct query *query, enum answer_tag tag, struct cursor body)
 {
+    pad(query, tag, body);
     if (query->is_framed)
         frames_append(query->output, tag, body);
     else if (tag == ANSWER_OUTPUT)
@@ -101,7 +114,8 @@ static void take_frame(struct query *query, enum answer_tag tag, struct cursor b
     else if (tag == ANSWER_WARNING && query->warnings->len < MOST_WARNINGS)
         g_ptr_array_add(query->warnings, g_strndup(body.at, cursor_left(body)));
     query->has_more |= tag == ANSWER_HAS_MORE;
-    query->goes_on |= tag == ANSWER_GOES_ON || tag == ANSWER_OUTPUT;
+    query->has_output |= tag == ANSWER_OUTPUT;
+    query->has_lasted |= tag == ANSWER_GOES_ON;
     if (tag == ANSWER_END && !cursor_done(body) && query->code < 0) {
         query->code = *body.at - '0';
         query->error = g_strndup(body.at + 1, cursor_left(body) - 1);
@@ -130,9 +144,12 @@ static ssize_t stream(void *context, uint64_t position, char *into, size_t room)
 {
     (void)position;
     struct query *query = context;
+    /* The library takes the wait for the caller's silence. This starts its timer anew, but not in 1.0. */
+    MHD_set_connection_option(query->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
     while (query->output->len == 0 && query->code < 0)
         if (!read_more(query))
             return MHD_CONTENT_READER_END_WITH_ERROR;
+    MHD_set_connection_option(query->connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)IDLE_SECONDS);
     if (query->output->len == 0)
         return query->code == 0 || query->is_framed ? MHD_CONTENT_READER_END_OF_STREAM
                                                     : MHD_CONTENT_READER_END_WITH_ERROR;
@@ -191,6 +208,7 @@ void answer_verb(struct exchange *exchange)
     }
     struct query *query = g_new(struct query, 1);
     *query = (struct query){exchange->server,
+                            exchange->connection,
                             g_steal_pointer(&asker),
                             pool,
                             0,
@@ -206,10 +224,11 @@ void answer_verb(struct exchange *exchange)
     bool is_alive = start_worker(query, order.text), is_due = false;
     while (is_alive && query->code < 0 && !is_due) {
         is_alive = read_more(query);
+        /* Our client gives up on a server that is silent, and frames bring their own status. */
         is_due =
             query->output->len >=
                 (order.limit || exchange_header(exchange, PAGE_HEADER) ? HELD_BYTES_OF_PAGE : HELD_BYTES) ||
-            (order.follows && query->goes_on);
+            (order.follows && query->has_output) || ((order.follows || order.is_framed) && query->has_lasted);
     }
     bool is_html = order.may_be_html && g_str_has_prefix(query->output->str, "<!doctype html>\n");
     exchange->policy =
@@ -220,6 +239,7 @@ void answer_verb(struct exchange *exchange)
                        : order.follows  ? "application/x-ndjson"
                                         : JSON_TYPE;
     if (is_alive && query->code < 0) {
+        query->may_pad = order.is_json && !order.is_framed && !is_html;
         reply_with(exchange, 200, type,
                    MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 64 << 10, stream, query, query_free));
         return;

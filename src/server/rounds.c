@@ -3,6 +3,7 @@
 #include "actions/actions.h"
 #include "actions/capture.h"
 #include "base/locks.h"
+#include "base/parallel.h"
 #include "base/store_name.h"
 #include "query/usage/shared_figures.h"
 
@@ -33,7 +34,9 @@ int round_main(const char *store)
 {
     prctl(PR_SET_NAME, ROUND_NAME);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+    /* However nice, a thread on every core would delay each of a query's many wake-ups. */
     (void)setpriority(PRIO_PROCESS, 0, 10);
+    parallel_leave_half_the_cores();
     g_setenv("CHARSET", "UTF-8", TRUE);
     g_setenv("JOBSIGHT_STORE", store, TRUE);
     g_auto(Settings) settings = {0};
@@ -86,8 +89,11 @@ static int64_t run_round(struct rounds *rounds)
     for (int flags = WNOHANG; !status && wait4(child, &status, flags, &used) == 0;)
         if (!pause_for(rounds, LOOK_PERIOD_MS) && kill(child, SIGTERM) == 0)
             flags = 0;
+    int64_t cpu_seconds = used.ru_utime.tv_sec + used.ru_stime.tv_sec;
+    rounds->server->counters[COUNT_ALERT_CPU_SECONDS] += cpu_seconds;
+    rounds->server->counters[GAUGE_ALERT_PEAK_BYTES] = (int64_t)used.ru_maxrss << 10;
     rounds->server->counters[status ? COUNT_FAILED_ALERT_ROUNDS : COUNT_ALERT_ROUNDS]++;
-    return (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * SECOND_MS;
+    return cpu_seconds * SECOND_MS;
 }
 
 static void *run(void *context)

@@ -30,6 +30,9 @@ static int listen_locally(const char *path)
     errno = ENAMETOOLONG;
     if (g_strlcpy(address.sun_path, path, sizeof address.sun_path) >= sizeof address.sun_path)
         return -1;
+    g_autofree char *directory = g_path_get_dirname(path);
+    /* /run is empty after a boot. */
+    (void)mkdir(directory, 0755);
     g_auto(FileDescriptor) probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     /* A server that was killed leaves its own behind. */
     if (lstat(path, &status) == 0 && S_ISSOCK(status.st_mode) &&

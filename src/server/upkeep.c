@@ -8,6 +8,8 @@
 #include "store/ageing.h"
 #include "store/compact.h"
 
+#include <malloc.h>
+
 enum {
     /* Every query reads the whole inbox, and every move writes a slice's index again. */
     MOVE_PERIOD_MS = 2 * SECOND_MS,
@@ -15,6 +17,8 @@ enum {
     /* Sonar sends up to five minutes late, and an hour that is merged too soon is merged twice. */
     LATENESS_MS = 6 * MINUTE_MS,
     STEP_MS = 200,
+    /* Each commit of deletions writes most of the index of digests again. */
+    DELETIONS_PER_STEP = 40000,
     SWEEP_PERIOD_MS = 6 * HOUR_MS,
     CATCH_UP_PERIOD_MS = 10 * MINUTE_MS,
     /* A round that has taken this long no longer keeps to its share of a core. */
@@ -104,7 +108,7 @@ static bool merge(struct upkeep *upkeep, int64_t closed_ms, GError **error)
     g_array_sort(spent, order_int64);
     for (guint i = 0; i < spent->len; i++)
         if (!database_delete_retired(database, g_array_index(spent, int64_t, i), error) ||
-            !pace(upkeep, error))
+            ((i + 1) % DELETIONS_PER_STEP == 0 && !pace(upkeep, error)))
             return false;
     return days && database_commit(database, error);
 }
@@ -198,6 +202,8 @@ static bool do_round(struct upkeep *upkeep, GError **error)
                    merge(upkeep, closed_ms, error) &&
                    if_its_turn(upkeep, summarise_and_age, closed_ms, error) && sweep(upkeep, error) &&
                    move_inbox(upkeep, error);
+    /* Or the server would stay as large as its largest merge. */
+    malloc_trim(0);
     upkeep->server->counters[GAUGE_ROUND_BEGAN] = upkeep->round_began_ms = 0;
     upkeep->server->counters[GAUGE_UPKEEP_FAILS] &= !is_done;
     upkeep->server->counters[COUNT_ROUNDS] += is_done;

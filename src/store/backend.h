@@ -4,8 +4,6 @@
 #include "store/retention.h"
 #include "store/table.h"
 
-#define SCHEMA_VERSION 1
-
 /* The first member of a back end's own struct. */
 struct database {
     const struct backend *backend;

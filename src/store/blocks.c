@@ -166,7 +166,7 @@ GArray *database_list_days(struct database *database, GError **error)
                : NULL;
 }
 
-GArray *database_list_day(struct database *database, int64_t day_ms, GError **error)
+static GArray *list_day(struct database *database, int64_t day_ms, GError **error)
 {
     return database_find(database,
                          &(struct row_filter){WHERE(ANY_GRAIN " AND day = ?", DAY_CELL(day_ms)),
@@ -184,7 +184,7 @@ bool database_walk_day(struct database *database, int64_t day_ms, stored_block_h
 {
     g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
     for (int round = 0, gone = 1; gone > 0; round++) {
-        g_autoptr(GArray) all = database_list_day(database, day_ms, error);
+        g_autoptr(GArray) all = list_day(database, day_ms, error);
         if (!all)
             return false;
         gone = 0;

@@ -132,7 +132,7 @@ static struct holding *holding_for(struct catalog *catalog, const struct origin 
     struct holding *holding = g_hash_table_lookup(catalog->holdings, origin);
     if (holding || (*origin->owner && !is_own_upload(&catalog->owner, origin->owner)) ||
         origin->source < SOURCE_RUN ||
-        origin->source > (origin->topic == TOPIC_SAMPLES ? SOURCE_SONAR : SOURCE_XALT))
+        origin->source > (origin->topic == TOPIC_SAMPLES ? SOURCE_SONAR : LAST_SOURCE))
         return holding;
     holding = g_new0(struct holding, 1);
     holding->origin = *origin;
@@ -382,6 +382,30 @@ void catalog_list_unindexed(struct catalog *catalog, unsigned topics, GArray *en
     }
 }
 
+void catalog_entry_days(struct catalog *catalog, const struct catalog_entry *entry, GArray *days)
+{
+    const struct block_head *head = &entry->head;
+    /* After a step of the clock, years without a record can lie between a block's ends. */
+    g_autoptr(Block) block =
+        head->last_ms / DAY_MS > head->first_ms / DAY_MS + 1 ? catalog_load(catalog, entry) : NULL;
+    const int64_t ends[] = {head->first_ms, head->last_ms}, *times = block ? block->times : ends;
+    for (size_t i = 0; i < (block ? block->time_count : G_N_ELEMENTS(ends)); i++) {
+        struct node_day day = node_day_of(head->origin.node, times[i]);
+        if (i == 0 || times[i - 1] < day.day_ms)
+            g_array_append_val(days, day);
+    }
+}
+
+void catalog_entry_jobs(struct catalog *catalog, const struct catalog_entry *entry, GArray *ids)
+{
+    g_autoptr(Block) block = catalog_load(catalog, entry);
+    struct table *table = block ? block_table(block, KIND_PROCESS_SAMPLE) : NULL;
+    const int64_t *jobs = table ? block_column(block, table, METRIC_JOB) : NULL;
+    for (size_t s = 0; table && s < table->series_count; s++)
+        if (s == 0 || column_value(jobs, s) != column_value(jobs, s - 1))
+            g_array_append_vals(ids, &(int64_t){MAX(0, column_value(jobs, s))}, 1);
+}
+
 void catalog_list_loose_days(struct catalog *catalog, unsigned topics, GArray *days)
 {
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct catalog_entry));
@@ -391,11 +415,8 @@ void catalog_list_loose_days(struct catalog *catalog, unsigned topics, GArray *d
         bool is_as_before = i > 0 && entry[-1].head.origin.node == entry->head.origin.node &&
                             entry[-1].head.last_ms / DAY_MS == entry->head.last_ms / DAY_MS &&
                             entry->head.first_ms / DAY_MS == entry->head.last_ms / DAY_MS;
-        if (is_as_before)
-            continue;
-        for (struct node_day day = node_day_of(entry->head.origin.node, entry->head.first_ms);
-             day.day_ms <= entry->head.last_ms; day.day_ms += DAY_MS)
-            g_array_append_val(days, day);
+        if (!is_as_before)
+            catalog_entry_days(catalog, entry, days);
     }
 }
 

@@ -56,7 +56,11 @@ struct block *catalog_load(struct catalog *catalog, const struct catalog_entry *
 /* Appends the blocks that no index or summary knows of: loose ones, and uploads. topics has a bit for each.
  */
 void catalog_list_unindexed(struct catalog *catalog, unsigned topics, GArray *entries);
-/* Appends each struct node_day that has any of those. */
+/* Appends the ids (int64_t) of the jobs that have samples in the block, perhaps more than once. */
+void catalog_entry_jobs(struct catalog *catalog, const struct catalog_entry *entry, GArray *ids);
+/* Appends each struct node_day on which the block has records. */
+void catalog_entry_days(struct catalog *catalog, const struct catalog_entry *entry, GArray *days);
+/* The same, for all that catalog_list_unindexed() lists. */
 void catalog_list_loose_days(struct catalog *catalog, unsigned topics, GArray *days);
 static inline bool catalog_entry_is_unindexed(const struct catalog_entry *entry)
 {

@@ -102,7 +102,6 @@ bool database_bounds(struct database *database, const struct origin *origin, str
 GArray *database_list_unmerged(struct database *database, int64_t now_ms, GError **error);
 /* The start (int64_t) of each day that has blocks, in their order. */
 GArray *database_list_days(struct database *database, GError **error);
-GArray *database_list_day(struct database *database, int64_t day_ms, GError **error);
 /* NULL without an error if it is not there. From a shared one it may have gone since it was listed. */
 GBytes *database_read(struct database *database, const struct stored_block *stored, GError **error);
 

@@ -1,6 +1,7 @@
 #include "store/summaries.h"
 
 #include "store/backend.h"
+#include "store/job_columns.h"
 #include "store/tables.h"
 
 #define FIRST_STEP_MS (8 * DAY_MS)
@@ -38,16 +39,22 @@ bool job_summaries_list(struct database *database, const struct job_summary_sear
      */
     int64_t step_ms = search->may_stop && database_is_shared(database) ? FIRST_STEP_MS : 0;
     int64_t latest_ms = MIN(time_now(), window.to_ms);
+    g_autoptr(GString) where = g_string_new("end_ms BETWEEN ? AND ? AND end_ms - length_ms <= ?");
+    g_autoptr(GArray) values = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct cell)), 3);
+    if (search->narrowing && database_is_shared(database))
+        job_columns_narrow(search->narrowing, where, values);
+    struct cell *cells = &g_array_index(values, struct cell, 0);
     for (; listing.wants_more && ends.to_ms >= window.from_ms; ends.to_ms = ends.from_ms - 1, step_ms *= 3) {
         ends.from_ms = step_ms ? MAX(window.from_ms, latest_ms - step_ms) : window.from_ms;
+        cells[0] = NUMBER_CELL(ends.from_ms);
+        cells[1] = NUMBER_CELL(ends.to_ms);
+        cells[2] = NUMBER_CELL(window.to_ms);
         struct row_filter filter = {
             LOOK_UP(search->job    ? "job"
                     : search->user ? "user"
                                    : NULL,
                     search->job ? NUMBER_CELL(*search->job) : TEXT_CELL(search->user)),
-            WHERE("end_ms BETWEEN ? AND ? AND end_ms - length_ms <= ?", NUMBER_CELL(ends.from_ms),
-                  NUMBER_CELL(ends.to_ms), NUMBER_CELL(window.to_ms)),
-            .order = "end_ms DESC"};
+            .where = where->str, .values = cells, .order = "end_ms DESC"};
         if (!rows_scan(database, &job_summaries_table, &filter, hand_on_job, &listing, error))
             return false;
     }

@@ -1,4 +1,4 @@
-/* Rows that analysis derives from blocks. Their data means nothing here. */
+/* Rows that analysis derives from blocks. Only job_columns.c looks into their data. */
 #pragma once
 
 #include "store/index.h"
@@ -14,11 +14,26 @@ struct job_summary {
 /* Borrows the summary. False ends the listing. */
 typedef bool job_summary_handler(void *context, const struct job_summary *summary);
 
+/* A limit that a field of `jobs` must keep to, or reach. */
+struct figure_bound {
+    const char *field;
+    bool is_lower;
+    double limit; /* in the field's unit, and a duration in seconds */
+};
+
+/* Lets a shared database leave out jobs that the reader would drop anyway. Each array may be NULL. */
+struct job_narrowing {
+    const GPtrArray *clusters, *users, *commands, *hosts; /* of each list, a job must have one */
+    const GArray *bounds;                                 /* struct figure_bound */
+    struct window uncut;                                  /* they hold for the jobs within this */
+};
+
 struct job_summary_search {
-    struct window window; /* which a job must overlap */
-    const int64_t *job;   /* NULL for any */
-    const char *user;     /* NULL for any */
-    bool may_stop;        /* the handler is likely to want only the first few */
+    struct window window;                  /* which a job must overlap */
+    const int64_t *job;                    /* NULL for any */
+    const char *user;                      /* NULL for any */
+    bool may_stop;                         /* the handler is likely to want only the first few */
+    const struct job_narrowing *narrowing; /* may be NULL */
 };
 
 /* The last to end come first. */

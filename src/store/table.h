@@ -16,12 +16,23 @@ enum column_type {
     COLUMN_NAME,    /* const char *, read as interned */
     COLUMN_TEXT,    /* const char *, which may be NULL */
     COLUMN_BYTES,   /* struct cursor */
+    COLUMN_NAMES,   /* GPtrArray * of texts; only among derived columns */
 };
 
 struct column_spec {
     const char *name; /* of a view, any expression */
     enum column_type type;
     size_t offset;
+};
+
+typedef void derived_handler(void *context, const void *derived);
+
+/* Columns that follow from a row. They are there for filters and other programs, and are never read back. */
+struct derived_columns {
+    const struct column_spec *columns;
+    size_t count;
+    /* Lends the handler a struct with those. */
+    void (*derive)(const void *row, derived_handler *handler, void *context);
 };
 
 /* A table, or a view of the one with its name. */
@@ -37,6 +48,7 @@ struct table_spec {
     const char *shard_by; /* the first of them */
     const char *sort_by;  /* all, in their order */
     const char *partition_by;
+    const struct derived_columns *derived; /* also only there, and may be NULL */
 };
 
 /* A number, unless it has a text. */

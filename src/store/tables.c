@@ -1,5 +1,7 @@
 #include "store/tables.h"
 
+#include "store/job_columns.h"
+
 /* ROW names the struct that the columns below it are members of. */
 #define AT(name, type, member)                                                                               \
     {                                                                                                        \
@@ -79,7 +81,7 @@ const struct table_spec job_summaries_table = {"job_summaries", .key_count = 3,
     COLUMNS(AT("end_ms", INTEGER, end_ms), AT("job", INTEGER, job), AT("serial", INTEGER, serial),
             AT("length_ms", INTEGER, length_ms), AT("user", NAME, user), AT("data", BYTES, data)),
     .indexes = {"job", "user"}, .shard_by = "job", .sort_by = "job, end_ms, serial",
-    .partition_by = PARTITION_OF("intDiv(end_ms, 86400000)")};
+    .partition_by = PARTITION_OF("intDiv(end_ms, 86400000)"), .derived = &job_columns};
 
 #undef ROW
 #define ROW struct load_summary_row

@@ -17,9 +17,11 @@ CURRENT_ENGINE = os.environ.get("JOBSIGHT_CHDB")
 USER, PASSWORD = "monitor", "a secret: of the test's"
 ACCESS = "<networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota>"
 # The servers ask each other as the default user.
-USERS = f"""<yandex><profiles><default><background_pool_size>4</background_pool_size></default></profiles>
+USERS = f"""<yandex><profiles><default><background_pool_size>4</background_pool_size></default>
+<limited><max_result_rows>1</max_result_rows><result_overflow_mode>break</result_overflow_mode></limited></profiles>
 <quotas><default/></quotas><users><default><password></password>{ACCESS}</default>
-<{USER}><password>{PASSWORD}</password>{ACCESS}</{USER}></users></yandex>"""
+<{USER}><password>{PASSWORD}</password>{ACCESS}</{USER}>
+<limited><password></password>{ACCESS.replace("default</profile", "limited</profile")}</limited></users></yandex>"""
 # Each cluster's shards, and the servers that are their replicas.
 CLUSTERS = {"one": [[0]], "two": [[0], [1]], "safe": [[0, 2], [1]], "pair": [[0, 2]]}
 

@@ -12,7 +12,7 @@ import pytest
 
 from clickhouse import ClickHouse, database_of
 from copied_node import CopiedNode
-from harness import BUILD, ON_CLICKHOUSE, ROOT, Account
+from harness import BUILD, ON_CLICKHOUSE, PLAIN_BUILD, ROOT, Account
 from served import Server
 from slurm_cluster import SlurmCluster
 from watched_node import WatchedNode
@@ -29,9 +29,14 @@ def programs():
         directory.chmod(0o755)
         server = os.environ.get("JOBSIGHT_TESTED_SERVER", "jobsight-server")
         for program in ("jobsight", "jobsight-agent", server, "jobsight-ld", "libjobsight-hook.so", "tests/workload",
-                        "tests/dump-store", "tests/libfaults.so", "tests/libpretend.so", "tests/libstand-in-nvml.so"):
+                        "tests/libfaults.so", "tests/libpretend.so", "tests/libstand-in-nvml.so",
+                        "tests/libstand-in-nvml-535.so"):
             Path(shutil.copy(BUILD / program, directory)).chmod(0o755)
-        (directory / "sonalyze").symlink_to("jobsight")
+        (directory / "plain").mkdir()
+        for program, place in (("tests/dump-store", directory), ("jobsight", directory / "plain")):
+            Path(shutil.copy(PLAIN_BUILD / program, place)).chmod(0o755)
+        for place in (directory, directory / "plain"):
+            (place / "sonalyze").symlink_to("jobsight")
         (directory / "linker").mkdir()
         for name in ("ld", "ld.gold"):
             (directory / "linker" / name).symlink_to("../jobsight-ld")

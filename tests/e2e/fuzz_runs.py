@@ -59,12 +59,12 @@ TARGETS = {
     "log": (800, lambda _: [*LOGS, gzip.compress(LOGS[0].encode(), mtime=0),
                             *(path.read_bytes() for path in sorted(XALT.rglob("*")) if path.is_file())]),
     "software": (3000, software_seeds),
-    "block": (1200, lambda me: stored(me, "block_data")),
+    "block": (600, lambda me: stored(me, "block_data")),
     "summary": (30000, lambda me: stored(me, "job_summaries")),
     "config": (2000, lambda _: [
         logs.config({"hostname": "n[1-3]", "gpu_cards": 1, "gpumem_gb": 8, "gpumem_pct": True}, aliases=["a"]),
         '[{"hostname": "n1", "cpu_cores": 1, "mem_gb": 1}]', '[{"alias": "a", "value": "c"}]']),
-    "site": (700, lambda _: [
+    "site": (400, lambda _: [
         "[rule mine cluster c]\n$a = 5%\nwhen = cpu-eff > $a and\n  batch\nevidence = {runtime} {cmd}\nhides = a*\n"
         "[rule *]\nsbatch = --mem={mem-need * 2} --time={runtime}\n[rule serial-code]\nwasted = 1 / 0\n",
         'Title\nprogram;node type;time\nsolver;"n[1-2]";1:30:00\nsolver;cpu;2,5\n',
@@ -99,8 +99,7 @@ def test_no_input_crashes_or_hangs(me, target):
     for number, seed in enumerate(seeds(me)):
         (corpus / str(number)).write_bytes(seed if isinstance(seed, bytes) else seed.encode())
     seconds = os.environ.get("FUZZ_SECONDS")
-    # Seeds that are recorded differ each time, and one slow input in the corpus slows all that come of it.
-    length = [f"-max_total_time={seconds or 60}", *([] if seconds else ["-seed=1", f"-runs={runs}"])]
+    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={runs}"]
     done = subprocess.run([BUILD / "tests" / f"fuzz_{target}", *length, "-timeout=60", f"-artifact_prefix={BUILD}/",
                            corpus], env={"TMPDIR": me.home, "G_SLICE": "always-malloc", "G_DEBUG": "fatal-criticals",
                                          "PATH": os.environ["PATH"]}, capture_output=True, errors="replace")

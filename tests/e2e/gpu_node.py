@@ -59,8 +59,8 @@ class GpuNode:
         self.configure()
         self.show()
 
-    def configure(self, more=""):
-        self.account.configure(f"[devices]\nnvml = {self.account.programs}/libstand-in-nvml.so\n{more}")
+    def configure(self, more="", library="libstand-in-nvml.so"):
+        self.account.configure(f"[devices]\nnvml = {self.account.programs}/{library}\n{more}")
 
     def show(self, *cards, **faults):
         lines = [["start", self.start_us], *(line for lines in cards for line in lines), *faults.items()]

@@ -11,6 +11,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("JOBSIGHT_BUILD", ROOT / "build"))
+# A sanitized program takes six times as long to start, so tests take these where they can.
+PLAIN_BUILD = Path(os.environ.get("JOBSIGHT_PLAIN_BUILD", BUILD))
 ON_CLICKHOUSE = os.environ.get("JOBSIGHT_BACK_END") == "clickhouse"
 
 NODE_INFO, CARD_INFO, NODE_SAMPLE, CORE_SAMPLE, PROCESS_SAMPLE, CARD_SAMPLE, DISK_SAMPLE = range(1, 8)
@@ -60,6 +62,10 @@ class Account:
         self.environment["JOBSIGHT_STORE"] = str(self.store)
         if self.clickhouse:
             self.jobsight("compact")
+
+    def leave_sanitizers(self):
+        """For a test of many runs, whose paths through the code another test takes too."""
+        self.environment["PATH"] = f"{self.programs}/plain:{self.environment['PATH']}"
 
     def store_directory(self):
         return self.home / ".local/share/jobsight-clickhouse" if self.clickhouse else self.store

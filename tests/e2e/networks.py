@@ -39,8 +39,11 @@ class Network:
                               env={"PATH": os.defpath + ":/usr/sbin:/sbin"})
 
 
-def two_nodes(account):
+def two_nodes(account, idle_pairs=0):
+    """The left one has so many pairs of other interfaces before its cable."""
     left, right = Network(account, "left", 1), Network(account, "right", 2)
+    for _ in range(idle_pairs):
+        left.ip("link", "add", "type", "veth")
     if left.ip("link", "add", "cable", "type", "veth", "peer", "name", "cable", "netns", right.holder.pid).returncode:
         pytest.skip("needs virtual Ethernet devices")
     for network in (left, right):

@@ -4,7 +4,7 @@ import http.client
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 
 class Relay(ThreadingHTTPServer):
@@ -16,11 +16,13 @@ class Relay(ThreadingHTTPServer):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             relay = self.server
             relay.requests.append(unquote(self.path.partition("&query=")[2]) or body.decode())
+            relay.settings = dict(parse_qsl(urlsplit(self.path).query))
             verdict = relay.fails(relay.requests[-1])
-            status, reply = (200, b"") if verdict == 200 else (500, b"Code: 1. The relay fails it.")
+            status, reply = verdict if isinstance(verdict, tuple) else (500, b"Code: 1. The relay fails it.")
             if not verdict:
                 with closing(http.client.HTTPConnection("127.0.0.1", relay.target, timeout=300)) as connection:
-                    connection.request("POST", self.path, body, {"Authorization": self.headers["Authorization"]})
+                    connection.request("POST", "/?" + urlencode(relay.settings, quote_via=quote), body,
+                                       {"Authorization": self.headers["Authorization"]})
                     answer = connection.getresponse()
                     status, reply = answer.status, answer.read()
             relay.received += len(reply)
@@ -40,7 +42,8 @@ class Relay(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def reset(self, fails=lambda sql: False):
-        """The function is true of the requests that are to fail, and 200 for those that are only dropped."""
+        """The function is true of the requests that are to fail, or gives a status and a reply. It may change the
+        request's settings."""
         self.requests, self.received, self.fails = [], 0, fails
 
     def fail_from(self, number, until=None):

@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from logs import DAY, accounting, load, local, steady, write
+from pretended_slurm import PretendedSlurm
 
 GIB = 1 << 30
 
@@ -92,11 +93,23 @@ def test_what_only_the_steps_tell(me, job, steps, rules, options):
     assert ([finding["rule"] for finding in report["findings"]], report["sbatch"]) == (rules, options)
 
 
+def test_a_time_that_overflowed_costs_a_step_only_that_figure(me):
+    rows = accounting({"JobID": 1}, step(0, MaxRSS="1G", AveCPU="213503982334-14:25:51"))
+    assert load(me, rows).stderr == ""
+    assert me.ask("job", 1)["memory_need_bytes"] == GIB
+
+
 def test_the_step_that_failed_is_named(me):
     load(me, accounting({"JobID": 1, "State": "FAILED", "ExitCode": "139:0", "TotalCPU": "04:00:00"},
                         step(0, State="FAILED", ExitCode="0:11", JobName="python")))
     text = me.jobsight("job", 1).stdout
     assert "Ending   python was killed by signal 11" in text and "larger machine" not in text
+
+
+@pytest.mark.parametrize("text, cpus", [("1K", 1024), ("1.50K", 1536)])
+def test_a_count_in_units_of_1024_keeps_its_half(me, text, cpus):
+    load(me, accounting({"JobID": 1, "AllocTRES": "", "AllocCPUS": text}))
+    assert request_of(me, 1)["cpus"] == cpus
 
 
 def test_a_job_without_a_list_of_nodes_has_figures(me):
@@ -212,34 +225,6 @@ def test_output_as_people_save_it_gives_the_same_report(me, save):
     assert me.ask("job", 1) == clean
 
 
-class PretendedSlurm:
-    """Commands that print what a test gives them, and note how they were called."""
-
-    def __init__(self, account):
-        self.account = account
-        (account.home / "bin").mkdir()
-        account.environment["PATH"] = f"{account.home}/bin:{account.environment['PATH']}"
-        for name in ("sacct", "sinfo", "squeue"):
-            (account.home / "bin" / name).write_text(f"""#!/bin/sh
-                [ "$1" != --helpformat ] || exit 0
-                echo "TZ=$TZ FORMAT=$SLURM_TIME_FORMAT$SACCT_FORMAT $*" >> {name}.calls
-                cat {name}.out""")
-            (account.home / "bin" / name).chmod(0o755)
-            self.prints(name, accounting({"JobID": 1}) if name == "sacct" else "")
-
-    def prints(self, name, text):
-        (self.account.home / f"{name}.out").write_text(text)
-
-    def calls(self, name):
-        return (self.account.home / f"{name}.calls").read_text().splitlines()
-
-    def nodes(self, *rows):
-        self.prints("sinfo", "".join(f"{name}|{partition}|{state}|{cpus}|8000|gpu:a100:4(S:0-1)|gpu:a100:{used}|\n"
-                                     for name, partition, state, cpus, used in rows))
-        self.account.jobsight("slurm")
-        return {row["partition"]: row for row in self.account.ask("queue")}
-
-
 @pytest.fixture
 def slurm(me):
     return PretendedSlurm(me)
@@ -252,6 +237,17 @@ def test_the_collector_fixes_the_form_and_zone_of_times(me, slurm):
     assert all(call.startswith("TZ=UTC FORMAT=%s ") for call in slurm.calls("sacct"))
     report = me.ask("job", 1)
     assert (report["start"], report["runtime_seconds"]) == ("2025-10-26T00:30:00Z", 3600)
+
+
+def test_all_three_commands_are_asked_about_the_local_cluster(me, slurm):
+    me.jobsight("slurm", env={"SLURM_CLUSTERS": "other"})
+    calls = [call for name in ("sacct", "sinfo", "squeue") for call in slurm.calls(name)]
+    assert len(calls) >= 3 and all("--local" in call.split() and "other" not in call for call in calls)
+
+
+def test_the_collector_may_be_started_by_one_who_ignores_children(me, slurm):
+    me.run("env", "--ignore-signal=CHLD", "jobsight", "slurm")
+    assert me.ask("job", 1)["user"] == "alice"
 
 
 def test_a_later_word_on_a_job_that_has_ended_replaces_the_earlier(me, slurm):
@@ -274,6 +270,12 @@ def test_a_node_in_two_partitions_counts_once_in_the_cluster(slurm):
                        ("n2", "a", "idle", "0/8/0/8", "0(IDX:N/A)"))
     assert [[rows[name][key] for key in ("nodes", "cpus", "free-cpus", "gpus", "free-gpus")]
             for name in (None, "a", "b")] == [[2, 16, 14, 8, 5], [2, 16, 14, 8, 5], [1, 8, 6, 4, 1]]
+
+
+def test_cards_without_a_type_are_in_use_too(me, slurm):
+    slurm.prints("sinfo", "n1|a|mixed|2/6/0/8|8000|gpu:4(S:0-1),shard:8|gpu:(null):3(IDX:0,2-3),shard:(null):0(0/2)|\n")
+    me.jobsight("slurm")
+    assert [me.ask("queue")[0][key] for key in ("gpus", "used-gpus", "free-gpus")] == [4, 3, 1]
 
 
 def test_only_a_node_in_service_has_free_capacity_and_a_new_state_is_shown(me, slurm):

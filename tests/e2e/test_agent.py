@@ -203,13 +203,27 @@ def test_sigterm_seals_the_file_and_the_default_interval_is_30_seconds(guest):
     assert guest.records(NODE_SAMPLE)[0]["INTERVAL_MS"] == 30000
 
 
-def test_it_goes_on_when_writing_fails_and_counts_the_loss(guest):
+def test_it_goes_on_when_writing_fails(guest):
     agent = guest.start("jobsight-agent", "--user", guest.uid, "--interval", "20ms",
                         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000)))
     assert "File too large" in agent.stderr.readline()
-    assert "writing again, after losing 1 block" in agent.stderr.readline()
+    assert "writing again, after losing 0 blocks" in agent.stderr.readline()
     agent.terminate()
     assert agent.wait(timeout=20) == 0
     guest.jobsight("check")
     assert len(guest.inbox_files()) > 1
-    assert guest.ask("agents")[0]["dropped"] >= 1
+    assert guest.ask("agents")[0]["dropped"] == 0
+
+
+def test_what_ran_while_the_store_refused_is_written_later(guest):
+    agent = guest.start("jobsight-agent", "--user", guest.uid, "--interval", "20ms")
+    wait_until(lambda: guest.records(NODE_SAMPLE))
+    guest.store.chmod(0o500)
+    (guest.store / "inbox").rename(guest.home / "aside")
+    assert "inbox" in agent.stderr.readline()
+    guest.run("workload", "name", "meanwhile", "sleep", 1)
+    guest.store.chmod(0o700)
+    assert "writing again" in agent.stderr.readline()
+    agent.terminate()
+    assert agent.wait(timeout=20) == 0
+    assert "meanwhile" in {row["COMMAND"] for row in guest.records(PROCESS_SAMPLE)}

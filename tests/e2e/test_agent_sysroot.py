@@ -1,5 +1,7 @@
 """The agent on made-up /proc trees, for what this machine does not have."""
 
+import socket
+
 import pytest
 
 from harness import CORE_SAMPLE, NODE_INFO, NODE_SAMPLE
@@ -12,6 +14,15 @@ def test_the_node_is_described_and_sampled(node, me):
         "c1.example", 4, 2, 1, 2, "Test CPU"]
     assert (sample["USED_MEMORY_KIB"], sample["LOAD1_MICRO"], sample["EXISTING_TASKS"]) == (2 << 20, 1500000, 300)
     assert [core["CPU_MS"] for core in me.records(CORE_SAMPLE)] == [1330] * 4
+
+
+def test_an_arm_node_has_its_sockets_and_threads_from_sysfs(node, me):
+    node.write({"proc/cpuinfo": "".join(f"processor\t: {i}\nCPU implementer\t: 0x41\n\n" for i in range(4)),
+                "sys/devices/system/cpu/cpu0/topology/core_siblings_list": "0,2\n",
+                "sys/devices/system/cpu/cpu0/topology/thread_siblings_list": "0,2\n"})
+    node.sample()
+    [info] = me.records(NODE_INFO)
+    assert [info[key] for key in ("SOCKETS", "CORES_PER_SOCKET", "THREADS_PER_CORE")] == [2, 1, 2]
 
 
 def test_ordinary_users_are_watched_by_default(node, me):
@@ -93,6 +104,17 @@ def test_a_login_shell_does_not_get_its_finished_jobs(node, me):
     node.sample()
     assert me.ask("job", 50)["cpu_seconds"] == 0
     assert me.ask("jobs", "-u", "-") == []
+
+
+def test_a_batch_job_goes_on_after_a_run_that_is_newer_than_the_last_sample(node, me):
+    node.write({"proc/sys/kernel/hostname": socket.gethostname()})
+    node.process(55, "script", cgroup="0::/system.slice/slurmstepd.scope/job_7/step_batch")
+    node.sample()
+    me.jobsight("run", "true", env={"SLURM_JOB_ID": "7"})
+    assert [me.ask("job", 7)[key] for key in ("sources", "state")] == [["run", "agent"], "running"]
+    node.end(55)
+    node.sample()
+    assert me.ask("job", 7)["state"] == "ended"
 
 
 def test_files_that_are_cut_or_missing_are_passed_over(node):

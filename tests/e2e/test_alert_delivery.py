@@ -3,6 +3,7 @@
 import email
 import email.policy
 import json
+import sqlite3
 import ssl
 from contextlib import closing
 
@@ -10,7 +11,7 @@ import pytest
 from aiosmtpd.smtp import AuthResult
 
 from harness import wait_until
-from logs import accounting, config, load, local, write
+from logs import accounting, config, load, local, sample, write
 from made_up_site import HOUR, hog, host, samples, set_clock, task
 from receivers import MailServer, Webhook, text_of
 
@@ -47,6 +48,7 @@ def test_mail_arrives_once_across_restarts(me, post, serve):
     server.stop()
     server.start()
     await_rounds(server)
+    assert server.counter("alert_round_peak_bytes") > 1 << 20
     mail, = post.take()
     assert mail.recipients == ["carol@uni.example"]
     assert mail["Subject"] == "[jobsight] cpuhog: alice on g1 of hpc.example"
@@ -268,6 +270,23 @@ def test_staff_hear_of_their_own_cluster_and_only_while_they_are_staff(me, post,
     assert [alert["handled_by"] for alert in me.ask("alerts")] == ["carol", None]
 
 
+@pytest.mark.in_a_directory
+def test_staff_whose_tokens_cannot_be_read_are_told_later(me, post, serve):
+    def rename(old, new):
+        with closing(sqlite3.connect(me.store / "jobsight.db")) as database:
+            database.execute(f"ALTER TABLE {old} RENAME TO {new}")
+
+    server = serve(post.settings + "[alerts]\ninterval = 0")
+    subscribe(server, server.token("carol", "staff"), "arg=all&to=carol@uni.example")
+    server.stop()
+    hog(me)
+    rename("tokens", "hidden")
+    assert "no such table" in me.jobsight("alerts", "run", status=1).stderr
+    rename("hidden", "tokens")
+    run(me)
+    assert len(post.take()) == 1
+
+
 def test_a_job_end_mail_has_the_report_once_the_job_is_over(me, post, serve):
     set_clock(me, 0)
     server = serve(post.settings + "job-end = yes\n[alerts]\ninterval = 0")
@@ -284,6 +303,20 @@ def test_a_job_end_mail_has_the_report_once_the_job_is_over(me, post, serve):
     run(me)
     mail, = post.take()
     assert mail.recipients == ["alice@uni.example"] and text_of(mail) == me.jobsight("job", 100, "-u", "alice").stdout
+
+
+def test_a_job_end_mail_waits_some_minutes_for_the_schedulers_record(me, post, serve):
+    set_clock(me, 0)
+    server = serve(post.settings + "job-end = yes\n[alerts]\ninterval = 0")
+    subscribe(server, server.token("alice", "user"), "arg=job-end")
+    set_clock(me, 1)
+    load(me, *(sample(seconds, job=100) for seconds in range(3300, 3501, 20)),
+         *(sample(seconds, job=101, user="bob") for seconds in range(3300, 3601, 20)))
+    run(me)
+    assert post.take() == [] and me.ask("job", 100)["state"] == "ended"
+    set_clock(me, 1.1)
+    run(me)
+    assert len(post.take()) == 1
 
 
 def test_a_scheduled_report_comes_once_after_its_period(me, post):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from types import SimpleNamespace
 
 import pytest
@@ -166,6 +167,20 @@ def test_the_agent_reads_only_what_the_user_may(watched, me):
     runs = {run["cmd"]: run for run in watched.runs("--fmt", "cmd,build-id")}
     assert runs["open"]["build-id"] and runs["secret"]["build-id"] is None
     assert census(me)["secret"]["runs"] == 1
+
+
+def test_a_scripts_forks_are_of_its_file_though_the_agent_hears_late(watched, me):
+    write(watched.guest, "pipeline.sh", "#!/bin/sh\n(workload touch pipeline.ready await go; true)\ntrue\n")
+    agent = watched.agent()
+    script = watched.start("bash", "-c", "until [ -e start ]; do sleep 0.01; done; ./pipeline.sh; true")
+    agent.await_samples()
+    agent.process.send_signal(signal.SIGSTOP)
+    (watched.home / "start").touch()
+    watched.await_file("pipeline.ready")
+    agent.process.send_signal(signal.SIGCONT)
+    finish(script, watched.guest, me, ["pipeline"])
+    agent.stop()
+    assert list(census(me, "origin", "--uses", "pipeline.sh")) == ["own"]
 
 
 def test_a_program_that_is_rebuilt_is_another_binary(guest):

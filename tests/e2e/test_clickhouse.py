@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import signal
 import subprocess
 import threading
 from contextlib import ExitStack, closing
@@ -87,6 +88,7 @@ def test_a_name_stays_text(me, name):
     logs.load(me, *(logs.sample(300 * i, node, user=user, job=job) for i in range(3)
                     for node, user, job in ((f"n{name}", name, 100), ("n2", "ben", 101))))
     assert [job["user"] for job in me.ask("jobs", "-u", name, *logs.DAY)] == [name]
+    assert [job["job"] for job in me.ask("jobs", "-u", f"cy,{name}", *logs.DAY)] == [100]
     assert len(me.ask("profile", "-j", 100, *logs.DAY)) == 3
     me.jobsight("forget", name)
     assert sorted(job["user"] for job in me.ask(*JOBS)) == ["(forgotten)", "ben"]
@@ -96,11 +98,13 @@ def test_older_tables_are_migrated_and_newer_ones_left_alone(me):
     logs.load(me, logs.steady(3))
     before = me.ask(*JOBS)
     for statement in ("DROP TABLE addresses", "ALTER TABLE tokens DROP COLUMN parent", "TRUNCATE TABLE schema_versions",
-                      "INSERT INTO schema_versions VALUES (0, '', 1, 0)"):
+                      "ALTER TABLE job_summaries DROP COLUMN hosts", "ALTER TABLE job_summaries DROP COLUMN is_plain",
+                      "INSERT INTO schema_versions VALUES (1, '', 1, 0)"):
         ask_sql(me, statement)
     assert "older version" in me.jobsight(*JOBS, status=1).stderr
     me.jobsight("compact")
     me.jobsight("token", "create", "--user", "ann", "--role", "user")
+    assert ask_sql(me, "SELECT hosts FROM job_summaries FINAL WHERE gone_ms = 0") == "['n1']"
     assert me.ask(*JOBS) == before and len(me.ask("token", "list")) == len(me.ask("address")) == 1
     ask_sql(me, "INSERT INTO schema_versions VALUES (99, '', 1, 0)")
     assert "upgrade it" in me.jobsight("compact", status=1).stderr
@@ -116,6 +120,58 @@ def test_a_query_that_loses_any_request_gives_no_answer(me, relay, question):
         done = me.jobsight(*question, "--store", relay.store, status=None)
         assert (done.returncode, done.stdout) == (1, ""), relay.requests[number - 1]
         assert "The relay fails it" in done.stderr
+
+
+@pytest.mark.skipif(bool(CURRENT_ENGINE), reason="the library has no users")
+def test_a_profiles_limit_cuts_no_answer_short(me):
+    logs.load(me, logs.steady(3), logs.steady(3, host="n2", job=101))
+    done = me.jobsight(*JOBS, "--store", f"{me.store}&credentials={logs.write(me, 'login', 'limited:')}", status=1)
+    assert done.stdout == "" and "Limit for result exceeded" in done.stderr
+
+
+@pytest.mark.parametrize("text", ["Code: 241. DB::Exception: Memory limit exceeded", "<html>Log in</html>"])
+def test_an_insert_that_gets_200_and_a_text_is_not_taken_for_done(me, relay, text):
+    relay.reset(lambda sql: sql.startswith("INSERT") and ".blocks " in sql and (200, text.encode()))
+    assert text in me.jobsight("import", logs.write(me, "log", logs.steady(3)), "--store", relay.store, status=1).stderr
+
+
+def test_an_insert_may_span_over_a_hundred_partitions(me, relay):
+    """18.16 has no limit on those, so there the relay plays a later version."""
+    def limit(sql):
+        is_lifted = relay.settings.pop("max_partitions_per_insert_block", None) == "0"
+        return sql.startswith("INSERT") and ".blocks " in sql and not is_lifted and (
+            500, b"Code: 252. DB::Exception: Too many partitions for single INSERT block (more than 100). The limit "
+                 b"is controlled by 'max_partitions_per_insert_block' setting.")
+
+    months = 101 if CURRENT_ENGINE else 2
+    relay.reset(lambda sql: not CURRENT_ENGINE and limit(sql))
+    text = "".join(logs.steady(2, first=-32 * DAY * month, job=100 + month) for month in range(months))
+    me.jobsight("import", logs.write(me, "log", text), "--store", relay.store)
+    assert len(me.ask("jobs", "-u", "-", "--from", "2010-01-01")) == months
+
+
+def test_a_sigpipe_during_a_request_ends_no_command(me, relay):
+    """libcurl may raise one when it writes to a host that has gone."""
+    def signal_first(sql):
+        if len(relay.requests) == 1:
+            wait_until(lambda: started)[0].send_signal(signal.SIGPIPE)
+
+    started = []
+    relay.reset(signal_first)
+    started.append(me.start("jobsight", *JOBS, "--store", relay.store))
+    assert started[0].wait(timeout=120) == 0
+
+
+def test_forget_lets_a_clusters_hosts_take_longer_than_clickhouse_would(me, relay):
+    def note(sql):
+        if sql.startswith(("OPTIMIZE", "ALTER")):
+            timeouts.add(relay.settings.get("distributed_ddl_task_timeout"))
+
+    timeouts = set()
+    logs.load(me, logs.steady(3, user="bobby"))
+    relay.reset(note)
+    me.jobsight("forget", "bobby", "--store", relay.store)
+    assert timeouts == {"3600"}
 
 
 def test_an_import_that_is_cut_off_at_any_insert_leaves_no_wrong_summary(me, other, relay):
@@ -187,7 +243,7 @@ def test_usage_is_added_up_by_the_server_as_long_as_its_figures_are_fresh(me, ot
         logs.load(account, "".join(history))
     for by, per in itertools.product(("user", "project", "cluster", "partition"), ("", "month", "quarter", "year")):
         assert agree("--by", by, *(("--per", per) if per else ()))
-    assert agree("--cluster", "hpc.example") and not agree("--by", "node")
+    assert agree("--cluster", "hpc.example") and not agree("--by", "node") and not agree("--by", "command")
     assert not agree("-u", "u1") and not agree("--per", "week")
 
     for account in (me, other):
@@ -205,10 +261,60 @@ def test_usage_is_added_up_by_the_server_as_long_as_its_figures_are_fresh(me, ot
     assert agree("--by", "project", "--per", "month")
 
 
+def test_on_a_live_site_only_the_last_period_of_usage_is_read_job_by_job(me, other, relay):
+    history = [logs.steady(4, first=day * DAY, job=100 + day, user=f"u{day % 3}") for day in range(100)]
+    latest = logs.steady(4, first=100 * DAY, job=500)
+    logs.load(other, "".join(history), latest)
+    logs.load(me, "".join(history))
+    relay.reset(lambda sql: ".job_usage" in sql)
+    me.jobsight("import", logs.write(me, "latest", latest), "--store", relay.store, status=1)
+    set_clock(me, 101 * 24)
+    received = []
+    for way in ([], ["--quick"]):
+        relay.reset()
+        found = me.ask("usage", "--per", "month", *way, "--store", relay.store)
+        assert found == [approx(row, rel=1e-6) for row in other.ask("usage", "--per", "month", *way)]
+        received.append(relay.received)
+    assert {row["period"] for row in found} == {"2025-03", "2025-04", "2025-05", "2025-06"}
+    assert received[0] < received[1] / 2
+
+
+@pytest.fixture
+def varied_jobs(me, other):
+    """On both back ends. The last begins slowly before the 3rd of March, and is busy in it."""
+    history = [logs.steady(3 + i % 5, 1 + i % 40, 3600 * (i % 30), 1 + i % 16, job=100 + i, user=f"u{i % 20}",
+                           host=f"n{i % 25}", cmd=f"c{i % 30}") for i in range(600)]
+    history += [logs.sample(300 * i, "elsewhere", job=7) for i in range(3)]
+    history += [logs.line(3600 * hour, job=999, host="n30", cputime_sec=max(0, hour - 38) * 200000)
+                for hour in range(42)]
+    for account in (me, other):
+        logs.load(account, "".join(history))
+
+
+def test_the_server_filters_jobs_by_their_typed_columns(me, other, relay, varied_jobs):
+    def received(*words, first="2025-03-01"):
+        question = "jobs", "--from", first, "--fmt", "job,user,host,cpu,res", *words
+        relay.reset()
+        assert me.ask(*question, "--store", relay.store) == other.ask(*question) != []
+        return relay.received
+
+    all_jobs = received("-u", "-")
+    for words in ("-u u1,u2", "-u - --cluster hpc.example", "-u - --host n1", "-u - --command c1,c2",
+                  "-u - --min-cpu-avg 3900", "-u - --max-cpu-peak 100", "-u - --min-runtime 30m", "-q res-peak>=16G",
+                  "-q cpu-avg=200", "-q samples<4", "-u - --min-samples 7"):
+        assert received(*words.split()) < all_jobs / 2, words
+    assert received("-q", "cputime > 10h and (cmd = c9 or cpu-avg > 1) and not samples < 2") < all_jobs / 2
+    assert received("-q", "cpu-avg > 3900 or samples > 1") >= all_jobs
+    # Its summary has a lower mean than the part that the window takes.
+    received("-q", "cpu-avg > 2000", first="2025-03-03")
+    assert "no jobs that pass the filters" in me.jobsight("jobs", *logs.DAY, "-q", "cpu-avg > 100000").stderr
+
+
 def test_the_manuals_queries_for_other_programs_work(me):
     logs.load(me, logs.steady(13, cores=2), logs.sacct(100, Account="p1"))
     queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/clickhouse.md").read_text(), re.DOTALL)
-    by_project, by_hour = (ask_sql(me, text.replace("jobsight.", "")).splitlines() for text in queries)
+    busiest, by_project, by_hour = (ask_sql(me, text.replace("jobsight.", "")).splitlines() for text in queries)
+    assert busiest == ["100\talice\t['solver']\t200\t2"]
     assert by_project == ["2025-03-01\tp1\t2"] and "2025-03-01 10:00:00\t2" in by_hour
 
 
@@ -237,7 +343,7 @@ def test_a_deletion_stays_until_it_is_merged_with_its_row(me, relay):
             number = len(relay.requests)
             ask_sql(me, f"INSERT INTO blocks (topic, day, node, id, version) SELECT 99, 20148, 'x', {number} + number "
                         "* 1000, toInt64(now() + 60) * 1000000000 FROM numbers(9)")
-            return 200
+            return 200, b""
 
     ask_sql(me, "SYSTEM STOP MERGES blocks")
     logs.load(me, logs.steady(3, user="bobby"))

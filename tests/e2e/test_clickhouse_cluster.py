@@ -15,20 +15,27 @@ from pytest import approx
 
 import logs
 from clickhouse import ClickHouse, database_of
+from copied_node import CopiedNode
 from harness import BUILD, PROCESS_SAMPLE, ROOT, wait_until
+from made_up_site import set_clock
+from pretended_slurm import PretendedSlurm
 from scenes import build, play_in_run
 from served import Server, post_for_ever
 
 WINDOW = "--from 2025-02-28 --to 2025-03-04"
-OF_MACHINES = "uptime node config snode spart card gpu nodeprof diskprof top queue overview load".split()
+OF_MACHINES = "uptime node config snode spart card gpu nodeprof diskprof top overview load".split()
 QUESTIONS = [
     *(f"{verb} {WINDOW}" for verb in OF_MACHINES), f"load --daily --group {WINDOW}", "cluster", "rules", "projects",
     *(f"{verb} -u - {WINDOW}" for verb in ("jobs", "sacct", "metadata --bounds")), f"parse --host c1 -u - {WINDOW}",
     "jobs -u u0001 -n 3", "job JOB", "profile -j JOB", "curves JOB", "fit JOB", "compare JOB OTHER", "search c1",
     *(f"usage --by {by} --per month" for by in ("user", "project", "node", "application")), "usage --period 2025",
+    f"jobs -u - {WINDOW} -q cpu-avg>150", f"jobs -u - {WINDOW} --host c[1-2] --min-runtime 1h", "usage --by command",
     "software", "software --by package", "builds", "runs -u - --from 2025-01-01", "agents", "metrics", "devices",
-    f"alerts --replay {WINDOW}", "alerts --all", "report --period 2025-03", "subscribe", "address", "token list"]
-ACTIONS = "run inspect import slurm compact check ship export backup restore migrate forget login settings help version"
+    "queue --fmt partition,pending,running", f"alerts --replay {WINDOW}", "report --period 2025-03", "address",
+    "alerts --all --fmt rule,state,user,host,jobs,first_seen,last_seen,evidence", "subscribe --fmt user,rules,to",
+    "token list --fmt user,role,cluster"]
+ACTIONS = ("run inspect import slurm compact check ship export backup restore migrate forget doctor login settings "
+           "help version")
 
 
 @pytest.fixture(scope="module")
@@ -72,30 +79,51 @@ def roughly(value):
         approx(value, rel=1e-3) if isinstance(value, float) else value)
 
 
+def record_all_that_the_simulator_lacks(account):
+    """So that no verb's answers agree by being empty."""
+    build(account, "app", env={"PATH": f"{account.programs}/linker:/usr/bin"})
+    play_in_run(account, "./app")
+    account.configure("[site]\ncluster = lab\n[agent]\nmetrics-command = echo fan 1")
+    node = CopiedNode(account)
+    for count in (1, 2):
+        node.write({"proc/sys/kernel/hostname": "lab1\n", "proc/diskstats": f"8 0 sda {count} 0 {count} 0 0 0 0 0\n",
+                    "sys/block/sda/device/type": "0\n", "proc/uptime": f"{1000 * count}.00 1.00\n"})
+        node.sample()
+    PretendedSlurm(account).nodes(("lab1", "normal", "idle", "0/8/0/8", 0))
+    logs.load(account, logs.cluster_state(0, n1="IDLE"), *(
+        logs.sample(300 * i, system={"gpus": [{"index": 0, "uuid": "GPU-0", "power": 5}], "cpus": [200 * i, i],
+                                     "disks": [{"name": "sda", "major": 8, "stats": [i, 2, 3]}]}) for i in range(3)))
+
+
 def test_every_verb_answers_as_on_sqlite(shards, me, other):
     verbs = set(re.findall(r"^  (\w+) ", me.jobsight("help").stdout, re.MULTILINE))
     assert verbs == {*ACTIONS.split(), *(question.split()[0] for question in QUESTIONS)}
     me.run(BUILD / "tests/simulate", "--preset", "small", "--format", "json", "logs")
-    build(other, "app", env={"PATH": f"{other.programs}/linker:/usr/bin"})
-    play_in_run(other, "./app")
+    record_all_that_the_simulator_lacks(other)
     other.jobsight("backup", me.home / "recorded")
+    logs.write(me, "projects", "project,hours\np1,100\n")
+    me.configure("[mail]\nsendmail = /bin/true\ndomain = uni.example\n[alerts]\nlook-back = 7d")
     stores = me.store, shards.new_store(cluster="two")
     for store in stores:
-        me.jobsight("import", "logs", ROOT / "tests/data/xalt/records", "--store", store)
-        me.jobsight("restore", "recorded", "--store", store)
+        for words in (["import", "logs", ROOT / "tests/data/xalt/records"], ["restore", "recorded"],
+                      ["projects", "import", "projects"], ["token", "create", "--user", "ann", "--role", "user"],
+                      ["subscribe", "cpuhog"]):
+            me.jobsight(*words, "--store", store)
+    present = dict(me.environment)
+    set_clock(me, 72)
+    for store in stores:
+        me.jobsight("alerts", "run", "--store", store)
+    me.environment = present
     database = database_of(stores[1])
     assert all(int(shards.query(f"SELECT count() FROM {database}.blocks_local", number)) > 5 for number in (0, 1))
     job, second = (str(row["job"]) for row in me.ask("jobs", "-u", "u0001", "-n", 2))
-    empty = []
     for question in QUESTIONS:
         words = question.replace("JOB", job).replace("OTHER", second).split()
         is_text = words[0] == "report"
         expected, found = (me.jobsight(*words, *(() if is_text else ("--json",)), "--store", store).stdout
                            for store in stores)
         assert found == expected or (not is_text and json.loads(found) == roughly(json.loads(expected))), question
-        empty += [words[0]] * (expected.strip() == "[]")
-    assert set(empty) <= {*"projects agents metrics devices alerts subscribe token snode spart queue".split(),
-                          *"gpu nodeprof diskprof top".split()}
+        assert expected.strip() != "[]", question
     me.jobsight("forget", "u0001", "--store", stores[1])
     assert "u0001" not in shards.dump(stores[1])
     shards.query(f"DROP DATABASE {database} ON CLUSTER two")

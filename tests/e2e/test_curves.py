@@ -3,7 +3,7 @@
 from pytest import approx
 
 from logs import GIB, START, envelope, load, stamp
-from made_up_site import HOUR, samples, task
+from made_up_site import HOUR, samples, set_clock, task
 
 
 def by_name(rows, field):
@@ -53,3 +53,27 @@ def test_a_real_jobs_curves_add_up_to_its_time(me):
     me.jobsight("run", "--interval", "100ms", "--", "workload", "burn", 1)
     assert sum(row["cpu"] / 100 * row["step"] for row in me.ask("curves", "last")) == approx(
         me.ask("job")["cpu_seconds"], rel=0.15)
+
+
+def test_what_only_the_cgroup_counted_makes_no_dip(node, me):
+    """That is recorded a sample late, in a row that spans two."""
+    cgroup = "system.slice/slurmstepd.scope/job_5"
+    node.write({"proc/self/mountinfo": "1 1 0:1 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n"})
+    for minute in range(12):
+        set_clock(me, minute / 60)
+        node.write({"proc/uptime": f"{1000 + 60 * minute}.00 1.00\n",
+                    f"sys/fs/cgroup/{cgroup}/cpu.stat": f"usage_usec {(60 * minute + minute // 4) * 10 ** 6}\n"})
+        node.process(20, "app", ticks=6000 * minute, cgroup=f"0::/{cgroup}/step_0", born=99_999)
+        node.sample()
+    assert me.ask("job", 5)["unattributed_cpu_seconds"] == 2
+    for by, name in (("command", "app"), ("node", "c1")):
+        rows = [row for row in me.ask("curves", 5, "--by", by) if row["name"] == name][1:-1]
+        assert len(rows) > 6 and [(row["cpu"], row["res"]) for row in rows] == [(approx(100, abs=5), 3072)] * len(rows)
+
+
+def test_runs_that_share_a_job_and_a_node_add_up(me):
+    runs = [me.start("jobsight", "run", "--interval", f"{ms}ms", "--", "workload", "hold", 100, "sleep", 3,
+                     env={"SLURM_JOB_ID": "5"}) for ms in (100, 170)]
+    assert [run.wait() for run in runs] == [0, 0]
+    row = max(me.ask("curves", 5), key=lambda row: row["res"] or 0)
+    assert row["res_peak"] >= row["res"] == approx(200 << 10, rel=0.25)

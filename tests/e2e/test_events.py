@@ -258,6 +258,16 @@ def test_run_hears_of_its_own_descendants_without_privilege(guest):
     assert {(run["ppid"], run["job"], run["source"]) for run in runs[2:]} == {(runs[1]["pid"], job["job"], "run")}
 
 
+def test_run_takes_no_rings_for_cpus_that_are_not_plugged_in(guest):
+    guest.jobsight("run", "--", "true")
+    usual = guest.ask("job")["event_sources"]
+    if not usual:
+        pytest.skip("perf_event_paranoid forbids it")
+    guest.change_store()
+    guest.jobsight("run", "--", "true", env=guest.pretend(cpu_slots=8192))
+    assert guest.ask("job")["event_sources"] == usual
+
+
 def test_without_events_run_still_lists_what_it_sampled(me):
     me.configure("[processes]\nevents = no\n")
     me.jobsight("run", "--interval", "50ms", "--", "sh", "-c", "workload name seen sleep 1; exit 2", status=2)
@@ -360,3 +370,12 @@ def test_an_interactive_shell_that_is_met_in_its_exec_starts_jobs(watched, lacks
     start_in_a_long_exec(watched, "bash --norc -i < typed", *lacks)
     typed, = (run for run in watched.runs() if run["cmd"] == "workload")
     assert typed["job"] == typed["pid"]
+
+
+def test_an_argument_of_what_a_shell_becomes_is_not_taken_for_its_script(watched):
+    """Some of these execs fall between the agent's hearing of the shell and its reading of the arguments."""
+    agent = watched.agent("1h")
+    watched.run("bash", "-c", "for i in $(seq 300); do bash -c \"sleep 0.0$((i % 10))$((i % 7)); exec sleep 0.25\" & "
+                              "done; wait")
+    agent.stop()
+    assert {row["name"] for row in watched.root.ask("software", "-u", "-")} <= {"bash", "seq", "sleep"}

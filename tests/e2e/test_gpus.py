@@ -115,6 +115,15 @@ def test_jobs_that_share_a_card_are_charged_their_own_part(gpus, guest):
     assert "whole card, which it shared: 99% busy" in guest.jobsight("job", pids[2]).stdout
 
 
+def test_the_first_drivers_of_series_535_list_processes_in_wider_rows(gpus, guest):
+    gpus.configure(library="libstand-in-nvml-535.so")
+    pids = [start_on_card(gpus) for _ in range(3)]
+    gpus.show(card("shared", *pids))
+    guest.run("jobsight-agent", "--once", "--user", guest.uid)
+    held_kib = {row["PID"]: row.get("GPU_KIB") for row in guest.records(PROCESS_SAMPLE)}
+    assert [held_kib[pid] for pid in pids] == [BUSY_BYTES >> 10, BUSY_BYTES >> 10, IDLE_BYTES >> 10]
+
+
 def test_run_records_its_own_cards_without_privilege(gpus, guest):
     stranger = start_on_card(gpus, 1)
     gpus.show(idle_card(), card("busy", stranger))

@@ -162,6 +162,14 @@ def test_a_program_is_as_it_was_with_no_listener_and_with_a_stuck_one(me):
         assert (hooked.stdout, hooked.stderr) == (plain, "")
 
 
+@pytest.mark.skipif(not shutil.which("musl-gcc"), reason="musl is not installed")
+def test_a_program_of_musl_is_as_it_was(me):
+    write(me, "greet.c", 'int puts(const char *);\nint main(void) { return puts("hello") < 0; }\n')
+    me.run(shutil.which("musl-gcc"), "-o", "greet", "greet.c")
+    hooked = me.run("./greet", "one", "two", env=preload(me))
+    assert (hooked.stdout, hooked.stderr) == ("hello\n", "")
+
+
 def test_the_hook_calls_nothing_that_it_must_not(me):
     symbols = me.run("nm", "-D", "--undefined-only", me.programs / "libjobsight-hook.so").stdout
     needed = set(re.findall(r" U (\w+)", symbols))

@@ -21,6 +21,8 @@ SLUID = "sEKNKTV3WPV500"
     ("3:cpuset:/pbspro/123.server.example", "pbs", 123, None),
     ("3:cpuset:/torque/123.server", "pbs", 123, None),
     ("0::/pbs_jobs.service/jobs/123/1", "pbs", 123, None),
+    ("0::/pbs_jobs.service/jobs/123 (deleted)", "pbs", 123, None),
+    (f"0::/system.slice/docker-{ID}.scope (deleted)", None, 20, "docker:0123456789ab"),
     ("5:memory:/lsf/main/job.456.9876.1700000000/below", "lsf", 456, None),
     ("0::/user.slice/user-9.slice/user@9.service/app.slice/imp-shell-0-f2t.service", "flux", 109, "f2t"),
     (f"5:memory:/docker/{ID}", None, 20, "docker:0123456789ab"),

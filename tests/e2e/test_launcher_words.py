@@ -9,10 +9,10 @@ def launch(me):
         (me.home / name).write_text(f"#!/bin/sh\n{text}\n")
         (me.home / name).chmod(0o755)
 
-    def run(line, job="7"):
+    def run(line, job="7", **variables):
         """The words as the launcher got them, with WRAP for all that is put before a program."""
         launcher, *words = line.split()
-        ran = me.jobsight("run", "--", f"./{launcher}", *words, env={"SLURM_JOB_ID": job})
+        ran = me.jobsight("run", "--", f"./{launcher}", *words, env={"SLURM_JOB_ID": job, **variables})
         got = [word for word in ran.stdout.splitlines() if not word.startswith("--job-name=")]
         while "/bin/sh" in got:
             got[got.index("/bin/sh"):got.index("--store") + 3] = ["WRAP"]
@@ -29,6 +29,8 @@ def launch(me):
     "srun -Kc WRAP sleep",
     "srun --exclusive --ntasks 4 --mem=1G --time 1:00 WRAP ./solver",
     "srun --new-option 5 --other=sleep WRAP sleep",
+    "srun -n2 --whole WRAP ./solver",
+    "srun --resv-ports WRAP ./solver",
     "srun -- WRAP sleep",
     "srun -n2 WRAP /only/on/nodes",
     "srun -n1 WRAP sleep 1 : -n2 WRAP true",
@@ -39,6 +41,12 @@ def launch(me):
 ])
 def test_the_program_is_wrapped_and_all_else_is_kept(launch, line):
     assert launch(line.replace("WRAP ", ""))[0] == line
+
+
+@pytest.mark.parametrize("variable", ["SLURM_BCAST", "SLURM_SRUN_MULTI"])
+def test_a_file_that_srun_is_to_copy_or_read_is_not_replaced_by_a_shell(launch, variable):
+    words, stderr = launch("srun ./solver", **{variable: "yes"})
+    assert words == "srun ./solver" and f"{variable} is set" in stderr
 
 
 def test_a_program_in_the_working_directory_is_found_there(launch):

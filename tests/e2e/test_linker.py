@@ -70,6 +70,30 @@ def test_a_library_that_is_a_linker_script(me, options):
     assert inspect(me, "wave")["functions"] == ["cos"]
 
 
+@pytest.mark.parametrize("script", [
+    "INPUT(libfftx.so.3)", "GROUP ( {home}/lib/libfftx.so.3 )", "/* No INPUT(libmesh.a) */\nINPUT(-l:libfftx.so.3)",
+    'OUTPUT_FORMAT(elf64-little)\nINPUT(AS_NEEDED("libfftx.so.3"), -lm)', "GROUP( libinner.so )"])
+def test_the_forms_of_a_linker_script(me, script):
+    me.configure("[software]\nfunction-libraries = libfftx*")
+    real = build_library(me, "lib/libfftx.so.3", "fftx_run", "fftx_plan")
+    build_library(me, "lib/libmesh.a", "mesh")
+    own_format = me.run("ld", "--print-output-format").stdout.strip()
+    write(me, "lib/libfftx.so", script.format(home=me.home).replace("elf64-little", own_format) + "\n")
+    write(me, "lib/libinner.so", "INPUT(libfftx.so.3)\n")
+    build(me, "usefft", "-Llib", "-lfftx", **CALLS, env=wrapped(me))
+    found = inspect(me, "usefft")
+    assert [path for path in found["shared_libraries"] if path.startswith(str(me.home))] == [str(real)]
+    assert found["functions"] == ["fftx_plan", "fftx_run"] and "libmesh.a" not in names(found["static_libraries"])
+
+
+def test_a_linker_script_in_a_sysroot_names_the_files_there(me):
+    real = build_library(me, "root/lib64/libmesh.so.1", "mesh")
+    write(me, "root/usr/lib/libmesh.so", "/* As conda's C library has it. */\nGROUP ( /lib64/libmesh.so.1 )\n")
+    me.run("ld", "-shared", "-o", "user.so", f"--sysroot={me.home}/root/usr/..", "-Lroot/usr/lib", "-lmesh",
+           env=wrapped(me))
+    assert inspect(me, "user.so")["shared_libraries"] == [str(real)]
+
+
 def test_the_version_is_that_of_the_compiler_that_linked(me):
     build(me, "mixed", before='__asm__(".ident \\"clang version 1.2.3\\"");', env=wrapped(me))
     assert inspect(me, "mixed")["compiler"] == "gcc " + me.run("gcc", "-dumpfullversion").stdout.strip()

@@ -1,5 +1,6 @@
 """Hardware that this machine does not have, in made-up /proc and /sys trees."""
 
+import itertools
 import time
 
 import pytest
@@ -95,6 +96,20 @@ def test_a_counter_that_is_reset_stuck_or_unreadable_gives_no_rate(me, node, cha
         node.write(change if step == 2 else {})
         node.sample()
     assert rates(me).get(("infiniband", "mlx5_0:1"), (None,))[0] is None
+
+
+@pytest.mark.parametrize("disk_counts", [False, True], ids=["Linux 5.14", "Linux 6.2"])
+def test_an_nvme_disk_with_paths_counts_once(me, node, disk_counts):
+    for step in (1, 2):
+        at(node, 1000 * step)
+        sectors = {"nvme0n1": 2000 * step * disk_counts, "nvme0c0n1": 1000 * step, "nvme0c1n1": 1000 * step}
+        figures = {name: f"{count:8} 0 {count} 0 0 0 0 0 0 0 0\n" for name, count in sectors.items()}
+        node.write({"proc/diskstats": "".join(f" 259 0 {name} {text}" for name, text in figures.items())})
+        for name, text in figures.items():
+            node.write({f"sys/block/{name}/stat": text, f"sys/block/{name}/device/uevent": "",
+                        f"sys/block/{name}/hidden": f"{int('c' in name)}\n"})
+        node.sample()
+    assert sum(read for read, _ in rates(me).values()) == 1024
 
 
 def test_scratch_space_is_that_of_the_real_file_system(guest):
@@ -200,6 +215,35 @@ def test_amd_cards_with_rocm_and_graphics_processes(me, node):
     assert me.ask("gpu")[-1]["CEClock"] == 1700
 
 
+def sample_cards(me, node):
+    agent = Agent(me, "500ms", ("--sysroot", node.root))
+    wait_until(lambda: len({row["time"] for row in me.records(CARD_SAMPLE)}) >= 3)
+    agent.stop()
+    return me.records(CARD_SAMPLE)
+
+
+def test_an_amd_card_that_sleeps_is_idle_and_its_sensors_are_not_read(me, node):
+    for number, status in enumerate(("suspended", "active", "unsupported"), 1):
+        drm_card(node, number, "amdgpu", {
+            "device/power/runtime_status": status, "device/gpu_busy_percent": 40, "device/mem_info_vram_used": 1 << 20,
+            "device/hwmon/hwmon3/power1_average": 9000000, "device/hwmon/hwmon3/temp1_input": 61000})
+    assert {(row["INDEX"], row["GPU_PCT_MICRO"], row["GPU_KIB"], row.get("POWER_MW"), row.get("TEMPERATURE_C"))
+            for row in sample_cards(me, node)} == {
+        (0, 0, 1024, None, None), (1, 40000000, 1024, 9000, 61), (2, 40000000, 1024, 9000, 61)}
+
+
+def test_a_rocm_process_has_its_memory_on_all_partitions_of_a_card(me, node):
+    drm_card(node, 2, "amdgpu", {"device/gpu_busy_percent": 40})
+    node.process(400, "train", cgroup=SLURM_JOB.format(400))
+    drm_client(node, 400, 2, 6, {"drm-memory-vram": "1024 MiB"})
+    for part in (0, 1):
+        node.write({f"sys/class/kfd/kfd/topology/nodes/{part}/gpu_id": f"77{part}\n",
+                    f"sys/class/kfd/kfd/topology/nodes/{part}/properties": f"location_id {512 + part}\ndomain 0\n",
+                    f"sys/class/kfd/kfd/proc/400/vram_77{part}": f"{2 + part << 30}\n"})
+    sample_cards(me, node)
+    assert [card["memory_peak_bytes"] for card in me.ask("job", 400)["gpus"]] == [5 << 30]
+
+
 @pytest.mark.parametrize("driver", ["i915", "xe"])
 def test_intel_cards_are_as_busy_as_their_clients(me, node, driver):
     def set_state(seconds):
@@ -230,6 +274,22 @@ def test_intel_cards_are_as_busy_as_their_clients(me, node, driver):
     assert {row["gpu"] for row in me.ask("profile", "-j", 400)} >= {10}
     found, = me.ask("job", 300)["gpus"]
     assert (found["memory_peak_bytes"], found["memory_total_bytes"], found["shared"]) == (512 << 20, None, True)
+
+
+def test_an_intel_card_may_tell_only_of_its_package_or_have_no_power_limit(me, node):
+    drm_card(node, 1, "xe", {"device/hwmon/hwmon3/energy2_input": 5, "device/hwmon/hwmon3/power2_max": 190000000})
+    drm_card(node, 2, "i915", {"device/hwmon/hwmon4/power1_max": 0})
+    agent = Agent(me, "500ms", ("--sysroot", node.root))
+    wait_until(lambda: any("GPU_ENERGY_MJ" in row for row in me.records(CARD_SAMPLE)))
+    agent.stop()
+    assert {(row["INDEX"], row.get("POWER_LIMIT_MW")) for row in me.records(CARD_SAMPLE)} == {(0, 190000), (1, None)}
+
+
+def test_an_intel_card_is_not_taken_for_one_of_its_tiles(me, node):
+    for number, monitors in enumerate(itertools.permutations(("i915", "i915_gt0", "i915_gt1")), 1):
+        files = {f"device/hwmon/hwmon{place}/name": name for place, name in enumerate(monitors)}
+        drm_card(node, number, "i915", {**files, f"device/hwmon/hwmon{monitors.index('i915')}/power1_max": 600000000})
+    assert {row.get("POWER_LIMIT_MW") for row in sample_cards(me, node)} == {600000}
 
 
 def test_a_node_without_cards_starts_no_helper_for_them(me, node):

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from harness import BUILD
-from logs import accounting, load, local, stamp, steady
+from logs import accounting, load, local, sacct, stamp, steady
 from made_up_site import DAY, HOUR, host, samples, set_clock, task
 
 
@@ -75,6 +75,12 @@ def test_the_queue_follows_from_the_waits_where_nobody_read_it(me):
         {"JobID": 1, "Submit": local(0), "Start": local(2 * HOUR), "End": local(3 * HOUR)},
         {"JobID": 2, "Submit": local(HOUR), "Start": local(1.5 * HOUR), "End": local(3 * HOUR)}))
     assert column(overview(me, 0, 14), "pending")[:3] == [1, 1.5, 0]
+
+
+def test_a_job_with_no_time_of_submission_is_in_no_queue(me):
+    me.configure("[site]\ncluster = hpc.example")
+    load(me, host("c1"), samples("c1", 14), sacct(1, NodeList="c1", Submit=None))
+    assert set(column(overview(me, 0, 14), "pending")) == {0}
 
 
 def test_summaries_agree_with_samples_and_need_none(me):

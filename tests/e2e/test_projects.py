@@ -49,12 +49,17 @@ def test_another_spelling_gives_the_same(me, other, text):
     ("project,hours\np,1\nP,2\n", "table:3: 'P' has an earlier row"),
     ("project,hours\n,1\n", "name is missing"), ("project,hours\np,1,5\n", "more cells than headings"),
     ('project,leader\np,"Doe\n', "quote is not closed"), ("a,b\n1,2\n", "no line names the columns"),
+    ('project,leader\np,"Doe""', "quote is not closed"),
     ("project,hours\n", "no project"), ("project,start\np,25-03-01\n", "year first or last"),
     ("project,approved\np,\n", "whether it was denied")])
 def test_what_is_ambiguous_or_wrong_is_named_and_changes_nothing(me, text, cause):
     before = imported(me, CLEAN)
     assert cause in me.jobsight("projects", "import", "--replace", write(me, "table", text), status=1).stderr
     assert me.ask("projects") == before
+
+
+def test_a_table_may_end_in_an_empty_quoted_cell_with_no_line_end(me):
+    assert imported(me, '"project","hours","leader"\n"p1","5",""')[0]["cpu_hours"] == 5
 
 
 def test_the_best_heading_names_the_project(me):

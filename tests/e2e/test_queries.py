@@ -7,6 +7,7 @@ import pytest
 
 import logs
 from logs import DAY, line, steady
+from made_up_site import samples, task
 
 ALL = ("-u", "-", *DAY)
 
@@ -139,6 +140,24 @@ def test_profile_keeps_every_sample(me):
     assert len(me.run("sonalyze", "profile", *DAY, "-j", 100, "-fmt", "awk,cpu").stdout.splitlines()) == 2
 
 
+@pytest.fixture
+def id_came_round(me):
+    logs.load(me, steady(3), steady(2, first=20 * 86400, cores=2, user="bob"))
+    return me
+
+
+def test_profile_is_of_the_newest_job_when_an_id_has_come_round(id_came_round):
+    done = id_came_round.jobsight("profile", "-j", 100, "--fmt", "csv,noheader,cpu")
+    assert done.stdout.splitlines() == ["2025-03-21 10:00,200", "2025-03-21 10:05,200"]
+    assert "2 jobs have this id" in done.stderr
+
+
+@pytest.mark.parametrize("merge", ["--merge-by-job", "--merge-by-host-and-job"])
+def test_merged_samples_stay_with_their_job_when_an_id_has_come_round(id_came_round, merge):
+    done = id_came_round.jobsight("parse", merge, "-u", "-", "--from", "2025-03-01", "--fmt", "csv,user,cpu_pct")
+    assert [row for row in done.stdout.splitlines() if "," in row] == ["alice,100"] * 3 + ["bob,200"] * 2
+
+
 def test_profile_puts_the_nodes_of_one_round_in_one_row(me):
     logs.load(me, steady(2), steady(2, host="n2", first=25))
     assert me.jobsight("profile", "-j", 100, "--fmt", "csv,noheader,cpu").stdout.splitlines() == [
@@ -163,6 +182,13 @@ def test_job_is_the_callers_latest(site):
     assert site.ask("job", "-u", "alice", "-q", "cpu-avg > 100")["job"] == site.ask("job", "1!")["job"] == 1
 
 
+def test_what_is_typed_on_a_login_node_is_the_latest_job_only_for_want_of_another(me):
+    logs.load(me, samples("login1", 2, task(1, start=1, job=7, cmd="vim")))
+    assert me.ask("job", "-u", "alice")["job"] == 7
+    logs.load(me, samples("n1", 2, task(0.5, job=100, batch=True)))
+    assert [me.ask("job", *words)["job"] for words in (("-u", "alice"), (7,))] == [100, 7]
+
+
 @pytest.mark.parametrize("words, status, message", [
     ("jbos", 2, "did you mean 'jobs'"),
     ("jobs --runing", 2, "did you mean '--running'"),
@@ -173,7 +199,7 @@ def test_job_is_the_callers_latest(site):
     ("jobs -n many", 2, "whole number"),
     ("jobs --host n[1", 2, "host pattern"),
     ("jobs -q Job=", 2, "-q: expected"),
-    ("load --daily --hourly", 2, "exclude each other"),
+    ("load --daily --hourly", 2, "--hourly does not go with --daily"),
     ("profile", 2, "needs one job"),
     ("run", 2, "name the command"),
     ("job one", 2, "is no job id"),
@@ -191,3 +217,11 @@ def test_messages_say_what_to_try(site, words, status, message):
 def test_an_answer_that_cannot_be_written_is_a_failure(site):
     with open("/dev/full", "w") as full:
         assert "No space left" in site.jobsight("jobs", *ALL, stdout=full, status=1).stderr
+
+
+def test_hyphens_and_underscores_are_the_same_in_a_fields_name(site):
+    def ask(verb, name):
+        rows = site.ask(verb, *ALL, "--fmt", name, "--sort", f"-{name}", "-q", f"{name} > 0")
+        return [row[name] for row in rows]
+    assert ask("jobs", "cpu_avg") == ask("jobs", "cpu-avg") != []
+    assert ask("usage", "cpu_hours") == ask("usage", "cpu-hours") != []

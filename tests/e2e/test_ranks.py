@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from harness import NODE_SAMPLE, PROCESS_SAMPLE, wait_until
+from pretended_slurm import PretendedSlurm
 from slurm_cluster import NODES
 
 REQUEST = ("-N2", "--ntasks-per-node=2", "--mem=300", "-t7")
@@ -149,3 +150,15 @@ def test_a_step_that_was_killed_outright_is_not_said_to_run(user):
 def test_exported_shell_functions_reach_the_ranks(user):
     ran = user.run("bash", "-c", "greet() { echo hello; }; export -f greet; jobsight run -- srun -n2 bash -c greet")
     assert ran.stdout == "hello\nhello\n"
+
+
+def test_ranks_that_find_the_samplers_queue_full_wait_while_it_asks_a_slow_slurm(me):
+    PretendedSlurm(me)
+    (me.home / "bin/squeue").write_text("#!/bin/sh\nexec sleep 100\n")
+    variables = {"SLURM_JOB_ID": "7", "SLURM_NODEID": "0", **me.pretend(backlog=0)}
+    ranks = [me.start("jobsight", "run", "--rank-of", "step", "--", "workload", "touch", f"begun.{rank}", "await", "go",
+                      env=variables) for rank in range(3)]
+    wait_until(lambda: len(list(me.home.glob("begun.*"))) == len(ranks))
+    (me.home / "go").touch()
+    assert [rank.communicate(timeout=60) for rank in ranks] == [("", "")] * len(ranks)
+    assert len({row["RECORDED_BY"] for row in me.records(PROCESS_SAMPLE)}) == 1

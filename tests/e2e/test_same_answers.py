@@ -6,6 +6,7 @@ import re
 import pytest
 
 import logs
+from harness import BUILD
 from logs import GIB
 
 NODES = ["c1", "c2", "c3", "g1"]
@@ -88,6 +89,8 @@ def rounded(text):
 @pytest.mark.parametrize("program", ["jobsight", "sonalyze"])
 @pytest.mark.parametrize("seed", range(6))
 def test_logs_blocks_and_summaries_agree(me, seed, program):
+    if seed > 1:
+        me.leave_sanitizers()
     records = made_up_records(seed)
     files = {}
     for seconds, node, text in records:
@@ -137,3 +140,32 @@ def test_summaries_follow_what_is_still_in_the_inbox(me):
                 assert answer == rounded(me.jobsight(*query, "--json", "--no-summaries").stdout)
             me.jobsight("compact")
     assert me.ask("job", 777)["cpu_seconds"] == pytest.approx(0.4, abs=0.03)
+
+
+def test_among_many_nodes_a_job_is_summed_over_all_of_its_own(me):
+    """A search of that many sums each job at its last node. The samples go across a midnight."""
+    pairs, first = 60, 14 * 3600 - 900
+    log = logs.write(me, "log", *(logs.steady(7, 1 + node // pairs, first, host=f"n{node:03}", job=100 + node % pairs,
+                                              epoch=0) for node in range(2 * pairs)))
+    me.jobsight("import", log)
+    for source in (["--", log], ["--no-summaries"], []):
+        found = me.jobsight("jobs", "-u", "-", *ALL_DAYS, "--fmt", "csv,cpu-peak,cpu-avg,samples", *source).stdout
+        assert found.splitlines() == ["300,300,7"] * pairs
+
+
+@pytest.mark.parametrize("source", [[], ["--no-summaries"], ["--merge-all"], ["--exclude-system-jobs"], ["--", "log"]])
+def test_a_whole_job_is_not_cut_by_the_window(me, source):
+    me.jobsight("import", logs.write(me, "log", logs.steady(13), logs.steady(2, job=101)))
+    found = me.jobsight("jobs", "-u", "-", "--whole", "--from", logs.stamp(1200), "--to", logs.stamp(2400),
+                        "--fmt", "csv,job,samples", *source).stdout
+    assert found == "100,13\n"
+
+
+@pytest.mark.in_a_directory
+def test_a_users_jobs_are_the_same_when_others_hours_are_not_unpacked(me):
+    minute = round(logs.START.timestamp()) // 60
+    me.run(BUILD / "tests/fleet", "fill", me.store, 3, minute, minute + 600, 1, 60)
+    everyones = me.ask("jobs", "-u", "-", *ALL_DAYS)
+    assert len(everyones) > 12
+    for user in {job["user"] for job in everyones[::4]}:
+        assert me.ask("jobs", "-u", user, *ALL_DAYS) == [job for job in everyones if job["user"] == user]

@@ -1,12 +1,14 @@
 """The server's life, its API, and its limits."""
 
+import ctypes
 import gzip
 import json
 import os
 import socket
 import subprocess
 import threading
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -102,6 +104,24 @@ def test_pages_join_up_to_the_whole(site):
     assert ([row["job"] for row in rows], query) == (list(range(106, 99, -1)), "")
     reply = site.call(f"/api/v1/jobs?user=-&{ALL}&limit=0&fmt=json", site.staff)
     assert (reply.headers["Link"], reply.headers["Content-Type"]) == (None, "application/json")
+
+
+def test_a_long_list_fits_into_a_request_and_its_link(site, me):
+    jobs = ",".join(map(str, [100, 101, *range(9000000, 9005000)]))
+    assert numbers(json.loads(site.client(me, site.staff, "jobs", "-j", jobs, *DAY, "--json").stdout)) == [100, 101]
+    assert "offset=1" in site.call(f"/api/v1/jobs?job={jobs}&{ALL}&limit=1", site.staff).headers["Link"]
+
+
+def test_our_client_hears_from_a_query_that_takes_long(me, serve):
+    """The query waits for a reader of the access log."""
+    os.mkfifo(me.home / "looks")
+    server = serve(f"[server]\naccess-log = {me.home}/looks")
+    with closing(server.connect()) as connection:
+        connection.request("GET", "/api/v1/job/9", headers={
+            "Authorization": f"Bearer {server.token('carol', 'staff')}", "Accept": "application/x-jobsight-frames"})
+        reply = connection.getresponse()
+        assert reply.read(1) == b"k" and "carol" in (me.home / "looks").read_text()
+        assert b"no job 9" in reply.read()
 
 
 def long_history(server):
@@ -257,3 +277,35 @@ def test_a_job_is_followed_from_a_login_node(me, other, serve):
     run.wait()
     assert json.loads(follower.communicate(timeout=60)[0].splitlines()[-1])["state"] == "ended"
     assert follower.returncode == 0
+
+
+def follow_a_quiet_job(server, connection, options=""):
+    """Gives the reply, and what brings the job another sample."""
+    node, now = server.token("n", "node", "hpc.example"), round(time.time() - logs.START.timestamp())
+    server.call("/add", node, logs.steady(2, first=now - 600))
+    connection.request("GET", f"/api/v1/job/100?follow&interval=200ms{options}",
+                       headers={"Authorization": f"Bearer {server.token('carol', 'staff')}"})
+    return connection.getresponse(), lambda: server.call("/add", node, logs.steady(3, first=now - 600))
+
+
+def test_a_stream_of_json_is_never_silent_for_long(serve):
+    server = serve()
+    with closing(server.connect()) as connection:
+        reply, add_sample = follow_a_quiet_job(server, connection)
+        assert json.loads(reply.readline())["samples"] == 2 and reply.read(1) == b" "
+        add_sample()
+        assert json.loads(reply.readline())["samples"] == 3
+
+
+@pytest.mark.skipif(hasattr(ctypes.CDLL("libmicrohttpd.so.12"), "MHD_get_version_bin"),
+                    reason="after 0.9.75, the library may ignore a connection's own timeout")
+def test_a_stream_of_text_is_not_cut_because_the_query_has_nothing_to_say(me, serve):
+    server = serve(env=me.pretend(coarse=me.home / "step"))
+    with closing(server.connect()) as connection:
+        reply, add_sample = follow_a_quiet_job(server, connection, "&json=false")
+        assert any(b"2 samples" in line for line in reply)
+        # By this answer, the stream is waiting for the query.
+        server.call("/api/v1/load")
+        logs.write(me, "step", "3600")
+        add_sample()
+        assert any(b"3 samples" in line for line in reply)

@@ -4,6 +4,8 @@ import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from email.message import Message
 
 import logs
 from harness import wait_until
@@ -55,6 +57,19 @@ def test_a_proxy_is_believed_only_if_it_is_named(serve):
     server.call("/api/v1/whoami", status=403, headers={"X-User": "carol"})
 
 
+def test_a_proxys_own_header_counts_and_not_the_clients_before_it(me, serve):
+    server = serve(f"[server]\nproxy-header = X-User\nstaff = carol\ntrusted-proxies = 127.0.0.1\n"
+                   f"access-log = {me.home}/looks")
+    headers = Message()
+    for user, address in (("alice", "192.0.2.1"), ("carol", "192.0.2.2")):
+        headers["X-User"], headers["X-Forwarded-For"] = user, address
+    with closing(server.connect()) as connection:
+        connection.request("GET", "/api/v1/jobs?user=-", headers=headers)
+        assert connection.getresponse().status == 200
+    look = json.loads((me.home / "looks").read_text())
+    assert (look["user"], look["address"]) == ("carol", "192.0.2.2")
+
+
 def plant_guests_job(server, guest):
     plant(server, server.token("n", "node"), "fox", f"_user_{guest.uid}", 100, "mine", "p")
     plant(server, server.token("n", "node"), "fox", "eve", 101, "hers", "p")
@@ -70,6 +85,7 @@ def test_the_kernel_vouches_on_a_unix_socket(serve, guest):
     assert (guest.ask("job")["job"], numbers(guest.ask("jobs", "-u", "-", *logs.DAY))) == (100, [100])
     server.stop()
     assert not path.exists()
+    assert "no server is listening there" in guest.jobsight("job", status=1).stderr
 
 
 def test_munge_vouches_over_the_network(serve, me, guest):

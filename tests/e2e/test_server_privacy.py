@@ -23,7 +23,7 @@ CLASSES = {
     "staff": "rules agents metrics devices metadata alerts projects report".split(),
     "admin": ["settings"],
 }
-OWNERS = "run inspect import slurm compact check ship export backup restore migrate forget".split()
+OWNERS = "run inspect import slurm compact check ship export backup restore migrate forget doctor".split()
 MAY = {"public": ["public"], "node": [], "user": ["public", "machine", "personal"],
        "staff": ["public", "machine", "personal", "staff"], "admin": list(CLASSES)}
 ALL = "from=2025-03-01"
@@ -167,6 +167,7 @@ def test_looking_at_others_is_logged(site):
         site.server.ask(question, site.tokens[who])
     assert [(line["user"], line["request"]) for line in map(json.loads, log.read_text().splitlines())] == [
         ("carol", "/api/v1/jobs?user=alice"), ("lena", "/api/v1/job/101")]
+    assert json.loads(log.read_text().splitlines()[0]).keys() >= {"time", "cluster", "role", "address"}
     log.unlink()
     log.mkdir()
     site.server.call("/api/v1/jobs?user=alice", site.tokens["staff"], status=500)

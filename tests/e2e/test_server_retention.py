@@ -1,5 +1,6 @@
 """Thinning, deletion by age, forgetting, and backups."""
 
+import fcntl
 import sqlite3
 import threading
 import time
@@ -8,7 +9,7 @@ from contextlib import closing
 import pytest
 
 import logs
-from harness import PROCESS_SAMPLE
+from harness import PROCESS_SAMPLE, wait_until
 from scenes import build, play_in_run
 from served import numbers
 
@@ -151,6 +152,26 @@ def test_forget_keeps_the_census_and_can_be_for_one_cluster_or_be_lifted(me):
     me.jobsight("run", "true")
     me.jobsight("restore", "backup")
     assert len(me.ask("jobs")) == 1
+
+
+@pytest.mark.in_a_directory
+def test_forget_overwrites_also_where_sqlite_is_built_not_to(me):
+    me.environment.update(me.pretend(sqlite="PRAGMA secure_delete = OFF"))
+    logs.load(me, HISTORY)
+    me.jobsight("forget", "bobby")
+    assert traces(me, "bobby") == []
+
+
+@pytest.mark.in_a_directory
+def test_forget_empties_the_log_also_if_another_checkpoint_is_under_way(site):
+    site.settle()
+    account, checkpoint_lock = site.account, 121
+    with (account.store / "jobsight.db-shm").open("r+b") as index:
+        fcntl.lockf(index, fcntl.LOCK_EX, 1, checkpoint_lock)
+        forgetting = account.start("jobsight", "forget", "bobby")
+        wait_until(lambda: all(job["user"] != "bobby" for job in answers(site, "jobs")["jobs"]))
+        time.sleep(0.5)
+    assert forgetting.wait(timeout=120) == 0 and b"bobby" not in account.stored_bytes()
 
 
 def test_what_names_no_cluster_is_forgotten_with_the_sites_own(me):

@@ -2,11 +2,13 @@
 
 import json
 import time
+from contextlib import closing
 
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 import logs
+import mock_broker
 from harness import NODE_SAMPLE, ROOT, Agent, wait_until
 from served import numbers
 
@@ -100,6 +102,32 @@ def test_a_user_cannot_send_for_a_cluster_of_the_sites(serve, other):
     other.configure("[site]\ncluster = saga")
     other.jobsight("run", "true")
     server.client(other, server.token("alice", "user", "fox"), "ship", "--cluster", "laptop")
+
+
+def test_a_small_block_that_unpacks_to_much_is_refused(serve, other):
+    server = serve("[server]\nbody-size = 1K")
+    logs.load(other, logs.steady(160))
+    other.jobsight("export", "mine")
+    block = (other.home / "mine").read_bytes()
+    assert len(block) < 1024
+    node = server.token("n", "node", "hpc.example")
+    assert "unpacks to more than" in server.call("/api/v1/blocks", node, block, status=413).text
+    server.reload("[server]\nbody-size = 64K")
+    assert json.loads(server.call("/api/v1/blocks", node, block).text)["stored"] == 1
+
+
+def test_a_user_cannot_upload_for_ever_more_nodes(serve, other):
+    server = serve()
+    logs.load(other, "".join(logs.line(0, host=f"n{node}") for node in range(2003)))
+    other.jobsight("export", "mine")
+
+    def upload(user):
+        return json.loads(server.call("/api/v1/blocks?cluster=laptop", server.token(user, "user", "fox"),
+                                      (other.home / "mine").read_bytes()).text)
+
+    for user in ("alice", "alice", "bob"):
+        reply = upload(user)
+        assert (reply["stored"], len(reply["refused"])) == (2000, 3) and "2000 kinds" in reply["refused"][0]["reason"]
 
 
 @pytest.fixture
@@ -200,28 +228,48 @@ def test_xalts_records(serve):
         server.settle()
 
 
+@pytest.fixture
+def broker():
+    with closing(mock_broker.MockBroker()) as broker:
+        yield broker
+
+
 @pytest.mark.in_a_directory
-def test_kafka_offsets_are_committed_only_once_the_data_is_durable(me, serve):
-    """The broker is the one that comes with librdkafka, on loopback."""
-    producer = Producer({"test.mock.num.brokers": 1, "compression.codec": "snappy"})
+def test_kafka_offsets_are_committed_only_once_the_data_is_durable(me, serve, broker):
+    """The first commit is refused, and the end of a partition is an error, as it was before librdkafka 1.0."""
+    broker.refuse_next(mock_broker.OFFSET_COMMIT, mock_broker.GROUP_AUTHORIZATION_FAILED)
+    producer = Producer({"bootstrap.servers": broker.address, "compression.codec": "snappy"})
     topic = "pre.hpc.example.sample"
     for text in (logs.sample(0), "junk", logs.sample(0, job=101)):
         producer.produce(topic, text, "n1", partition=0)
     producer.produce("pre.hpc.example.sysinfo", logs.sysinfo(0), "n1")
     assert producer.flush(60) == 0
-    broker, = (f"{broker.host}:{broker.port}" for broker in producer.list_topics(timeout=60).brokers.values())
-    observer = Consumer({"bootstrap.servers": broker, "group.id": "jobsight"})
+    observer = Consumer({"bootstrap.servers": broker.address, "group.id": "jobsight"})
 
     def committed():
         return observer.committed([TopicPartition(topic, 0)], timeout=60)[0].offset
 
     # A file in the inbox's place makes each write fail.
     logs.write(me, "store/inbox")
-    server = serve(f"[kafka]\nbrokers = {broker}\nclusters = hpc.example\nprefix = pre")
+    server = serve(f"[kafka]\nbrokers = {broker.address}\nclusters = hpc.example\nprefix = pre\n"
+                   f"properties = {logs.write(me, 'properties', 'enable.partition.eof = true')}")
     wait_until(lambda: server.counter("failed_writes_total") > 1)
     assert committed() < 0
     (me.store / "inbox").unlink()
     wait_until(lambda: committed() == 3 and server.counter("kafka_messages_total") == 4)
     server.kill()
+    assert "cannot commit" in server.log.read_text() and "end of partition" not in server.log.read_text()
     assert numbers(me.ask("jobs", "-u", "-", *logs.DAY)) == [100, 101] and len(me.ask("node", *logs.DAY)) == 1
     observer.close()
+
+
+@pytest.mark.in_a_directory
+def test_a_fatal_error_of_kafkas_shows_and_the_server_still_stops(serve, broker):
+    broker.refuse_next(mock_broker.JOIN_GROUP, mock_broker.FENCED_INSTANCE_ID)
+    producer = Producer({"bootstrap.servers": broker.address})
+    producer.produce("hpc.example.sample", logs.sample(0))
+    assert producer.flush(60) == 0
+    server = serve(f"[kafka]\nbrokers = {broker.address}\nclusters = hpc.example")
+    wait_until(lambda: "until a restart" in server.log.read_text())
+    assert "Kafka" in server.call("/healthz", status=503).text and "fenced" in server.log.read_text()
+    server.stop()

@@ -176,12 +176,18 @@ def test_what_a_later_release_wrote_is_left_alone(me):
     assert "upgrade it" in me.jobsight("jobs", status=1).stderr
 
 
+def all_jobs(account):
+    return account.run(account.programs / "plain/jobsight", "jobs", "-u", "-", "--from", "2025-03-01", "--json").stdout
+
+
 def break_each_step(account, kind, command, check_between):
     """Runs a command with a fault at its first change to a file, then its second, until it meets none."""
+    if kind != "once":
+        account.leave_sanitizers()
     original = account.home / "original"
     shutil.copytree(account.store, original)
     account.jobsight(*command)
-    expected = account.records(), account.ask("jobs", "-u", "-", "--from", "2025-03-01")
+    expected = account.records(), all_jobs(account)
     for step in itertools.count(1):
         shutil.rmtree(account.store)
         shutil.copytree(original, account.store)
@@ -191,8 +197,8 @@ def break_each_step(account, kind, command, check_between):
         assert status in ((-signal.SIGKILL,) if kind == "kill" else (0, 1))
         check_between(expected, status)
         account.jobsight(*command)
-        account.jobsight("check")
-        assert (account.records(), account.ask("jobs", "-u", "-", "--from", "2025-03-01")) == expected
+        account.run(account.programs / "plain/jobsight", "check")
+        assert (account.records(), all_jobs(account)) == expected
     assert step > 20
 
 
@@ -204,7 +210,7 @@ def test_compact_survives_a_fault_at_any_step(me, kind):
     record_a_run(me)
 
     def nothing_is_lost_or_doubled(expected, _status):
-        assert me.ask("jobs", "-u", "-", "--from", "2025-03-01") == expected[1]
+        assert all_jobs(me) == expected[1]
 
     break_each_step(me, kind, ["compact"], nothing_is_lost_or_doubled)
     assert me.inbox_files() == []
@@ -221,6 +227,28 @@ def test_import_survives_a_fault_at_any_step(me, kind):
         assert all(record in found for record in (expected[0] if status == 0 else earlier))
 
     break_each_step(me, kind, ["import", "more.csv"], nothing_is_lost)
+
+
+def test_a_read_that_fails_leaves_no_half_of_a_transaction(me):
+    """The job's first days fill pages of their own, which only the making of its summary reads."""
+    def day(number):
+        return "".join(logs.line(86400 * number + 60 * i, cputime_sec=86400 * number + 60 * i,
+                                 cpukib=pow(7, i, 999999937), rssanonkib=pow(5, i, 999999937))
+                       for i in range(800))
+
+    me.leave_sanitizers()
+    logs.load(me, day(0), day(1))
+    more, original = logs.write(me, "more", day(2)), me.home / "original"
+    shutil.copytree(me.store, original)
+    for step in itertools.count(1):
+        shutil.rmtree(me.store)
+        shutil.copytree(original, me.store)
+        me.jobsight("import", more, env=me.fault("unreadable", step), status=None)
+        if not me.was_struck():
+            break
+        with closing(sqlite3.connect(me.store / "jobsight.db")) as database:
+            assert database.execute("SELECT count(*) FROM job_summaries").fetchone() == (1,)
+    assert step > 20
 
 
 def test_queries_and_compactions_at_the_same_time(me):

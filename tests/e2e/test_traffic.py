@@ -193,3 +193,22 @@ def test_each_job_is_charged_its_own_writes(watched, me):
         pytest.skip("needs a temporary directory on a disk")
     assert [watched.job(number)["disk_written_bytes"] for number in scripts] == approx([60 * MB, 20 * MB], rel=0.02)
     assert max(row["written"] or 0 for row in me.ask("load", "--none")) > 10 * MB
+
+
+def test_traffic_is_noticed_on_the_last_of_many_interfaces(watched, me):
+    left, right = two_nodes(me, idle_pairs=20)
+    serve(watched, right, right.address, 7001, 0, pause=0)
+    watched.start("bash", "-c", f"exec 3<>/dev/tcp/{right.address}/7001; touch open; workload await go; "
+                  f"head -c {20 * MB} /dev/zero >&3; touch sent; exec sleep 1000", network=left, below=job(1))
+    watched.await_file("open")
+    agent = watched.agent("1h", wrapper=left.wrapper)
+    (watched.home / "go").touch()
+    watched.await_file("sent")
+    agent.stop()
+    assert watched.job(1)["tcp_sent_bytes"] > 10 * MB
+
+
+def test_traffic_is_unknown_where_the_kernel_cannot_list_sockets(watched, guest, nodes):
+    for variables, sent in (({}, 0), (guest.pretend(no_tcp_diag=1), None)):
+        finish(watched.start("jobsight", "run", "--", "sleep", 0.3, network=nodes[0], env=variables))
+        assert guest.ask("job")["tcp_sent_bytes"] == sent

@@ -146,6 +146,6 @@ def test_a_name_stays_text_in_a_spreadsheet(me):
 
 @pytest.mark.parametrize("words, mistake", [
     (["--by", "planet"], "--by takes"), (["--per", "hour"], "--per takes"), (["--period", "2025-Q5"], "2025-Q1"),
-    (["--period", "2025", "--from", "1d"], "excludes")])
+    (["--period", "2025", "--from", "1d"], "does not go with")])
 def test_a_wrong_question_is_named(me, words, mistake):
     assert mistake in me.jobsight("usage", *words, status=2).stderr

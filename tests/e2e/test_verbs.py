@@ -185,3 +185,18 @@ def test_answers_too_long_to_hold_are_whole_and_in_order(me):
         assert len(rows) == len(set(rows)) == len(hosts) * samples and rows == sorted(rows)
     cpu = [row["cpu"] for row in me.ask("load", "--half-hourly", "--group", "--compact", *month)]
     assert set(cpu) == {100 * len(hosts)}
+
+
+@pytest.mark.parametrize("quick", [(), ("--quick",)])
+def test_a_change_of_interval_is_no_outage(me, quick):
+    """Most of the day's gaps are of a minute. The one of half an hour is an outage all the same."""
+    times = [*range(0, 6000, 600), *range(6000, 9000, 60), *range(10800, 12000, 60), *range(12000, 16000, 600)]
+    logs.load(me, *(logs.sample(seconds) for seconds in times))
+    rows = me.ask("uptime", "--only-down", "--from", logs.stamp(0), "--to", logs.stamp(times[-1]), *quick)
+    assert [(row["start"], row["end"]) for row in rows] == [(logs.stamp(8940), logs.stamp(10800))]
+
+
+def test_a_summary_of_uptime_says_when_it_begins_before_the_records(me):
+    logs.load(me, steady(3))
+    assert ["--quick" in me.jobsight("uptime", "--summary", "--from", start, "--to", "2025-03-01").stderr
+            for start in ("2025-02-22", "2025-03-01")] == [True, False]

@@ -1,6 +1,7 @@
 /*
  * Preloaded to break a program's FAULT_STEP-th change to a file, and to create FAULT_MARK when it does.
  * FAULT_KIND is "kill" (half a write, then SIGKILL), "once" or "lasting" (a full disk), or "hang".
+ * With "unreadable" it is a read of the database that fails, and each later one of that place.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -26,12 +27,17 @@ static bool is_file(int fd)
            (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
 }
 
-static bool is_due(void)
+static bool count_step(void)
 {
     static long steps;
     const char *step_text = getenv("FAULT_STEP");
     long step = step_text ? strtol(step_text, NULL, 10) : 0;
     return step > 0 && (++steps == step || (steps > step && kind_is("lasting")));
+}
+
+static bool is_due(void)
+{
+    return !kind_is("unreadable") && count_step();
 }
 
 static int strike(void)
@@ -43,7 +49,7 @@ static int strike(void)
         kill(getpid(), SIGKILL);
     while (kind_is("hang") && mark && access(mark, F_OK) == 0)
         usleep(50000);
-    errno = ENOSPC;
+    errno = kind_is("unreadable") ? ESTALE : ENOSPC;
     return -1;
 }
 
@@ -60,6 +66,14 @@ ssize_t pwrite64(int fd, const void *data, size_t length, off64_t offset)
     bool breaks = is_file(fd) && is_due();
     ssize_t written = syscall(SYS_pwrite64, fd, data, breaks ? length / 2 : length, offset);
     return breaks ? strike() : written;
+}
+
+ssize_t pread64(int fd, void *data, size_t length, off64_t offset)
+{
+    static off64_t bad_offset = -1;
+    if (kind_is("unreadable") && is_file(fd) && count_step())
+        bad_offset = offset;
+    return offset == bad_offset ? strike() : syscall(SYS_pread64, fd, data, length, offset);
 }
 
 /* A killed process loses no cached data, so the tests need not wait for the disk. */

@@ -56,6 +56,7 @@ static void add_process(struct builder *builder, int64_t node, int64_t minute, i
     record_set(&record, METRIC_WRITTEN_BYTES, age * 4096 * (number % 10));
     record_set(&record, METRIC_THREADS, 1);
     record_set(&record, METRIC_STATE, 'R');
+    record_set(&record, METRIC_ENDED_AT_MS, age + step >= JOB_MINUTES ? minute * MINUTE_MS : UNKNOWN);
     builder_add(builder, &record);
 }
 

@@ -292,6 +292,14 @@ unsigned nvmlDeviceGetSamples(nv_device device, unsigned kind, unsigned long lon
     return *count > 0 ? NV_SUCCESS : NV_NOT_FOUND;
 }
 
+#ifdef EARLY_535
+/* Only its presence matters. */
+const char nvmlDeviceGetConfComputeMemSizeInfo = 0;
+typedef nv_wide_process process_row;
+#else
+typedef nv_process process_row;
+#endif
+
 unsigned nvmlDeviceGetComputeRunningProcesses_v3(nv_device device, unsigned *count, nv_process *processes)
 {
     ENTER(device, true);
@@ -301,7 +309,7 @@ unsigned nvmlDeviceGetComputeRunningProcesses_v3(nv_device device, unsigned *cou
     for (const double *process = first; process < first + MOST_PROCESSES * PROCESS_COLUMNS;
          process += PROCESS_COLUMNS)
         if (process[PID] > 0 && process[BYTES] != 0)
-            processes[(*count)++] =
+            *(nv_process *)((process_row *)processes + (*count)++) =
                 (nv_process){(unsigned)process[PID],
                              process[BYTES] < 0 ? ~0ULL : (unsigned long long)process[BYTES], ~0U, ~0U};
     return NV_SUCCESS;

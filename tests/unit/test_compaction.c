@@ -3,6 +3,7 @@
 #include "model/block_codec.h"
 #include "model/builder.h"
 #include "model/merger.h"
+#include "store/catalog.h"
 #include "store/compact.h"
 
 static const struct origin origin = {SOURCE_AGENT, TOPIC_INVENTORY, "", "node", ""};
@@ -101,6 +102,19 @@ static void test_an_outline_has_the_unpacked_size(void)
     g_assert_cmpuint(block_outline(bytes).unpacked_bytes, ==, (1000 + 3 * 2 * 1000) * sizeof(int64_t));
 }
 
+static void test_a_block_across_years_has_only_the_days_of_its_records(void)
+{
+    g_autoptr(Block) block = make_block(100, 1, 3, (struct window){HOUR_MS, HOUR_MS + 30000 * DAY_MS});
+    g_autoptr(GBytes) bytes = block_encode(block, NULL);
+    g_autoptr(Catalog) catalog = catalog_new((struct catalog_trouble){0});
+    catalog_add(catalog, bytes, "a block");
+    g_autoptr(GArray) days = g_array_new(FALSE, FALSE, sizeof(struct node_day));
+    catalog_list_loose_days(catalog, 1U << origin.topic, days);
+    g_assert_cmpuint(days->len, ==, 3);
+    for (guint i = 0; i < days->len; i++)
+        g_assert_cmpint(g_array_index(days, struct node_day, i).day_ms, ==, DAY_MS * 10000 * i);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -109,5 +123,6 @@ int main(int argc, char **argv)
     g_test_add("/compaction/backlog", struct fixture, NULL, set_up,
                test_a_backlog_does_not_cover_the_next_hour, tear_down);
     g_test_add_func("/compaction/outline", test_an_outline_has_the_unpacked_size);
+    g_test_add_func("/compaction/days", test_a_block_across_years_has_only_the_days_of_its_records);
     return g_test_run();
 }

@@ -121,6 +121,8 @@ static void test_a_fork_waits_for_the_thread_that_writes(void)
 {
     struct spool *spool = spool_new(inbox_writer_new("/dev/null/store", NULL), NULL);
     g_autoptr(GBytes) block = g_bytes_new("block", 5);
+    /* What can never fit is counted as unwritten at once, which shows how far the thread has come. */
+    spool_set_cap(spool, 1);
     int idle = 0;
     /* On a busy machine the thread can seem stuck, so once is not enough to tell. */
     for (int i = 0; i < 10; i++)

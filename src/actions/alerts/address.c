@@ -111,7 +111,7 @@ static const struct field_spec fields[] = {
     {"address", KIND_TEXT, get_text, 0, 0, "Where your mail goes"},
     {"pending", KIND_TEXT, get_text, 1, 0, "The one that waits for its code"},
     {"chosen", KIND_BOOLEAN, get_flag, 2, 0, "It is not the site's for you"},
-    {"job_end job-end", KIND_BOOLEAN, get_flag, 3, 0, "The site offers mail at a job's end"},
+    {"job_end", KIND_BOOLEAN, get_flag, 3, 0, "The site offers mail at a job's end"},
     {0},
 };
 

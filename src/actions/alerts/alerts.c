@@ -64,7 +64,7 @@ static bool list(const struct request *request, GError **error)
     const char *by = options_text(options, "by");
     bool replays = options_flag(options, "replay");
     if (by && !words_contain("user rule host", by))
-        return fail_usage(error, "--by takes user, rule or host");
+        return fail_value(error, "by", "user, rule or host", by);
     g_auto(Answer) answer = {0};
     g_auto(Selection) selection = {0};
     g_autoptr(GArray) alerts = g_array_new(FALSE, FALSE, sizeof(struct alert)),
@@ -88,11 +88,7 @@ static bool list(const struct request *request, GError **error)
     if (replays && !by && answer.layout.has_default_fields && answer.layout.format != FORMAT_TYPED_JSON)
         layout_set_fields(&answer.layout, &alert_fields,
                           "rule,user,host,project,first_seen,last_seen,waiting");
-    answer_begin(&answer);
-    answer_section(&answer, NULL);
-    guint shown = answer_rows(&answer, by ? groups : rows);
-    answer_end(&answer);
-    if (shown == 0)
+    if (answer_list(&answer, by ? groups : rows) == 0)
         warn_user(request->warner, "no alerts; %s",
                   alerts->len > 0
                       ? (by || replays || options_flag(options, "all")

@@ -47,7 +47,7 @@ static bool is_for_cluster(const struct subscription *subscription, const char *
 }
 
 bool subscription_is_entitled(const struct request *request, struct database *database,
-                              const struct subscription *subscription)
+                              const struct subscription *subscription, GError **error)
 {
     const struct settings *settings = request->settings;
     if (!subscription->rests_on_role ||
@@ -56,7 +56,8 @@ bool subscription_is_entitled(const struct request *request, struct database *da
           g_strv_contains((const char *const *)settings->admins, subscription->user))))
         return true;
     g_autoptr(GArray) tokens = tokens_new();
-    tokens_find(database, NULL, tokens, NULL);
+    if (!tokens_find(database, NULL, tokens, error))
+        return false;
     for (guint i = 0; i < tokens->len; i++) {
         const struct token *token = &g_array_index(tokens, struct token, i);
         if (strcmp(token->user, subscription->user) == 0 && words_contain("staff admin", token->role) &&
@@ -65,7 +66,10 @@ bool subscription_is_entitled(const struct request *request, struct database *da
             (!token->cluster || (*subscription->visible && strcmp(token->cluster, subscription->home) == 0)))
             return true;
     }
-    return false;
+    return fail_as(
+        error, ERROR_DENIED,
+        "your role ends with this login; alerts are for those in 'staff' or 'admins', or with such a "
+        "token");
 }
 
 static bool tell(const struct request *request, struct database *database,
@@ -99,7 +103,10 @@ static bool serve(const struct request *request, struct database *database, stru
             g_ptr_array_add(news, alert);
         subscription->told_id = MAX(subscription->told_id, alert->id);
     }
-    if (news->len > 0 && !subscription_is_entitled(request, database, subscription)) {
+    g_autoptr(GError) refusal = NULL;
+    if (news->len > 0 && !subscription_is_entitled(request, database, subscription, &refusal)) {
+        if (!g_error_matches(refusal, JOBSIGHT_ERROR, ERROR_DENIED))
+            return fail(error, "%s", refusal->message);
         warn_user(request->warner,
                   "subscription %" PRId64 " gets nothing, since %s is no longer of the staff",
                   subscription->id, subscription->user);

@@ -21,6 +21,6 @@ bool announce_job_ends(const struct request *request, struct database *database,
 bool announce_reports(const struct request *request, struct database *database, GError **error);
 /* What fails is said, and tried again in a later round. */
 bool outbox_send(const struct request *request, struct database *database, size_t *sent, GError **error);
-/* Someone who has left the staff must hear no more of other people. */
+/* Someone who has left the staff must hear no more of other people. The error is then ERROR_DENIED. */
 bool subscription_is_entitled(const struct request *request, struct database *database,
-                              const struct subscription *subscription);
+                              const struct subscription *subscription, GError **error);

@@ -21,12 +21,6 @@ static const struct option_spec subscribe_options[] = {
     {0},
 };
 
-static struct value get_text(void *row, int offset)
-{
-    const char *text = G_STRUCT_MEMBER(const char *, row, offset);
-    return value_of_text(*text ? text : NULL);
-}
-
 static struct value get_id(void *row, int unused)
 {
     (void)unused;
@@ -37,11 +31,11 @@ static struct value get_id(void *row, int unused)
 
 static const struct field_spec fields[] = {
     {"id", KIND_INTEGER, get_id, 0, 0, "What cancel takes"},
-    {"user", KIND_TEXT, get_text, AT(user), 0, "Whose it is"},
-    {"rules", KIND_TEXT, get_text, AT(rules), 0, "Patterns of rules, or job-end"},
-    {"cluster", KIND_TEXT, get_text, AT(cluster), 0, "Its cluster, or none for all"},
-    {"to", KIND_TEXT, get_text, AT(target), 0, "Where the messages go"},
-    {"digest", KIND_TEXT, get_text, AT(digest), 0, "day or week, or none for at once"},
+    {"user", KIND_TEXT, get_member_name, AT(user), 0, "Whose it is"},
+    {"rules", KIND_TEXT, get_member_name, AT(rules), 0, "Patterns of rules, or job-end"},
+    {"cluster", KIND_TEXT, get_member_name, AT(cluster), 0, "Its cluster, or none for all"},
+    {"to", KIND_TEXT, get_member_name, AT(target), 0, "Where the messages go"},
+    {"digest", KIND_TEXT, get_member_name, AT(digest), 0, "day or week, or none for at once"},
     {0},
 };
 
@@ -176,12 +170,9 @@ static bool add(const struct request *request, struct database *database, const 
                                         .created_ms = request->now_ms,
                                         .rests_on_role =
                                             !is_of_job_ends && request->viewer.role != VIEWER_OWNER};
-    if (subscription.target && !subscription_is_entitled(request, database, &subscription))
-        return fail_as(error, ERROR_DENIED,
-                       "your role ends with this login; alerts are for those in 'staff' or 'admins', or with "
-                       "such a token");
-    if (!subscription.target || !is_new(all, &subscription, error) ||
-        !subscriptions_save(database, &subscription, error) || !database_commit(database, error))
+    if (!subscription.target || !subscription_is_entitled(request, database, &subscription, error) ||
+        !is_new(all, &subscription, error) || !subscriptions_save(database, &subscription, error) ||
+        !database_commit(database, error))
         return false;
     request_say(request, "Subscription %" PRId64 " goes to %s.", subscription.id, subscription.target);
     return true;
@@ -225,12 +216,9 @@ static bool run_subscribe(const struct request *request, GError **error)
                    ? add(request, database, all, words->pdata[0], error)
                    : fail_as(error, ERROR_PAST_LIMIT, "one person may have %d subscriptions",
                              MOST_OF_ONE_PERSON);
-    answer_begin(&answer);
-    answer_section(&answer, NULL);
-    if (answer_rows(&answer, all) == 0)
+    if (answer_list(&answer, all) == 0)
         warn_user(request->warner,
                   "no subscriptions; try 'jobsight subscribe all' or 'jobsight subscribe job-end'");
-    answer_end(&answer);
     return true;
 }
 

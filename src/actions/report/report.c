@@ -105,7 +105,7 @@ static bool parse_period(const struct request *request, struct report *report, G
     report->window =
         period_around(PERIOD_QUARTER, period_around(PERIOD_QUARTER, request->now_ms).from_ms - 1);
     if (named && !period_parse(named, &report->period, &report->window))
-        return fail_usage(error, "--period takes a year, a quarter or a month, such as 2025-Q1 or 2025-03");
+        return fail_value(error, "period", PERIOD_FORMS, named);
     report->step = report->period == PERIOD_YEAR ? PERIOD_MONTH : PERIOD_DAY;
     report->with_earlier = report->window;
     for (int i = 0; i < EARLIER_PERIODS; i++)

@@ -1,10 +1,21 @@
 #include "actions/run/hook.h"
 
+#include "base/files.h"
 #include "collect/events/notes.h"
 
 #include <unistd.h>
 
 #define HOOK_NAME "libjobsight-hook.so"
+
+/* Beside the program in a build, and in ../lib/jobsight once it is installed. */
+static char *hook_path(void)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL),
+                    *directory = g_path_get_dirname(self ? self : "");
+    g_autofree char *beside = g_build_filename(directory, HOOK_NAME, NULL);
+    return access(beside, F_OK) == 0 ? g_steal_pointer(&beside)
+                                     : path_tidy(directory, "../lib/jobsight/" HOOK_NAME);
+}
 
 bool hook_prepare(const struct request *request)
 {
@@ -12,9 +23,7 @@ bool hook_prepare(const struct request *request)
     bool is_wanted = request->settings->software && request->settings->notes;
     if (!is_wanted || (preloaded && strstr(preloaded, HOOK_NAME)) || !options_flag(request->options, "hook"))
         return is_wanted && preloaded && strstr(preloaded, HOOK_NAME);
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL),
-                    *directory = g_path_get_dirname(self ? self : "");
-    g_autofree char *hook = g_build_filename(directory, HOOK_NAME, NULL);
+    g_autofree char *hook = hook_path();
     /* The loader would split such a path, and complain in every program. */
     if (access(hook, R_OK) != 0 || strpbrk(hook, " :")) {
         warn_user(request->warner,

@@ -20,11 +20,10 @@ struct launcher {
 
 static const struct launcher srun = {
     .names = "srun",
-    .flags = "compress contiguous disable-status exact exclusive immediate kill-on-bad-exit label nice "
-             "no-allocate no-kill "
-             "overcommit overlap oversubscribe preserve-env propagate quiet quit-on-interrupt reboot "
-             "spread-job unbuffered "
-             "use-min-nodes verbose x11",
+    .flags = "compress contiguous disable-status exact exclusive external-launcher hold immediate "
+             "kill-on-bad-exit label nice no-allocate no-kill oom-kill-step overcommit overlap oversubscribe "
+             "preserve-env propagate quiet quit-on-interrupt reboot resv-ports send-libs spread-job stepmgr "
+             "unbuffered use-min-nodes verbose whole x11",
     .valued = "account chdir clusters comment constraint cpu-bind distribution epilog error exclude export "
               "gres input job-name "
               "licenses mpi network nodefile nodelist open-mode output partition profile prolog qos "
@@ -188,8 +187,12 @@ GPtrArray *launcher_wrap(const struct request *request, const char *step)
     g_autoptr(GPtrArray) command = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GError) error = NULL;
     bool has_program = false;
+    /* They are the same as --bcast and --multi-prog. */
+    const char *variable = g_getenv("SLURM_BCAST") ? "SLURM_BCAST" : "SLURM_SRUN_MULTI";
+    if (launcher == &srun && g_getenv(variable))
+        (void)fail(&error, "%s is set", variable);
     /* Each section begins with the launcher or a colon. */
-    for (guint start = 0, at = 1; start < operands->len; start = at++) {
+    for (guint start = 0, at = 1; !error && start < operands->len; start = at++) {
         if (!find_program(launcher, words, operands->len, &at, &error))
             break;
         add_words(command, (const char *const *)words + start, at - start);

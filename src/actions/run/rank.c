@@ -6,6 +6,7 @@
 #include "actions/run/recording.h"
 #include "base/files.h"
 #include "base/times.h"
+#include "note/note.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -14,31 +15,39 @@
 
 enum {
     JOIN_PATIENCE_MS = 2 * SECOND_MS,
+    /* Before Linux 5.4 only 128 connections can wait, and a sampler that asks Slurm first takes none yet. */
+    QUEUE_PATIENCE_MS = 10 * SECOND_MS,
     JOIN_PAUSE_US = 2000,
     LEAVE_PATIENCE_MS = 10 * SECOND_MS,
 };
 
 /* An abstract address: whoever binds it is the one sampler, and nothing is left behind. */
-static struct sockaddr_un meeting_place(const struct recording_plan *plan, const struct job_label *job)
+struct place {
+    struct sockaddr_un address;
+    socklen_t length;
+};
+
+static struct place meeting_place(const struct recording_plan *plan, const struct job_label *job)
 {
     g_autofree char *pids = g_file_read_link("/proc/self/ns/pid", NULL);
     g_autofree char *all =
         g_strdup_printf("%u %s %s %" PRId64 " %s %s", (unsigned)getuid(), g_get_host_name(), pids ? pids : "",
                         job->id, plan->step, request_store(plan->request));
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, all, -1);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    g_snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "jobsight-%s", digest);
-    return address;
+    g_autofree char *name = g_strconcat("jobsight-", digest, NULL);
+    struct place place = {0};
+    place.length = note_address(&place.address, name);
+    return place;
 }
 
 /* As a grandchild, so that no rank waits for it or is charged for it. */
-static void start_sampler(const struct recording_plan *plan, const struct sockaddr_un *address)
+static void start_sampler(const struct recording_plan *plan, const struct place *place)
 {
     g_auto(FileDescriptor) listener = link_socket();
-    bool is_first = bind(listener, (const struct sockaddr *)address, sizeof *address) == 0;
+    bool is_first = bind(listener, (const struct sockaddr *)&place->address, place->length) == 0;
     /* Before any rank can join, and start its command. */
     g_auto(FileDescriptor) notes = is_first && plan->has_hook ? hook_listen(plan->front) : -1;
-    if (!is_first || listen(listener, SOMAXCONN) != 0) {
+    if (!is_first || listen(listener, INT16_MAX) != 0) {
         g_usleep(JOIN_PAUSE_US);
         return;
     }
@@ -61,12 +70,13 @@ struct rank *rank_join(const struct recording_plan *plan)
     struct job_label job = {0};
     if (!job_label_of_self(&job))
         return NULL;
-    struct sockaddr_un address = meeting_place(plan, &job);
-    for (int64_t until_ms = time_monotonic() + JOIN_PATIENCE_MS; time_monotonic() < until_ms;
-         start_sampler(plan, &address)) {
+    const struct place place = meeting_place(plan, &job);
+    for (int64_t began_ms = time_monotonic(), patience_ms = JOIN_PATIENCE_MS;
+         time_monotonic() - began_ms < patience_ms; start_sampler(plan, &place)) {
         rank->sampler = link_socket();
-        if (connect(rank->sampler, (const struct sockaddr *)&address, sizeof address) == 0)
+        if (connect(rank->sampler, (const struct sockaddr *)&place.address, place.length) == 0)
             return (rank->root = link_peer(rank->sampler)) ? g_steal_pointer(&rank) : NULL;
+        patience_ms = errno == EAGAIN ? QUEUE_PATIENCE_MS : patience_ms;
         rank_hang_up(rank);
     }
     return NULL;

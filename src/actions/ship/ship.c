@@ -24,6 +24,7 @@ static const struct option_spec ship_options[] = {
     {"to", NULL, OPTION_LIST, "URL,...", "The server, or any of several (the setting 'remote')"},
     {"follow", NULL, OPTION_FLAG, NULL, "Go on, and send each block as it is written"},
     {"cluster", NULL, OPTION_TEXT, "NAME", "What your own recordings are filed under"},
+    {"token-file", "auth-file", OPTION_LOCAL, "FILE", "The node's token, or yours ($JOBSIGHT_TOKEN)"},
     {0},
 };
 
@@ -198,7 +199,7 @@ const struct verb verb_ship = {
     .name = "ship",
     .operands = "[FILE...]",
     .summary = "Send the inbox, or exported files, to a server",
-    .options = (const struct option_spec *const[]){ship_options, common_options, NULL},
+    .options = (const struct option_spec *const[]){ship_options, owner_options, NULL},
     .privacy = PRIVACY_OWNER,
     .run = run_ship,
 };

@@ -23,12 +23,8 @@ static void list_unsummarised(struct census *census, GArray *days)
     for (guint n = 0; n < analysis->nodes->len; n++) {
         const struct node *node = analysis->nodes->pdata[n];
         g_autoptr(GArray) entries = node_entries(analysis->catalog, node, TOPIC_SOFTWARE, ALL_TIME);
-        for (guint i = 0; i < entries->len; i++) {
-            const struct block_head *head = &g_array_index(entries, struct catalog_entry, i).head;
-            for (int64_t day_ms = time_floor(head->first_ms, DAY_MS); day_ms <= head->last_ms;
-                 day_ms += DAY_MS)
-                g_array_append_vals(days, &(struct node_day){node->short_name, day_ms}, 1);
-        }
+        for (guint i = 0; i < entries->len; i++)
+            catalog_entry_days(analysis->catalog, &g_array_index(entries, struct catalog_entry, i), days);
     }
 }
 

@@ -17,8 +17,9 @@ const struct setup *census_setup_of_run(struct census *census, const struct run 
         ref_text(&run->best, METRIC_SETUP) || !run->other.block ? &run->best : &run->other;
     if (!ref_text(record, METRIC_SETUP))
         return NULL;
-    const struct setup *setup = setup_book_find(
-        census->setups, record, *record->node->name ? record->time_ms + SECOND_MS : MAX(0, run->start_ms));
+    const struct setup *setup =
+        setup_book_find(census->setups, record,
+                        node_is_cluster(record->node) ? MAX(0, run->start_ms) : record->time_ms + SECOND_MS);
     setup = setup ? setup : setup_book_find(census->setups, record, record->time_ms);
     return setup ? setup
                  : setup_book_find(census->setups, record,
@@ -36,8 +37,7 @@ static void take_row_of_job(void *context, const struct software_row *row)
     const struct job *job = search->job;
     if (row->job == job->key.id && row->is_batch == job->is_batch &&
         row->job_part == (job->is_batch ? job->key.task : MAX(0, job->key.birth_ms)) &&
-        (row->cluster == job->key.cluster || !*row->cluster || !*job->key.cluster) &&
-        names_list_has(job->users, row->user))
+        clusters_match(row->cluster, job->key.cluster) && names_list_has(job->users, row->user))
         g_array_append_vals(search->rows, row, 1);
 }
 
@@ -59,8 +59,10 @@ static void search_blocks(struct census *census, struct node_day day, struct job
     guint low = 0;
     for (guint high = rows->len; low < high;) {
         guint middle = (low + high) / 2;
-        bool is_before = g_array_index(rows, struct software_row, middle).job < search->job->key.id;
-        *(is_before ? &low : &high) = middle + is_before;
+        if (g_array_index(rows, struct software_row, middle).job < search->job->key.id)
+            low = middle + 1;
+        else
+            high = middle;
     }
     for (; low < rows->len && g_array_index(rows, struct software_row, low).job == search->job->key.id; low++)
         take_row_of_job(search, &g_array_index(rows, struct software_row, low));

@@ -56,7 +56,7 @@ struct module_map *module_map_new(struct analysis *analysis, char *const *files)
     struct module_map *map = g_new(struct module_map, 1);
     *map = (struct module_map){analysis, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                g_hash_table_new_full(NULL, NULL, NULL, g_free)};
-    for (guint i = 0; i < analysis->nodes->len && !*((struct node *)analysis->nodes->pdata[i])->name; i++)
+    for (guint i = 0; i < analysis->nodes->len && node_is_cluster(analysis->nodes->pdata[i]); i++)
         records_walk(analysis, analysis->nodes->pdata[i], TOPIC_MODULES, KIND_MODULE_MAP, ALL_TIME,
                      take_record, map);
     g_autoptr(GPtrArray) items = list_new();

@@ -1,5 +1,6 @@
 #include "analysis/software/node_day.h"
 
+#include "analysis/piece.h"
 #include "base/order.h"
 
 #include <math.h>
@@ -28,7 +29,7 @@ static bool take_use(void *context, const struct record_ref *record)
     struct gathering *gathering = context;
     const struct setup *setup = setup_book_find(gathering->setups, record, record->time_ms);
     const char *name = ref_text(record, METRIC_SETUP);
-    bool is_batch = ref_text(record, METRIC_SCHEDULER) != NULL, is_ours = *record->node->name;
+    bool is_batch = ref_text(record, METRIC_SCHEDULER) != NULL, is_ours = !node_is_cluster(record->node);
     double weight = ref_figure(record, METRIC_WEIGHT_MICRO) / MICRO;
     struct use use = {{time_floor(record->time_ms, DAY_MS),
                        record->node->short_name,
@@ -37,7 +38,7 @@ static bool take_use(void *context, const struct record_ref *record)
                        interned(record, METRIC_ACCOUNT),
                        MAX(0, ref_number(record, METRIC_JOB)),
                        /* Outside a queue, each of XALT's runs is a job. */
-                       is_batch  ? CLAMP(ref_number(record, METRIC_JOB_TASK), -1, INT32_MAX) + 1
+                       is_batch  ? job_task_key(ref_number(record, METRIC_JOB_TASK))
                        : is_ours ? MAX(0, ref_number(record, METRIC_JOB_BIRTH_MS))
                                  : record->time_ms ^ g_str_hash(name ? name : ""),
                        is_batch,

@@ -146,7 +146,7 @@ static GHashTable *day_of(struct setup_book *book, const struct node *node, int6
     struct loading loading = {book, day->by_name, packages};
     const GPtrArray *nodes = book->analysis->nodes;
     /* A pkg record may know neither its run's cluster, nor its day for sure. */
-    for (guint i = 0; !*node->name && i < nodes->len && !*((const struct node *)nodes->pdata[i])->name; i++)
+    for (guint i = 0; node_is_cluster(node) && i < nodes->len && node_is_cluster(nodes->pdata[i]); i++)
         records_walk(book->analysis, nodes->pdata[i], TOPIC_SOFTWARE, KIND_PACKAGE,
                      (struct window){MAX(0, day_ms - DAY_MS), day_ms + 2 * DAY_MS - 1}, take_package,
                      &loading);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "collect/devices/addresses.h"
 
+#include <inttypes.h>
 #include <linux/if_arp.h>
 
 /* Devices and mounts seldom come and go. */
@@ -111,6 +112,32 @@ static void survey_rdma_ports(struct flows *flows)
     }
 }
 
+/* Before Linux 6.2, an NVMe disk that can have several paths counts nothing. Only those do: nvme0c1n2 for
+ * nvme0n2. */
+static bool stands_for_its_disk(struct sysroot *root, struct cursor path)
+{
+    int64_t subsystem = 0, controller = 0, reads = 0;
+    if (!cursor_literal(&path, "sys/block/nvme") || !cursor_natural(&path, &subsystem) ||
+        !cursor_char(&path, 'c') || !cursor_natural(&path, &controller))
+        return false;
+    g_autofree char *disk = g_strdup_printf("sys/block/nvme%" PRId64 "%s", subsystem, path.at);
+    struct cursor counters = sysroot_text_in(root, disk, "stat");
+    cursor_skip_blanks(&counters);
+    return cursor_natural(&counters, &reads) && reads == 0;
+}
+
+/* Partitions, RAID, mapped devices and the hidden paths to a disk repeat its counts. */
+static void survey_disks(struct flows *flows)
+{
+    g_autoptr(GPtrArray) disks = sysroot_list_directories(flows->root->fd, "sys/block");
+    g_hash_table_remove_all(flows->disks);
+    for (guint i = 0; i < disks->len; i++)
+        if (has_entry(flows->root, disks->pdata[i], "device") &&
+            (sysroot_number_in(flows->root, disks->pdata[i], "hidden") != 1 ||
+             stands_for_its_disk(flows->root, cursor_of(disks->pdata[i]))))
+            g_hash_table_add(flows->disks, g_path_get_basename(disks->pdata[i]));
+}
+
 static void survey(struct flows *flows)
 {
     struct sysroot *root = flows->root;
@@ -119,13 +146,7 @@ static void survey(struct flows *flows)
     flows->surveyed_ms = time_monotonic();
     survey_interfaces(flows);
     survey_rdma_ports(flows);
-    /* Partitions, RAID and mapped devices repeat their disks, and so do the single paths to an NVMe disk. */
-    g_autoptr(GPtrArray) disks = sysroot_list_directories(root->fd, "sys/block");
-    g_hash_table_remove_all(flows->disks);
-    for (guint i = 0; i < disks->len; i++)
-        if (has_entry(root, disks->pdata[i], "device") &&
-            sysroot_number_in(root, disks->pdata[i], "hidden") != 1)
-            g_hash_table_add(flows->disks, g_path_get_basename(disks->pdata[i]));
+    survey_disks(flows);
     g_ptr_array_unref(flows->lustre_clients);
     flows->lustre_clients = sysroot_list_directories(
         root->fd, has_entry(root, "sys/kernel/debug", "lustre/llite") ? "sys/kernel/debug/lustre/llite"

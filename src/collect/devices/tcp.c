@@ -103,10 +103,12 @@ int64_t tcp_interface_bytes(const struct tcp *tcp)
     enum {
         SENT = 8
     };
-    ssize_t length = pread(tcp->counters_fd, buffer, sizeof buffer, 0);
+    /* One read gives at most a page, which is about 30 interfaces. */
+    g_autoptr(GString) all = g_string_new(NULL);
+    for (ssize_t length; (length = pread(tcp->counters_fd, buffer, sizeof buffer, (off_t)all->len)) > 0;)
+        g_string_append_len(all, (const char *)buffer, length);
     uint64_t sum = 0;
-    for (struct cursor text = cursor_over((const char *)buffer, (size_t)MAX(0, length));
-         !cursor_done(text);) {
+    for (struct cursor text = cursor_over(all->str, all->len); !cursor_done(text);) {
         struct cursor line = cursor_until(&text, '\n');
         cursor_skip_blanks(&line);
         bool is_loopback = cursor_equals(cursor_until(&line, ':'), "lo");
@@ -146,6 +148,14 @@ static void take_message(const struct nlmsghdr *message, tcp_handler *handler, v
                      });
 }
 
+/* A listing that fails, as it does without the module tcp_diag, says so only in its last message. */
+static int type_of(const struct nlmsghdr *message)
+{
+    bool has_status =
+        message->nlmsg_type == NLMSG_DONE && message->nlmsg_len >= sizeof *message + sizeof(int);
+    return has_status && *(const int *)(message + 1) < 0 ? NLMSG_ERROR : message->nlmsg_type;
+}
+
 /* Returns the type of the last message, or 0 if there is none. */
 static int receive(int fd, tcp_handler *handler, void *context)
 {
@@ -157,7 +167,7 @@ static int receive(int fd, tcp_handler *handler, void *context)
          sender.nl_pid == 0 && left >= (ssize_t)sizeof *message && message->nlmsg_len >= sizeof *message &&
          message->nlmsg_len <= left;) {
         size_t step = (message->nlmsg_len + 3) & ~3U;
-        type = message->nlmsg_type;
+        type = type_of(message);
         take_message(message, handler, context);
         left -= (ssize_t)step;
         message = (const void *)((const uint8_t *)message + step);

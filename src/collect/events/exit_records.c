@@ -19,7 +19,7 @@ enum {
     PROCESS_ID_OFFSET = 368,
     PROCESS_ELAPSED_OFFSET = 376,
     FLAG_LAST_OF_PROCESS = 0x20,
-    /* This version alone moved the fields about. */
+    /* This version alone moved the fields about, so neither its records nor its headers serve. */
     MISLAID_VERSION = 15,
 };
 
@@ -52,11 +52,13 @@ static int64_t cpu_time_us(const struct taskstats *stats)
     return stats->nvcsw == 0 ? CLAMP(awake_us, counted_us, counted_us + tick_us) : counted_us;
 }
 
-bool exit_record_decode(const void *data, size_t length, struct exit_record *record)
+/* Takes a struct taskstats of any version. False if it is of one that is not understood. */
+static bool decode_record(const void *data, size_t length, struct exit_record *record)
 {
     struct taskstats stats = {0};
     memcpy(&stats, data, MIN(length, sizeof stats));
-    if (length < offsetof(struct taskstats, nivcsw) || stats.version == MISLAID_VERSION)
+    if (length < offsetof(struct taskstats, nivcsw) || stats.version == MISLAID_VERSION ||
+        TASKSTATS_VERSION == MISLAID_VERSION)
         return false;
     *record = (struct exit_record){
         .thread = stats.ac_pid,
@@ -112,7 +114,7 @@ static bool decode_message(struct payload attributes, struct exit_record *record
 {
     struct payload stats =
         find_attribute(find_attribute(attributes, TASKSTATS_TYPE_AGGR_PID), TASKSTATS_TYPE_STATS);
-    return stats.data && exit_record_decode(stats.data, stats.length, record);
+    return stats.data && decode_record(stats.data, stats.length, record);
 }
 
 /* Sends one attribute. With no reply wanted, it waits for the acknowledgement. Sets errno on failure. */

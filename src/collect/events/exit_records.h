@@ -36,6 +36,3 @@ bool exit_records_name_processes(const struct exit_records *source);
 bool exit_records_drain(struct exit_records *source, GArray *records);
 /* How many were lost since the last call. */
 int64_t exit_records_take_lost(struct exit_records *source);
-
-/* Takes a struct taskstats of any version. False if it is of one that is not understood. */
-bool exit_record_decode(const void *data, size_t length, struct exit_record *record);

@@ -1,5 +1,6 @@
 #include "collect/events/side_band.h"
 
+#include "base/cursor.h"
 #include "base/files.h"
 #include "base/order.h"
 #include "base/times.h"
@@ -123,6 +124,18 @@ static bool add_ring(struct side_band *band, int pid, int cpu, unsigned long fla
                      &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
 }
 
+/* Newer C libraries count the CPUs that could be plugged in, of which a virtual machine can have hundreds. A
+ * process's events would get a ring on each, and only those that are online add to what a user may lock. */
+static long count_present_cpus(void)
+{
+    g_autofree char *list = NULL;
+    int64_t last = -1;
+    g_file_get_contents("/sys/devices/system/cpu/present", &list, NULL, NULL);
+    for (struct cursor rest = cursor_of(list ? list : ""); cursor_natural(&rest, &last);)
+        (void)(cursor_char(&rest, '-') || cursor_char(&rest, ','));
+    return last >= 0 ? last + 1 : sysconf(_SC_NPROCESSORS_CONF);
+}
+
 struct side_band *side_band_open(struct side_band_target target, GError **error)
 {
     struct side_band *band = g_new(struct side_band, 1);
@@ -135,7 +148,7 @@ struct side_band *side_band_open(struct side_band_target target, GError **error)
     g_auto(FileDescriptor) cgroup =
         target.cgroup ? open(target.cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     bool is_open = band->epoll_fd >= 0 && (!target.cgroup || cgroup >= 0);
-    for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); is_open && cpu < count; cpu++)
+    for (long cpu = 0, count = count_present_cpus(); is_open && cpu < count; cpu++)
         is_open = add_ring(band, target.ancestor ? (int)target.ancestor : cgroup, (int)cpu,
                            target.cgroup ? PERF_FLAG_PID_CGROUP : 0, target.ancestor != 0);
     if (is_open && band->rings->len > 0)

@@ -32,12 +32,22 @@ static void *open_cards(struct sysroot *root, const char *unused, GError **error
     return drm;
 }
 
+/* To read a sensor would then wake it or, on later kernels, fail. */
+static bool is_asleep(const struct drm *drm, const struct drm_card *card)
+{
+    return cursor_equals(sysroot_text_in(drm->root, card->directory, "power/runtime_status"), "suspended\n");
+}
+
 /* Its figures are of the moment, so a mean takes many. */
 static void poll_cards(void *state)
 {
     struct drm *drm = state;
     for (guint i = 0; i < drm->cards->len; i++) {
         struct drm_card *card = &g_array_index(drm->cards, struct drm_card, i);
+        if (is_asleep(drm, card)) {
+            mean_add(&card->busy_pct, 0);
+            continue;
+        }
         int64_t busy_pct = drm_number(drm, card->directory, "gpu_busy_percent", 1);
         int64_t power_mw = drm_number(drm, card->hwmon, "power1_average", 1000);
         power_mw = power_mw == UNKNOWN ? drm_number(drm, card->hwmon, "power1_input", 1000) : power_mw;
@@ -69,6 +79,8 @@ static void report_rocm_clients(const struct drm *drm, struct gpu_report *report
     g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(int64_t));
     sysroot_list_numbers(drm->root->fd, KFD "/proc", "", pids);
     g_autoptr(GPtrArray) nodes = sysroot_list_directories(drm->root->fd, KFD "/topology/nodes");
+    /* Each partition of a card is a node. */
+    g_autoptr(GArray) sums = g_array_new(FALSE, FALSE, sizeof(struct card_client));
     for (guint n = 0; pids->len > 0 && n < nodes->len; n++) {
         int64_t id = drm_number(drm, nodes->pdata[n], "gpu_id", 1),
                 card = id > 0 ? card_of_node(drm, nodes->pdata[n]) : -1;
@@ -76,10 +88,15 @@ static void report_rocm_clients(const struct drm *drm, struct gpu_report *report
             int64_t pid = g_array_index(pids, int64_t, p);
             g_autofree char *name = g_strdup_printf("%" PRId64 "/vram_%" PRId64, pid, id);
             int64_t kib = drm_number(drm, KFD "/proc", name, 1024);
-            struct card_client *client = kib > 0 ? card_client_of(report->clients, card, pid) : NULL;
-            if (client)
-                *client = (struct card_client){card, pid, MAX(client->kib, kib), UNKNOWN, true};
+            struct card_client *sum = kib > 0 ? card_client_of(sums, card, pid) : NULL;
+            if (sum)
+                sum->kib = MAX(0, sum->kib) + MIN(kib, INT64_C(1) << 41);
         }
+    }
+    for (guint i = 0; i < sums->len; i++) {
+        const struct card_client *sum = &g_array_index(sums, struct card_client, i);
+        struct card_client *client = card_client_of(report->clients, sum->card, sum->pid);
+        *client = (struct card_client){sum->card, sum->pid, MAX(client->kib, sum->kib), UNKNOWN, true};
     }
 }
 
@@ -99,6 +116,8 @@ static void report_cards(void *state, struct card_descriptors descriptors, struc
         int64_t *figures = g_array_index(report->cards, struct card, i).figures;
         figures[CARD_USED_KIB] = drm_number(drm, card->directory, "mem_info_vram_used", 1024);
         figures[CARD_TOTAL_KIB] = drm_number(drm, card->directory, "mem_info_vram_total", 1024);
+        if (is_asleep(drm, card))
+            continue;
         figures[CARD_POWER_LIMIT_MW] = drm_number(drm, card->hwmon, "power1_cap", 1000);
         figures[CARD_CLOCK_MHZ] = drm_number(drm, card->hwmon, "freq1_input", 1000000);
         figures[CARD_MEMORY_CLOCK_MHZ] = drm_number(drm, card->hwmon, "freq2_input", 1000000);

@@ -80,15 +80,26 @@ static GHashTable *engines_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
 
+/* Beside the card's own, i915 may have one for each tile, with only that tile's energy. */
+static char *find_hwmon(struct sysroot *root, const char *directory)
+{
+    g_autofree char *monitors = g_build_filename(directory, "hwmon", NULL);
+    g_autoptr(GPtrArray) found = sysroot_list_directories(root->fd, monitors);
+    for (guint i = 0; i < found->len; i++) {
+        struct cursor name = sysroot_text_in(root, found->pdata[i], "name");
+        if (!cursor_literal(&name, "i915_gt"))
+            return g_strdup(found->pdata[i]);
+    }
+    return NULL;
+}
+
 struct drm *drm_open(struct sysroot *root, const char *drivers)
 {
     struct drm *drm = g_new(struct drm, 1);
     *drm = (struct drm){root, find_cards(root, drivers), engines_new(), 0};
     for (guint i = 0; i < drm->cards->len; i++) {
         struct drm_card *card = &g_array_index(drm->cards, struct drm_card, i);
-        g_autofree char *monitors = g_build_filename(card->directory, "hwmon", NULL);
-        g_autoptr(GPtrArray) found = sysroot_list_directories(root->fd, monitors);
-        card->hwmon = found->len > 0 ? g_strdup(found->pdata[0]) : NULL;
+        card->hwmon = find_hwmon(root, card->directory);
     }
     return drm;
 }
@@ -197,6 +208,9 @@ static void report_power(const struct drm *drm, struct drm_card *card, int64_t s
 {
     int64_t earlier_uj = card->energy_uj;
     card->energy_uj = drm_number(drm, card->hwmon, "energy1_input", 1);
+    /* Some of xe's cards measure only their package. */
+    if (card->energy_uj == UNKNOWN)
+        card->energy_uj = drm_number(drm, card->hwmon, "energy2_input", 1);
     figures[CARD_POWER_MW] = mean_take(&card->power_mw, 1);
     if (span_ms > 0 && earlier_uj != UNKNOWN && card->energy_uj >= earlier_uj) {
         figures[CARD_ENERGY_MJ] = (card->energy_uj - earlier_uj) / 1000;

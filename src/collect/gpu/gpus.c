@@ -396,7 +396,19 @@ void gpus_describe_failures(const struct gpus *gpus, struct record *record)
     record_set(record, METRIC_GPU_FAILING, is_down ? 1 : UNKNOWN);
 }
 
-const char *gpus_last_failure(const struct gpus *gpus)
+char *gpus_try(struct gpus *gpus, int64_t patience_ms, bool *is_sound)
 {
-    return gpus->last_failure;
+    gpus_ask_and_wait(gpus, patience_ms);
+    const struct gpu_view *view = gpus_take(gpus);
+    guint with_sm_figures = 0;
+    for (guint i = 0; i < view->cards->len; i++)
+        with_sm_figures += g_array_index(view->cards, struct placed_card, i).card.has_sm_figures != 0;
+    const char *trouble = !gpus_exist(gpus)    ? "None is found"
+                          : gpus->last_failure ? gpus->last_failure
+                          : view->is_settled   ? NULL
+                                               : "The driver does not answer";
+    *is_sound = !trouble;
+    return trouble ? g_strdup(trouble)
+                   : g_strdup_printf("%u cards and slices, %u with SM activity", view->cards->len,
+                                     with_sm_figures);
 }

@@ -27,6 +27,9 @@ int64_t gpus_go_on(struct gpus *gpus, int64_t until_sample_ms);
 /* For a sample that was not foreseen, or is the only one. */
 void gpus_ask_and_wait(struct gpus *gpus, int64_t patience_ms);
 
+/* Asks once, and says what was found or what went wrong. The caller frees it. */
+char *gpus_try(struct gpus *gpus, int64_t patience_ms, bool *is_sound);
+
 struct placed_card {
     struct card card; /* with whole as a place in the view */
     const struct gpu_vendor *vendor;
@@ -52,5 +55,3 @@ void gpus_name_card(const struct gpu_view *view, guint place, struct record *rec
 void gpus_describe(const struct gpu_view *view, int64_t now_ms, struct builder *builder);
 /* Adds to a record of KIND_WATCH how often they have failed, and how. */
 void gpus_describe_failures(const struct gpus *gpus, struct record *record);
-/* NULL if there has been none. */
-const char *gpus_last_failure(const struct gpus *gpus);

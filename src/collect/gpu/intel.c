@@ -30,7 +30,10 @@ static void report_cards(void *state, struct card_descriptors descriptors, struc
                                         : drm_number(drm, above, "gt_act_freq_mhz", 1);
         figures[CARD_TEMPERATURE_C] =
             drm_number(drm, card->hwmon, is_xe ? "temp2_input" : "temp1_input", 1000);
-        figures[CARD_POWER_LIMIT_MW] = drm_number(drm, card->hwmon, "power1_max", 1000);
+        /* The card's limit, or else its package's. One that is turned off reads 0. */
+        int64_t limit_mw = drm_number(drm, card->hwmon, "power1_max", 1000);
+        limit_mw = limit_mw > 0 ? limit_mw : drm_number(drm, card->hwmon, "power2_max", 1000);
+        figures[CARD_POWER_LIMIT_MW] = limit_mw > 0 ? limit_mw : UNKNOWN;
     }
     /* sysfs tells neither how busy a card is nor how full, so those are the sums of the clients that we know.
      */

@@ -21,6 +21,9 @@ static struct {
 #undef X
 } nvml;
 
+/* The bytes from one row of a list of processes to the next. */
+static size_t process_stride;
+
 /* An older library lacks some of the calls. */
 #define CALL(name, ...) (nvml.name ? nvml.name(__VA_ARGS__) : (unsigned)NV_NOT_SUPPORTED)
 
@@ -52,6 +55,12 @@ static bool load(const char *path, GError **error)
 #define X(name, parameters) *(void **)&nvml.name = dlsym(library, "nvml" #name);
     NVML_CALLS(X, NV_TYPE)
 #undef X
+    /* The first drivers of series 535 widened the rows and kept the calls' names. The wide rows then got a
+     * call of their own. */
+    bool has_wide_rows = nvml.DeviceGetComputeRunningProcesses_v3 &&
+                         dlsym(library, "nvmlDeviceGetConfComputeMemSizeInfo") &&
+                         !dlsym(library, "nvmlDeviceGetRunningProcessDetailList");
+    process_stride = has_wide_rows ? sizeof(nv_wide_process) : sizeof(nv_process);
     unsigned result = nvml.Init_v2 ? nvml.Init_v2() : NV_NOT_SUPPORTED;
     return result == NV_SUCCESS || fail(error, "NVML does not start, with error %u", result);
 }
@@ -265,7 +274,7 @@ static void read_power(struct board *board, int64_t *figures)
 
 static void list_clients(nv_device device, struct card *card, struct gpu_report *report)
 {
-    static nv_process rows[MOST_ROWS];
+    static nv_wide_process rows[MOST_ROWS];
     /* The third versions also list the clients of MPS. */
     unsigned (*const lists[])(nv_device, unsigned *, nv_process *) = {
         nvml.DeviceGetComputeRunningProcesses_v3 ? nvml.DeviceGetComputeRunningProcesses_v3
@@ -274,13 +283,14 @@ static void list_clients(nv_device device, struct card *card, struct gpu_report 
                                                   : nvml.DeviceGetGraphicsRunningProcesses_v2};
     for (size_t list = 0; list < G_N_ELEMENTS(lists); list++) {
         unsigned count = MOST_ROWS,
-                 result = lists[list] ? lists[list](device, &count, rows) : NV_NOT_SUPPORTED;
+                 result = lists[list] ? lists[list](device, &count, &rows->process) : NV_NOT_SUPPORTED;
         card->hides_clients |= list == 0 && result != NV_SUCCESS;
         for (unsigned i = 0; result == NV_SUCCESS && i < MIN(count, MOST_ROWS); i++) {
-            struct card_client *client = card_client_of(report->clients, report->cards->len, rows[i].pid);
+            nv_process row;
+            memcpy(&row, (const char *)rows + i * process_stride, sizeof row);
+            struct card_client *client = card_client_of(report->clients, report->cards->len, row.pid);
             client->is_present = true;
-            client->kib =
-                MAX(client->kib, rows[i].bytes == ~0ULL ? UNKNOWN : (int64_t)(rows[i].bytes / 1024));
+            client->kib = MAX(client->kib, row.bytes == ~0ULL ? UNKNOWN : (int64_t)(row.bytes / 1024));
         }
     }
 }

@@ -67,6 +67,11 @@ typedef struct {
 } nv_process;
 
 typedef struct {
+    nv_process process;
+    unsigned long long protected_bytes;
+} nv_wide_process;
+
+typedef struct {
     unsigned pid;
     unsigned long long time_us;
     unsigned sm_pct, memory_pct, encoder_pct, decoder_pct;

@@ -1,6 +1,7 @@
 #include "collect/scheduler/scheduler.h"
 
 #include "base/job_ids.h"
+#include "base/text.h"
 
 #include <glib.h>
 
@@ -46,6 +47,9 @@ static bool match_scheduler(struct cursor above, struct cursor name, struct plac
 size_t placement_of_path(struct cursor path, struct placement *placement)
 {
     *placement = (struct placement){0};
+    /* The kernel adds this for a zombie whose cgroup is gone. */
+    const char *mark = memmem(path.at, cursor_left(path), DELETED_MARK, strlen(DELETED_MARK));
+    path.end = mark ? mark : path.end;
     size_t length = 0;
     for (struct cursor rest = path; !cursor_done(rest);) {
         struct cursor name = cursor_until(&rest, '/'), above = {path.at, name.at};

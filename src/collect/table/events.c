@@ -222,6 +222,7 @@ static void admit_ended(struct process_table *table, const struct exit_record *r
     if (table->scope.cgroup ? !table_find(table, record->reaper_pid)
                             : !policy_watches(table->policy, record->uid, true))
         return;
+    table_search_upwards(table, record->reaper_pid);
     find_or_read(table, record->reaper_pid);
     struct process *process =
         table_add(table, record->pid, MAX(0, table->now_us - record->process_elapsed_us));

@@ -6,6 +6,8 @@
 #include "software/setup.h"
 #include "software/stamp.h"
 
+#include <unistd.h>
+
 /* Without events, a process that a hook told of is read again at each such part of its age, to learn of its
  * end. */
 #define READINGS_PER_AGE 10

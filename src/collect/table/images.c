@@ -6,6 +6,7 @@
 #include "software/list.h"
 #include "software/setup.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <unistd.h>
@@ -183,6 +184,14 @@ static bool is_task(struct process_table *table, const struct process *process, 
            !is_orphan_of_rank(table, process, image);
 }
 
+static void add_script_file(struct process_table *table, struct image *image)
+{
+    const char *script = image->launch->script;
+    if (script && *script == '/' && program_name(program_of(image), script) == file_name(script))
+        image->chain = mappings_extend(table->census->mappings, image->chain,
+                                       &(struct file_key){FILE_SCRIPT, .path = cursor_of(script)});
+}
+
 void image_set_launch(struct process_table *table, struct process *process, struct image *image,
                       const struct launch_words *words)
 {
@@ -208,9 +217,7 @@ void image_set_launch(struct process_table *table, struct process *process, stru
     image->launch = launches_intern(table->census->launches, &launch);
     image->is_task = launch.tasks > 1 && is_task(table, process, parent, image);
     process->history.is_sensitive |= script && path_matches(script, table->policy->sensitive_programs);
-    if (script && *script == '/' && program_name(program_of(image), script) == file_name(script))
-        image->chain = mappings_extend(table->census->mappings, image->chain,
-                                       &(struct file_key){FILE_SCRIPT, .path = cursor_of(script)});
+    add_script_file(table, image);
 }
 
 static GString *read_words(struct process_table *table, const struct process *process, const char *name)
@@ -226,11 +233,24 @@ static struct cursor words_of(const GString *text)
     return text ? cursor_over(text->str, text->len) : (struct cursor){0};
 }
 
+/* An exec of which we have yet to hear would make one of the next program's arguments pass for a script. */
+static bool has_left_interpreter(const struct process_table *table, const struct process *process)
+{
+    const struct interpreter *known = interpreter_of(program_of(&process->software.image));
+    if (!known || !process->program || !table->root->live)
+        return false;
+    g_autofree char *program = process_read_program(table->root, process->now.pid);
+    if (!program)
+        return errno != EACCES;
+    program[cursor_left(path_undeleted(program))] = '\0';
+    return interpreter_of(program) != known;
+}
+
 /* False in the middle of an exec, when there is nothing to read yet. */
 static bool read_launch(struct process_table *table, struct process *process)
 {
     g_autoptr(GString) arguments = read_words(table, process, "cmdline");
-    if (arguments && arguments->len == 0)
+    if (arguments && (arguments->len == 0 || has_left_interpreter(table, process)))
         return false;
     g_autoptr(GString) environment = read_words(table, process, "environ");
     g_autofree char *link = g_strdup_printf("%" PRId64 "/cwd", process->now.pid);
@@ -259,6 +279,7 @@ static void guess_launch(struct process_table *table, struct process *process, s
         image->is_task = original->is_task;
         if (!image->has_events && image->chain->length == 1)
             image->chain = original->chain;
+        add_script_file(table, image);
         return;
     }
     image_set_launch(table, process, image,

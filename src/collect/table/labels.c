@@ -18,7 +18,7 @@ void table_queue(struct process_table *table, struct process *process)
     process->is_pending = true;
 }
 
-void table_classify(struct process_table *table, struct process *process)
+static void classify(struct process_table *table, struct process *process)
 {
     const struct policy *policy = table->policy;
     struct process_history *history = &process->history;
@@ -142,7 +142,7 @@ void table_label_pending(struct process_table *table)
         struct process *parent = table_find_parent(table, process, process->history.first_parent_pid);
         if (parent)
             inherit(process, parent);
-        table_classify(table, process);
+        classify(table, process);
         if (process->is_watched && process->needs_label)
             label(table, process, parent);
         software_meet(table, process);

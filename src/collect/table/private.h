@@ -150,7 +150,6 @@ void table_record_links(struct process_table *table, int64_t now_ms, struct buil
 
 /* labels.c */
 void table_queue(struct process_table *table, struct process *process);
-void table_classify(struct process_table *table, struct process *process);
 /* Gives the pending their jobs, and empties the list. */
 void table_label_pending(struct process_table *table);
 
@@ -185,6 +184,9 @@ bool table_follow_noted(struct process_table *table);
 
 /* search.c */
 void table_search(struct process_table *table);
+/* Admits a process with its unknown ancestors. Else it would have no job to join, and they would count its
+ * time again once it has ended. */
+void table_search_upwards(struct process_table *table, int64_t pid);
 /* Also finds zombies, which no cgroup lists. */
 void table_search_children(struct process_table *table, const struct process *parent);
 

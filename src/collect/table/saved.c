@@ -5,7 +5,7 @@
 #include "model/wire.h"
 
 enum {
-    /* Raise it with any change below. An agent that finds another version begins afresh. */
+    /* Raise it with any change below, and go on reading the released ones. A later one starts afresh. */
     SAVED_VERSION = 2,
     LONGEST_TEXT = 4096,
 };

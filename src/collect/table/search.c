@@ -58,6 +58,17 @@ void table_search_children(struct process_table *table, const struct process *pa
     admit_new(table, pids);
 }
 
+void table_search_upwards(struct process_table *table, int64_t pid)
+{
+    g_autoptr(GArray) readings = g_array_new(FALSE, FALSE, sizeof(struct process_reading));
+    for (struct process_reading reading; pid > 0 && !table_find(table, pid) && may_be_watched(table, pid) &&
+                                         process_read(table->root, pid, NULL, &reading) == PROCESS_READ;
+         pid = reading.parent_pid)
+        g_array_append_val(readings, reading);
+    for (guint i = readings->len; i-- > 0;)
+        table_admit(table, &g_array_index(readings, struct process_reading, i));
+}
+
 static void list_children_of_reapers(const struct process_table *table, GArray *pids)
 {
     GHashTableIter all;

@@ -4,15 +4,9 @@
 #include "query/alerts/draft.h"
 #include "query/alerts/state.h"
 
-static struct value text_at(const void *record, int offset)
-{
-    const char *text = G_STRUCT_MEMBER(const char *, record, offset);
-    return value_of_text(*text ? text : NULL);
-}
-
 static struct value get_text(void *row, int offset)
 {
-    return text_at(((const struct alert_row *)row)->alert, offset);
+    return get_member_name((void *)((const struct alert_row *)row)->alert, offset);
 }
 
 static struct value get_unless_zero(void *row, int offset)
@@ -54,18 +48,17 @@ static const struct field_spec fields[] = {
     {"project", KIND_TEXT, get_text, AT(project), 0, "The project"},
     {"partition", KIND_TEXT, get_text, AT(partition), 0, "The partition, for a rule on those"},
     {"jobs", KIND_TEXT, get_text, AT(jobs), 0, "The ids of the last ten jobs"},
-    {"first_seen first-seen", KIND_TIME, get_unless_zero, AT(seen.from_ms), 0, "When it began"},
-    {"last_seen last-seen", KIND_TIME, get_unless_zero, AT(seen.to_ms), 0, "When it was last seen"},
+    {"first_seen", KIND_TIME, get_unless_zero, AT(seen.from_ms), 0, "When it began"},
+    {"last_seen", KIND_TIME, get_unless_zero, AT(seen.to_ms), 0, "When it was last seen"},
     {"evidence", KIND_TEXT, get_text, AT(evidence), 0, "What was seen, the last time"},
     {"advice", KIND_TEXT, get_text, AT(advice), 0, "What to do"},
     {"waiting", KIND_INTEGER, get_waiting, 0, 0,
      "Other users who waited in the queue, or shared a full host"},
     {"fit", KIND_TEXT, get_text, AT(fit), 0, "Where the work would fit better"},
     {"acknowledged", KIND_TIME, get_unless_zero, AT(acknowledged_ms), 0, "When that was done"},
-    {"snoozed_until snoozed-until", KIND_TIME, get_unless_zero, AT(snoozed_until_ms), 0,
-     "The end of its snooze"},
+    {"snoozed_until", KIND_TIME, get_unless_zero, AT(snoozed_until_ms), 0, "The end of its snooze"},
     {"resolved", KIND_TIME, get_unless_zero, AT(resolved_ms), 0, "When it was resolved"},
-    {"handled_by handled-by", KIND_TEXT, get_text, AT(handled_by), 0, "Who last acted on it"},
+    {"handled_by", KIND_TEXT, get_text, AT(handled_by), 0, "Who last acted on it"},
     {"draft", KIND_TEXT, get_draft, 0, 0, "A message for the user"},
     {0},
 };
@@ -79,28 +72,18 @@ static const struct field_alias aliases[] = {
 
 const struct field_set alert_fields = {.fields = fields, .aliases = aliases, .json_default = "all"};
 
-static struct value get_group_text(void *group, int offset)
-{
-    return text_at(group, offset);
-}
-
-static struct value get_group_number(void *group, int offset)
-{
-    return value_of_integer(G_STRUCT_MEMBER(int64_t, group, offset));
-}
-
 #define IN_GROUP(member) ((int)offsetof(struct alert_group, member))
 
 static const struct field_spec group_fields[] = {
-    {"user", KIND_TEXT, get_group_text, IN_GROUP(users), 0, "The user, or the first few"},
-    {"cluster", KIND_TEXT, get_group_text, IN_GROUP(cluster), 0, "The cluster"},
-    {"alerts", KIND_INTEGER, get_group_number, IN_GROUP(alerts), 0, "How many"},
-    {"open", KIND_INTEGER, get_group_number, IN_GROUP(open), 0, "Those that are not resolved"},
-    {"jobs", KIND_INTEGER, get_group_number, IN_GROUP(jobs), 0, "Their jobs, of up to ten for each"},
-    {"rule", KIND_TEXT, get_group_text, IN_GROUP(rules), 0, "The rule, or the first few"},
-    {"host", KIND_TEXT, get_group_text, IN_GROUP(hosts), 0, "The host, or the first few"},
-    {"first_seen first-seen", KIND_TIME, get_group_number, IN_GROUP(seen.from_ms), 0, "When the first began"},
-    {"last_seen last-seen", KIND_TIME, get_group_number, IN_GROUP(seen.to_ms), 0, "When one was last seen"},
+    {"user", KIND_TEXT, get_member_name, IN_GROUP(users), 0, "The user, or the first few"},
+    {"cluster", KIND_TEXT, get_member_name, IN_GROUP(cluster), 0, "The cluster"},
+    {"alerts", KIND_INTEGER, get_member_integer, IN_GROUP(alerts), 0, "How many"},
+    {"open", KIND_INTEGER, get_member_integer, IN_GROUP(open), 0, "Those that are not resolved"},
+    {"jobs", KIND_INTEGER, get_member_integer, IN_GROUP(jobs), 0, "Their jobs, of up to ten for each"},
+    {"rule", KIND_TEXT, get_member_name, IN_GROUP(rules), 0, "The rule, or the first few"},
+    {"host", KIND_TEXT, get_member_name, IN_GROUP(hosts), 0, "The host, or the first few"},
+    {"first_seen", KIND_TIME, get_member_integer, IN_GROUP(seen.from_ms), 0, "When the first began"},
+    {"last_seen", KIND_TIME, get_member_integer, IN_GROUP(seen.to_ms), 0, "When one was last seen"},
     {0},
 };
 

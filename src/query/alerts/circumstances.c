@@ -60,7 +60,7 @@ static GPtrArray *hosts_for_work(const struct survey *survey, const struct node_
 {
     GPtrArray *hosts = g_ptr_array_new();
     for (guint i = 0; i < type->hosts->len; i++)
-        if (!is_login_node(survey->jobs->site.settings->login_nodes, type->hosts->pdata[i]))
+        if (!hostlist_any_matches(survey->jobs->site.settings->login_nodes, type->hosts->pdata[i]))
             g_ptr_array_add(hosts, type->hosts->pdata[i]);
     return hosts;
 }
@@ -70,7 +70,7 @@ const char *better_place(const struct survey *survey, const struct node *node, c
 {
     const struct node_types *types = job_site_types(&survey->jobs->site);
     const struct node_type *own = node_types_of_hosts(types, node->cluster, node->short_name), *best = NULL;
-    bool leaves_login_node = is_login_node(survey->jobs->site.settings->login_nodes, node->name);
+    bool leaves_login_node = hostlist_any_matches(survey->jobs->site.settings->login_nodes, node->name);
     for (guint t = 0; t < types->all->len; t++) {
         const struct node_type *type = types->all->pdata[t];
         if ((type == own && !leaves_login_node) || !holds(type, need) ||

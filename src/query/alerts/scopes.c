@@ -4,24 +4,9 @@
 #include "query/figures.h"
 #include "query/job_fields.h"
 
-static struct value get_text(void *row, int offset)
-{
-    return value_of_text(G_STRUCT_MEMBER(const char *, row, offset));
-}
-
-static struct value get_number(void *row, int offset)
-{
-    return value_of_number(G_STRUCT_MEMBER(double, row, offset));
-}
-
 static struct value get_count(void *row, int offset)
 {
     return value_of_count(G_STRUCT_MEMBER(double, row, offset));
-}
-
-static struct value get_integer(void *row, int offset)
-{
-    return value_of_integer(G_STRUCT_MEMBER(int64_t, row, offset));
 }
 
 #define AT(member) ((int)offsetof(struct judged, member))
@@ -30,8 +15,8 @@ static struct value get_integer(void *row, int offset)
 #define SHARE KIND_NUMBER(PERCENT, NEAREST)
 
 static const struct field_spec common_fields[] = {
-    {"cluster", KIND_TEXT, get_text, AT(cluster), 0, NULL},
-    {"lasted", KIND_DURATION, get_integer, AT(lasted_ms), 0, NULL},
+    {"cluster", KIND_TEXT, get_member_text, AT(cluster), 0, NULL},
+    {"lasted", KIND_DURATION, get_member_integer, AT(lasted_ms), 0, NULL},
     {0},
 };
 
@@ -59,21 +44,15 @@ static struct value get_share(void *row, int figure)
         is_known ? (figure == CARDS ? moment_cards(moment) : moment->of[figure]) / whole * 100 : NAN);
 }
 
-bool is_login_node(char *const *patterns, const char *host)
-{
-    while (*patterns && !hostlist_matches(*patterns, host))
-        patterns++;
-    return *patterns != NULL;
-}
-
 static struct value get_of_host(void *data, int fact)
 {
     const struct judged *row = data;
     const struct capacity *all = &row->moment.capacity;
     if (fact <= IS_LOGIN)
-        return fact == CARDS ? value_of_count(moment_cards(&row->moment))
-                             : value_of_integer(fact == IS_LOGIN ? is_login_node(row->login_nodes, row->host)
-                                                                 : row->moment.is_batch);
+        return fact == CARDS
+                   ? value_of_count(moment_cards(&row->moment))
+                   : value_of_integer(fact == IS_LOGIN ? hostlist_any_matches(row->login_nodes, row->host)
+                                                       : row->moment.is_batch);
     return value_of_count(!all->description   ? NAN
                           : fact == HOST_CPUS ? all->cores
                           : fact == HOST_GPUS ? all->cards
@@ -81,13 +60,13 @@ static struct value get_of_host(void *data, int fact)
 }
 
 static const struct field_spec moment_fields[] = {
-    {"host", KIND_TEXT, get_text, AT(host), 0, NULL},
-    {"user", KIND_TEXT, get_text, AT(user), 0, NULL},
-    {"cmd", KIND_TEXT, get_text, AT(moment.command), 0, NULL},
-    {"cores", NUMBER, get_number, OF(CORES), 0, NULL},
+    {"host", KIND_TEXT, get_member_text, AT(host), 0, NULL},
+    {"user", KIND_TEXT, get_member_text, AT(user), 0, NULL},
+    {"cmd", KIND_TEXT, get_member_text, AT(moment.command), 0, NULL},
+    {"cores", NUMBER, get_member_number, OF(CORES), 0, NULL},
     {"res", KIND_COUNT_OF(KIB), get_count, OF(KIB), 0, NULL},
     {"gpus", KIND_INTEGER, get_of_host, CARDS, 0, NULL},
-    {"busy-gpus", NUMBER, get_number, OF(BUSY_GPUS), 0, NULL},
+    {"busy-gpus", NUMBER, get_member_number, OF(BUSY_GPUS), 0, NULL},
     {"cpu", SHARE, get_share, MOMENT_CORES, 0, NULL},
     {"mem", SHARE, get_share, MOMENT_KIB, 0, NULL},
     {"cards", SHARE, get_share, CARDS, 0, NULL},
@@ -121,11 +100,11 @@ static struct value get_grant(void *data, int is_pace)
 }
 
 static const struct field_spec period_fields[] = {
-    {"user", KIND_TEXT, get_text, AT(user), 0, NULL},
-    {"project", KIND_TEXT, get_text, AT(project), 0, NULL},
-    {"granted-cpu-hours", NUMBER, get_number, AT(granted[RESOURCE_CPU]), 0, NULL},
-    {"granted-gpu-hours", NUMBER, get_number, AT(granted[RESOURCE_GPU]), 0, NULL},
-    {"grant-elapsed", SHARE, get_number, AT(grant_elapsed), 0, NULL},
+    {"user", KIND_TEXT, get_member_text, AT(user), 0, NULL},
+    {"project", KIND_TEXT, get_member_text, AT(project), 0, NULL},
+    {"granted-cpu-hours", NUMBER, get_member_number, AT(granted[RESOURCE_CPU]), 0, NULL},
+    {"granted-gpu-hours", NUMBER, get_member_number, AT(granted[RESOURCE_GPU]), 0, NULL},
+    {"grant-elapsed", SHARE, get_member_number, AT(grant_elapsed), 0, NULL},
     {"grant-used", SHARE, get_grant, false, 0, NULL},
     {"grant-pace", SHARE, get_grant, true, 0, NULL},
     {0},
@@ -145,11 +124,11 @@ static struct value get_taken(void *row, int unused)
 }
 
 static const struct field_spec pool_fields[] = {
-    {"partition", KIND_TEXT, get_text, AT(partition), 0, NULL},
+    {"partition", KIND_TEXT, get_member_text, AT(partition), 0, NULL},
     {"taken", SHARE, get_taken, 0, 0, NULL},
-    {"pending", NUMBER, get_number, AT(pool.pending), 0, NULL},
-    {"room-elsewhere", SHARE, get_number, AT(pool.room_elsewhere_pct), 0, NULL},
-    {"elsewhere", KIND_TEXT, get_text, AT(pool.elsewhere), 0, NULL},
+    {"pending", NUMBER, get_member_number, AT(pool.pending), 0, NULL},
+    {"room-elsewhere", SHARE, get_member_number, AT(pool.room_elsewhere_pct), 0, NULL},
+    {"elsewhere", KIND_TEXT, get_member_text, AT(pool.elsewhere), 0, NULL},
     {0},
 };
 

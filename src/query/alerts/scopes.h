@@ -29,4 +29,3 @@ struct judged {
 };
 
 void rule_scopes(struct expr_scope scopes[RULE_SCOPES], int64_t now_ms);
-bool is_login_node(char *const *patterns, const char *host);

@@ -84,12 +84,19 @@ GArray *survey_window(const struct selection *selection, struct window window, G
     g_auto(JobContext) jobs = job_context_of(selection, FIELD_OF_FACTS);
     g_autoptr(GHashTable) streaks = streaks_new(),
                           hosts = g_hash_table_new_full(NULL, NULL, NULL, host_notes_free),
-                          points_by_user = g_hash_table_new(NULL, NULL),
+                          held_by_user = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                           pools = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    struct survey survey = {
-        selection, &jobs, job_context_rules(&jobs), window, g_array_new(FALSE, FALSE, sizeof(struct alert)),
-        streaks,   hosts, points_by_user,           pools,  ended_jobs,
-        NULL};
+    struct survey survey = {selection,
+                            &jobs,
+                            job_context_rules(&jobs),
+                            window,
+                            g_array_new(FALSE, FALSE, sizeof(struct alert)),
+                            streaks,
+                            hosts,
+                            held_by_user,
+                            pools,
+                            ended_jobs,
+                            NULL};
     survey_hosts(&survey);
     survey_jobs(&survey);
     survey_pools(&survey);

@@ -7,6 +7,7 @@
 
 struct host_walk {
     struct survey *survey;
+    GHashTable *first_nodes; /* by job id */
     bool is_of_cards;
     /* As for the node and day in hand: */
     const struct node *node;
@@ -63,6 +64,24 @@ static void judge(struct host_walk *walk, enum rule_scope scope, const struct mo
         streaks_judge(walk->survey, rules->pdata[i], &walk->row, &step);
 }
 
+/* A search holds the points of a job on several nodes until it has been to all of them. */
+static void note_held_points(struct host_walk *walk, const struct moment *of_user)
+{
+    gpointer job = GSIZE_TO_POINTER(of_user->job);
+    const struct node *first = of_user->is_batch ? g_hash_table_lookup(walk->first_nodes, job) : walk->node;
+    if (!first)
+        g_hash_table_insert(walk->first_nodes, job, (gpointer)walk->node);
+    if (!first || first == walk->node)
+        return;
+    struct held_points *held = g_hash_table_lookup(walk->survey->held_by_user, of_user->user);
+    if (!held)
+        g_hash_table_insert(walk->survey->held_by_user, (gpointer)of_user->user,
+                            held = g_new0(struct held_points, 1));
+    held->of_day = (held->day_ms == walk->day_ms ? held->of_day : 0) + of_user->points;
+    held->day_ms = walk->day_ms;
+    held->most = MAX(held->most, held->of_day);
+}
+
 static void take_moments(void *context, const struct moment *of_node, const struct moment *const *of_users,
                          size_t count)
 {
@@ -79,18 +98,16 @@ static void take_moments(void *context, const struct moment *of_node, const stru
     judge(walk, SCOPE_NODE, of_node);
     note_crowd(walk->notes->crowds, of_node);
     pools_add_load(walk->survey, of_node);
-    GHashTable *points = walk->survey->points_by_user;
     for (size_t i = 0; i < count; i++)
-        g_hash_table_insert(
-            points, (gpointer)of_users[i]->user,
-            GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(points, of_users[i]->user)) +
-                             of_users[i]->points));
+        note_held_points(walk, of_users[i]);
 }
 
 void survey_hosts(struct survey *survey)
 {
     const struct selection *selection = survey->selection;
-    struct host_walk walk = {survey, .row.login_nodes = selection->request->settings->login_nodes};
+    g_autoptr(GHashTable) first_nodes = g_hash_table_new(NULL, NULL);
+    struct host_walk walk = {survey, first_nodes,
+                             .row.login_nodes = selection->request->settings->login_nodes};
     int64_t longest_ms = 0;
     survey_has_scope(survey, SCOPE_USER_HOST, &longest_ms);
     survey_has_scope(survey, SCOPE_NODE, &longest_ms);

@@ -8,8 +8,10 @@
 
 #include <inttypes.h>
 
-/* A search holds a day's samples of its jobs, so a large site's users are taken some at a time. */
-#define POINTS_PER_DAY 1000000
+/* Where many jobs span nodes, users are taken some at a time. */
+#define MOST_HELD_POINTS 1000000
+/* Slurm is asked every two minutes. A report before that would lack the job's request and outcome. */
+#define ACCOUNTING_DELAY_MS (5 * MINUTE_MS)
 
 static bool is_root_cause(struct job_row *row, const struct rule *rule)
 {
@@ -61,8 +63,11 @@ static void judge_job(struct survey *survey, struct job_row *row)
             add_sighting(survey, row, rule, &subject);
     }
     const struct allocation *allocation = job_row_allocation(row);
+    bool awaits_record =
+        job->is_batch && survey->selection->request->now_ms - job->totals.end_ms < ACCOUNTING_DELAY_MS;
     /* Not each command that someone types. */
-    if (survey->ended_jobs && (allocation ? allocation_has_ended(allocation) : !job->is_running) &&
+    if (survey->ended_jobs &&
+        (allocation ? allocation_has_ended(allocation) : !job->is_running && !awaits_record) &&
         (allocation || job->is_batch || job->sources & 1U << SOURCE_RUN ||
          job->totals.end_ms - job->totals.start_ms >= HOUR_MS))
         g_array_append_vals(survey->ended_jobs,
@@ -95,21 +100,16 @@ static void survey_some(struct survey *survey, const struct record_filter *filte
 void survey_jobs(struct survey *survey)
 {
     const struct selection *selection = survey->selection;
-    struct window sampled = selection_sampled_window(selection);
-    double days = fmax(1, (double)(MIN(sampled.to_ms, survey->window.to_ms) -
-                                   MAX(sampled.from_ms, survey->window.from_ms)) /
-                              DAY_MS),
-           points = 0;
+    size_t points = 0;
     analysis_set_window(selection->analysis, survey_reach(survey->window));
     g_autoptr(GPtrArray) some = g_ptr_array_new(), done = g_ptr_array_new();
-    g_autoptr(GList) users = g_list_sort(g_hash_table_get_keys(survey->points_by_user), (GCompareFunc)strcmp);
+    g_autoptr(GList) users = g_list_sort(g_hash_table_get_keys(survey->held_by_user), (GCompareFunc)strcmp);
     struct record_filter filter = selection->filter;
     filter.users = some;
     for (const GList *user = users; user; user = user->next) {
         g_ptr_array_add(some, user->data);
-        if ((points += (double)GPOINTER_TO_SIZE(g_hash_table_lookup(survey->points_by_user, user->data))) /
-                days <
-            POINTS_PER_DAY)
+        points += ((const struct held_points *)g_hash_table_lookup(survey->held_by_user, user->data))->most;
+        if (points < MOST_HELD_POINTS)
             continue;
         survey_some(survey, &filter);
         while (some->len > 0)

@@ -162,11 +162,6 @@ static int64_t note_grants(struct period_walk *walk)
     return first_ms;
 }
 
-static gint compare_days(gconstpointer left, gconstpointer right)
-{
-    return ORDER(GPOINTER_TO_SIZE(left), GPOINTER_TO_SIZE(right));
-}
-
 void survey_periods(struct survey *survey)
 {
     g_autoptr(GHashTable) spenders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, spender_free),
@@ -188,7 +183,7 @@ void survey_periods(struct survey *survey)
         return;
     usage_walk(survey->selection, survey->jobs,
                &(struct split){{first_ms, survey->window.to_ms}, .period = PERIOD_DAY}, add_part, &walk);
-    g_autoptr(GList) in_order = g_list_sort(g_hash_table_get_keys(days), compare_days);
+    g_autoptr(GList) in_order = g_list_sort(g_hash_table_get_keys(days), order_addresses);
     GHashTableIter all;
     g_hash_table_iter_init(&all, spenders);
     for (gpointer spender; g_hash_table_iter_next(&all, NULL, &spender);)

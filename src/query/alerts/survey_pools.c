@@ -83,11 +83,6 @@ static void find_room(struct pool *pool, const GArray *pools)
     pool->room_elsewhere_pct = best ? 100 - pool_taken_pct(best) : NAN;
 }
 
-static gint compare_hours(gconstpointer left, gconstpointer right)
-{
-    return ORDER(GPOINTER_TO_SIZE(left), GPOINTER_TO_SIZE(right));
-}
-
 void survey_pools(struct survey *survey)
 {
     struct analysis *analysis = survey->selection->analysis;
@@ -101,7 +96,7 @@ void survey_pools(struct survey *survey)
                          (struct window){MAX(0, survey->window.from_ms - longest_ms), survey->window.to_ms},
                          add_reading, survey);
     }
-    g_autoptr(GList) hours = g_list_sort(g_hash_table_get_keys(survey->pools), compare_hours);
+    g_autoptr(GList) hours = g_list_sort(g_hash_table_get_keys(survey->pools), order_addresses);
     for (const GList *hour = hours; hour; hour = hour->next) {
         GArray *pools = g_hash_table_lookup(survey->pools, hour->data);
         int64_t serial = (int64_t)GPOINTER_TO_SIZE(hour->data);

@@ -13,11 +13,17 @@ struct survey {
     struct window window;
     GArray *sightings;
     GHashTable *streaks;
-    GHashTable *hosts;          /* struct host_notes, by node */
-    GHashTable *points_by_user; /* how many samples of jobs each has */
-    GHashTable *pools;          /* arrays of struct pool, by hour */
+    GHashTable *hosts;        /* struct host_notes, by node */
+    GHashTable *held_by_user; /* struct held_points */
+    GHashTable *pools;        /* arrays of struct pool, by hour */
     GArray *ended_jobs;
     GPtrArray *waiters; /* the allocations that waited for long; NULL until they are needed */
+};
+
+/* How many samples of a user's jobs a search may have to hold at once. */
+struct held_points {
+    int64_t day_ms;
+    size_t of_day, most;
 };
 
 struct host_notes {

@@ -3,6 +3,7 @@
 #include "analysis/activity_summaries.h"
 #include "base/order.h"
 #include "base/store_name.h"
+#include "model/commands.h"
 #include "query/access.h"
 #include "query/dialect.h"
 
@@ -205,39 +206,63 @@ static bool takes_everything(const struct selection *selection)
            !filter->jobs && !filter->excluded_jobs && !filter->excludes_system;
 }
 
-static bool is_whole_months(struct window window)
+/* Not by command: the one that names a job depends on how much of the job is looked at. */
+static bool find_grouping(enum usage_key key, enum usage_grouping *grouping)
 {
-    return period_around(PERIOD_MONTH, window.from_ms).from_ms == window.from_ms &&
-           (window.to_ms == TIME_MAX_MS || period_around(PERIOD_MONTH, window.to_ms).to_ms == window.to_ms);
+    static const enum usage_key keys[] = {[SUMS_BY_USER] = USAGE_BY_USER,
+                                          [SUMS_BY_PROJECT] = USAGE_BY_PROJECT,
+                                          [SUMS_BY_CLUSTER] = USAGE_BY_CLUSTER,
+                                          [SUMS_BY_PARTITION] = USAGE_BY_PARTITION};
+    for (*grouping = 0; *grouping < G_N_ELEMENTS(keys); ++*grouping)
+        if (keys[*grouping] == key)
+            return true;
+    return false;
 }
 
-bool figures_fill_table(const struct selection *selection, const struct split *split,
-                        struct usage_table *table, GError **error)
+/*
+ * Shortens a window to what the figures cover, which may be nothing. Distinct counts and medians cannot be
+ * added up, so it is cut only between periods. Just after a period's end, the one before is stale too.
+ */
+static bool find_covered(struct database *database, const struct request *request, enum period period,
+                         struct window *window, GError **error)
+{
+    for (int tries = period ? 3 : 1; tries > 0 && window->from_ms <= window->to_ms; tries--) {
+        bool are_fresh = false;
+        if ((window->to_ms == TIME_MAX_MS ||
+             period_around(PERIOD_MONTH, window->to_ms).to_ms == window->to_ms) &&
+            !figures_are_fresh(database, usage_reach(*window), digest_of(request->settings), &are_fresh,
+                               error))
+            return false;
+        if (are_fresh)
+            return true;
+        if (period)
+            window->to_ms = period_around(period, MIN(window->to_ms, request->now_ms)).from_ms - 1;
+    }
+    *window = NO_TIME;
+    return true;
+}
+
+bool figures_fill_table(const struct selection *selection, struct split *split, struct usage_table *table,
+                        GError **error)
 {
     static const int months[] = {
         [PERIOD_DAY] = -1, [PERIOD_WEEK] = -1, [PERIOD_MONTH] = 1, [PERIOD_QUARTER] = 3, [PERIOD_YEAR] = 12};
-    static const enum usage_grouping groupings[] = {[USAGE_BY_USER] = SUMS_BY_USER,
-                                                    [USAGE_BY_PROJECT] = SUMS_BY_PROJECT,
-                                                    [USAGE_BY_CLUSTER] = SUMS_BY_CLUSTER,
-                                                    [USAGE_BY_PARTITION] = SUMS_BY_PARTITION};
     const struct request *request = selection->request;
+    struct usage_search search = {split->window, months[split->period],
+                                  .cluster = options_text(request->options, "cluster")};
     if (!store_is_shared(request_store(request)) || options_flag(request->options, "no-summaries") ||
         !takes_everything(selection) || request->dialect != &dialect_jobsight || split->goes_by_time ||
-        months[split->period] < 0 || table->key >= G_N_ELEMENTS(groupings) || !is_whole_months(split->window))
+        search.months_per_period < 0 || !find_grouping(table->key, &search.grouping) ||
+        period_around(PERIOD_MONTH, split->window.from_ms).from_ms != split->window.from_ms)
         return true;
     g_autoptr(Database) database = database_open_to_read(request_store(request), error);
     g_autoptr(GArray) sums = g_array_new(FALSE, FALSE, sizeof(struct usage_sum));
-    bool are_fresh = false;
-    if (!database ||
-        !figures_are_fresh(database, usage_reach(split->window), digest_of(request->settings), &are_fresh,
-                           error) ||
-        (are_fresh &&
-         !job_usage_sum(database,
-                        &(struct usage_search){split->window, months[split->period], groupings[table->key],
-                                               options_text(request->options, "cluster")},
-                        sums, error)))
+    if (!database || !find_covered(database, request, split->period, &search.window, error) ||
+        (search.window.from_ms <= search.window.to_ms && !job_usage_sum(database, &search, sums, error)))
         return false;
     for (guint i = 0; i < sums->len; i++)
         usage_table_add_sum(table, &g_array_index(sums, struct usage_sum, i));
+    if (sums->len > 0)
+        split->window.from_ms = search.window.to_ms + 1;
     return true;
 }

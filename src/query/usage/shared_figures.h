@@ -7,7 +7,7 @@
 bool figures_publish(const struct request *request, struct database *database, int64_t before_ms,
                      GError **error);
 
-/* Has the shards add the table up, for a selection that need not be open. It stays empty if the figures are
- * stale, or cannot answer this. */
-bool figures_fill_table(const struct selection *selection, const struct split *split,
-                        struct usage_table *table, GError **error);
+/* Has the shards add up the periods that fresh figures can answer for, and takes those off the front of the
+ * split's window. The selection need not be open. */
+bool figures_fill_table(const struct selection *selection, struct split *split, struct usage_table *table,
+                        GError **error);

@@ -1,6 +1,7 @@
 #include "query/usage/table.h"
 
 #include "base/order.h"
+#include "model/commands.h"
 #include "query/job_software.h"
 
 const char *const usage_key_names[USAGE_BY_NOTHING] = {"user",        "project",    "cluster",   "partition",

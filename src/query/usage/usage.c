@@ -21,15 +21,18 @@ enum usage_column {
     NODES,
 };
 
+static const char *cluster_of(const struct usage_group *group)
+{
+    return group->cluster && *group->cluster ? group->cluster : NULL;
+}
+
 static struct value get_column(void *row, int column)
 {
     const struct usage_group *group = row;
     if (column == PERIOD)
         return value_of_text(group->period ? period_label(group->period, MAX(0, group->period_ms)) : NULL);
     if (column < PERIOD)
-        return value_of_text(column == NAME                      ? group->name
-                             : group->cluster && *group->cluster ? group->cluster
-                                                                 : NULL);
+        return value_of_text(column == NAME ? group->name : cluster_of(group));
     if (group->sum && column != JOBS)
         return value_of_integer(column == USERS   ? group->sum->users
                                 : column == NODES ? group->sum->nodes
@@ -57,8 +60,8 @@ static const struct field_spec fields[] = {
     {"projects", KIND_INTEGER, get_column, PROJECTS, 0, "Their distinct projects"},
     {"nodes", KIND_INTEGER, get_column, NODES, 0, "Their distinct nodes"},
     {"wait", KIND_DURATION, get_wait, 50, 0, "The median wait in the queue of the jobs that began"},
-    {"wait_90 wait-90", KIND_DURATION, get_wait, 90, 0, "The wait that nine in ten stayed within"},
-    {"wait_max wait-max", KIND_DURATION, get_wait, 100, 0, "The longest"},
+    {"wait_90", KIND_DURATION, get_wait, 90, 0, "The wait that nine in ten stayed within"},
+    {"wait_max", KIND_DURATION, get_wait, 100, 0, "The longest"},
     {0},
 };
 
@@ -78,15 +81,17 @@ static bool parse_request(const struct options *options, enum usage_key *key, st
     while (by && *key < USAGE_BY_NOTHING && g_ascii_strcasecmp(usage_key_names[*key], by) != 0)
         ++*key;
     if (*key == USAGE_BY_NOTHING)
-        return fail_usage(error, "--by takes user, project, cluster, partition, node, card, discipline, "
-                                 "framework, task, application or command");
+        return fail_value(error, "by",
+                          "user, project, cluster, partition, node, card, discipline, "
+                          "framework, task, application or command",
+                          by);
     split->is_by_node = *key == USAGE_BY_NODE;
     if (per && !period_named(per, &split->period))
-        return fail_usage(error, "--per takes day, week, month, quarter or year");
+        return fail_value(error, "per", "day, week, month, quarter or year", per);
     if (period && (options_has(options, "from") || options_has(options, "to")))
-        return fail_usage(error, "--period excludes --from and --to");
+        return fail_conflict(error, options_has(options, "from") ? "from" : "to", "period");
     return !period || period_parse(period, (enum period[1]){0}, &split->window) ||
-           fail_usage(error, "--period takes a year, a quarter or a month, such as 2025-Q1 or 2025-03");
+           fail_value(error, "period", PERIOD_FORMS, period);
 }
 
 static void choose_default_fields(struct answer *answer, const struct usage_table *table)
@@ -95,7 +100,7 @@ static void choose_default_fields(struct answer *answer, const struct usage_tabl
     for (guint i = 0; i < table->groups->len; i++) {
         const struct usage_group *group = table->groups->pdata[i];
         has_gpus |= group->tally.of[TALLY_ALLOCATED + RESOURCE_GPU] > 0;
-        has_clusters |= group->cluster != ((const struct usage_group *)table->groups->pdata[0])->cluster;
+        has_clusters |= g_strcmp0(cluster_of(group), cluster_of(table->groups->pdata[0])) != 0;
     }
     g_autofree char *words =
         g_strconcat(table->period ? "period," : "", has_clusters ? "cluster," : "", "default", NULL);
@@ -111,10 +116,7 @@ static bool run_usage(const struct request *request, GError **error)
     g_auto(Selection) selection = {0};
     g_auto(JobContext) jobs = {0};
     if (!answer_prepare(&answer, request, error) ||
-        !selection_parse(
-            &selection, request,
-            &(struct selection_defaults){.all_history = true, .dropped_commands = SONAR_HEARTBEAT_COMMAND},
-            error))
+        !selection_parse(&selection, request, &all_jobs_defaults, error))
         return false;
     enum usage_key key = USAGE_BY_USER;
     struct split split = {.window = selection.window,
@@ -126,13 +128,15 @@ static bool run_usage(const struct request *request, GError **error)
     selection.window = usage_reach(split.window);
     selection.splits_thinned_jobs = true;
     g_autoptr(UsageTable) table = usage_table_new(key, split.period);
-    if (!figures_fill_table(&selection, &split, table, error))
+    struct split rest = split;
+    if (!figures_fill_table(&selection, &rest, table, error))
         return false;
-    if (table->groups->len == 0) {
+    if (table->groups->len == 0 || rest.window.from_ms <= rest.window.to_ms) {
+        selection.window = usage_reach(rest.window);
         if (!selection_open(&selection, needs_of_fields(FIELD_OF_FACTS), error))
             return false;
         jobs = job_context_of(&selection, FIELD_OF_FACTS);
-        usage_walk(&selection, &jobs, &split, usage_table_add, table);
+        usage_walk(&selection, &jobs, &rest, usage_table_add, table);
     }
     usage_table_sort(table);
     g_autoptr(GPtrArray) shown = g_ptr_array_new();

@@ -54,6 +54,9 @@ bool schema_open(struct clickhouse *clickhouse, GError **error);
 /* Such as "`db`.blocks_local ON CLUSTER `name`". The caller frees it. */
 char *schema_local_name(const struct clickhouse *clickhouse, const char *table);
 
+/* Sets a text for the caller to free, or NULL if all replicas are up. */
+bool replicas_name_missing(struct clickhouse *clickhouse, char **missing, GError **error);
+
 bool reads_scan(struct database *database, const struct table_spec *table, const struct row_filter *filter,
                 row_handler *handler, void *context, GError **error);
 /* The same. The other handler gets the database, and each row that a lookup fetches. */

@@ -5,10 +5,13 @@
 #include "base/times.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 enum {
     CONNECT_SECONDS = 5,
     SILENT_SECONDS = 300,
+    /* ClickHouse would wait three minutes for the hosts of a cluster. */
+    PATIENT_SECONDS = 3600,
     REPLY_BYTES_IN_MEMORY = 32 << 20,
     LONGEST_COMPLAINT = 400,
     QUORUM_PATIENCE_MS = 20 * SECOND_MS,
@@ -30,6 +33,13 @@ enum {
     "&max_replica_delay_for_distributed_queries=" G_STRINGIFY(                                               \
         LONGEST_LAG_SECONDS) "&fallback_to_stale_replicas_for_distributed_queries=0"                         \
                              "&connect_timeout_with_failover_ms=1000&insert_quorum_timeout=20000"
+/* A profile may have limits that cut an answer short without a word. */
+#define WHOLE_ANSWERS                                                                                        \
+    "&read_overflow_mode=throw&result_overflow_mode=throw&timeout_overflow_mode=throw&sort_overflow_mode="   \
+    "throw"                                                                                                  \
+    "&group_by_overflow_mode=throw&set_overflow_mode=throw&transfer_overflow_mode=throw"
+/* By default an insert may have 100. 18.16 has no such limit, and refuses the setting. */
+#define PARTITION_LIMIT "max_partitions_per_insert_block"
 
 struct reply {
     GByteArray *bytes;
@@ -74,15 +84,48 @@ static void fail_as_server_says(struct connection *connection, long status, GByt
               status, g_strstrip(g_strdelimit(text, "\r\n", ' ')));
 }
 
+/* Without its own handling of signals, which is unsafe for threads, libcurl may raise SIGPIPE. */
+static sigset_t hold_sigpipe(void)
+{
+    sigset_t broken, before;
+    sigemptyset(&broken);
+    sigaddset(&broken, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken, &before);
+    return before;
+}
+
+static void drop_sigpipe(const sigset_t *before)
+{
+    sigset_t broken;
+    sigemptyset(&broken);
+    sigaddset(&broken, SIGPIPE);
+    while (sigtimedwait(&broken, NULL, &(struct timespec){0}) == SIGPIPE)
+        continue;
+    pthread_sigmask(SIG_SETMASK, before, NULL);
+}
+
+/* The caller frees it. insert may be NULL. */
+static char *url_of(const struct connection *connection, const char *server, const char *insert)
+{
+    int64_t replicas = connection->address.replicas;
+    GString *url = g_string_new(server);
+    g_string_append_printf(url, "/?" SETTINGS WHOLE_ANSWERS "&insert_quorum=%" PRId64,
+                           replicas > 1 ? replicas : 0);
+    if (connection->is_patient)
+        g_string_append_printf(url, "&distributed_ddl_task_timeout=%d", PATIENT_SECONDS);
+    if (connection->lifts_partition_limit)
+        g_string_append(url, "&" PARTITION_LIMIT "=0");
+    if (insert)
+        g_string_append_uri_escaped(g_string_append(url, "&query="), insert, NULL, FALSE);
+    return g_string_free(url, FALSE);
+}
+
 static GBytes *ask_once(struct connection *connection, const char *sql, const GByteArray *rows,
                         GError **error)
 {
     const struct address *address = &connection->address;
     const char *server = address->urls->pdata[connection->server];
-    g_autofree char *escaped = rows ? g_uri_escape_string(sql, NULL, FALSE) : NULL;
-    g_autofree char *url = g_strdup_printf("%s/?" SETTINGS "&insert_quorum=%" PRId64 "%s%s", server,
-                                           address->replicas > 1 ? address->replicas : 0,
-                                           rows ? "&query=" : "", rows ? escaped : "");
+    g_autofree char *url = url_of(connection, server, rows ? sql : NULL);
     CURL *handle = connection->handle;
     char reason[CURL_ERROR_SIZE] = "";
     struct reply reply = {g_byte_array_new(), -1};
@@ -103,19 +146,23 @@ static GBytes *ask_once(struct connection *connection, const char *sql, const GB
     SET(handle, WRITEDATA, &reply);
     SET(handle, POSTFIELDSIZE_LARGE, (curl_off_t)(rows ? rows->len : strlen(sql)));
     SET(handle, POSTFIELDS, rows ? (const char *)rows->data : sql);
+    sigset_t signals = hold_sigpipe();
     CURLcode result = CURL_CALL(curl_easy_perform)(handle);
+    drop_sigpipe(&signals);
     long status = 0;
     CURL_CALL(curl_easy_getinfo)(handle, CURLINFO_RESPONSE_CODE, &status);
     CURL_CALL(curl_easy_reset)(handle);
     CURL_CALL(curl_slist_free_all)(headers);
     connection->code = 0;
     g_autoptr(GBytes) bytes = finish_reply(&reply, result == CURLE_OK ? error : NULL);
+    /* An insert has no answer, so any text is an exception that came after the head, or a proxy's page. */
+    bool is_refused = bytes && (status != 200 || (rows && g_bytes_get_size(bytes) > 0));
     if (result != CURLE_OK)
         error_set(error, ERROR_OF_STORE, 0, "%s: cannot reach ClickHouse at %s: %s", address->name, server,
                   *reason ? reason : CURL_CALL(curl_easy_strerror)(result));
-    else if (bytes && status != 200)
+    else if (is_refused)
         fail_as_server_says(connection, status, bytes, error);
-    return result == CURLE_OK && status == 200 ? g_steal_pointer(&bytes) : NULL;
+    return result == CURLE_OK && !is_refused ? g_steal_pointer(&bytes) : NULL;
 }
 
 static bool is_about_missing_tables(int code)
@@ -130,11 +177,16 @@ GBytes *connection_ask(struct connection *connection, const char *sql, const GBy
     g_autoptr(GError) told = NULL;
     int64_t until_ms = time_monotonic() + QUORUM_PATIENCE_MS;
     connection->lacks_tables = true;
+    connection->lifts_partition_limit = false;
     for (guint left = connection->address.urls->len, weight = 0; left > 0;) {
         g_autoptr(GError) failure = NULL;
         GBytes *reply = ask_once(connection, sql, rows, &failure);
         if (reply || !failure)
             return reply;
+        if (rows && !connection->lifts_partition_limit && strstr(failure->message, PARTITION_LIMIT)) {
+            connection->lifts_partition_limit = true;
+            continue;
+        }
         connection->lacks_tables &= is_about_missing_tables(connection->code);
         /* What a server says of the store tells more than that others are down, or lack it. */
         guint own_weight = is_about_missing_tables(connection->code) ? 1 : connection->code ? 3 : 2;
@@ -169,7 +221,9 @@ bool connection_run(struct connection *connection, GError **error, const char *f
 
 void connection_clear(struct connection *connection)
 {
+    sigset_t signals = hold_sigpipe();
     if (connection->handle)
         CURL_CALL(curl_easy_cleanup)(connection->handle);
+    drop_sigpipe(&signals);
     address_clear(&connection->address);
 }

@@ -12,7 +12,8 @@ struct connection {
     guint server;      /* that answered last */
     int code;          /* of the last failure, or 0 */
     bool lacks_tables; /* every server said so, the last time that a request failed */
-    bool is_patient;   /* it waits for as long as a server is silent */
+    bool is_patient;   /* it waits for as long as a server is silent, and an hour for a cluster's hosts */
+    bool lifts_partition_limit; /* for the insert at hand */
 };
 
 /* The reply, or NULL. rows is the data of an INSERT, and otherwise NULL. Failures are ERROR_OF_STORE. */

@@ -38,10 +38,11 @@ static bool await_replicas(struct database *database, GError **error)
         g_usleep((LONGEST_LAG_SECONDS + 1) * MICRO);
     return reply != NULL;
 }
-static bool verify(struct database *database, const struct warner *warner, size_t *faults, GError **error)
+
+bool replicas_name_missing(struct clickhouse *clickhouse, char **missing, GError **error)
 {
-    struct clickhouse *clickhouse = clickhouse_of(database);
     g_autoptr(GString) sql = g_string_new(NULL);
+    *missing = NULL;
     if (!clickhouse->cluster)
         return true;
     sql_append_cell(
@@ -57,10 +58,20 @@ static bool verify(struct database *database, const struct warner *warner, size_
     struct wire in = reads_wire(reply);
     struct cursor table = row_binary_bytes(&in);
     int64_t active = row_binary_number(&in), total = row_binary_number(&in);
-    warn_user(warner, "%s: only %" PRId64 " of the %" PRId64 " replicas of %.*s are up", database->name,
-              active, total, (int)cursor_left(table), table.at);
-    ++*faults;
+    *missing = g_strdup_printf("%s: only %" PRId64 " of the %" PRId64 " replicas of %.*s are up",
+                               clickhouse->database.name, active, total, (int)cursor_left(table), table.at);
     return reads_ended_well(clickhouse, &in, error);
+}
+
+static bool verify(struct database *database, const struct warner *warner, size_t *faults, GError **error)
+{
+    g_autofree char *missing = NULL;
+    if (!replicas_name_missing(clickhouse_of(database), &missing, error))
+        return false;
+    if (missing)
+        warn_user(warner, "%s", missing);
+    *faults += missing != NULL;
+    return true;
 }
 
 static const struct backend in_clickhouse = {

@@ -6,9 +6,18 @@
 const char *row_binary_type(enum column_type type)
 {
     return type == COLUMN_REAL                           ? "Nullable(Float64)"
+           : type == COLUMN_NAMES                        ? "Array(String)"
            : type == COLUMN_TEXT                         ? "Nullable(String)"
            : type == COLUMN_NAME || type == COLUMN_BYTES ? "String"
                                                          : "Int64";
+}
+
+const struct column_spec *row_binary_column(const struct table_spec *table, size_t index)
+{
+    if (index < table->column_count)
+        return &table->columns[index];
+    index -= table->column_count;
+    return table->derived && index < table->derived->count ? &table->derived->columns[index] : NULL;
 }
 
 void row_binary_put_number(GByteArray *out, int64_t number)
@@ -21,6 +30,13 @@ static void put_bytes(GByteArray *out, struct cursor bytes)
 {
     wire_put_varint(out, cursor_left(bytes));
     g_byte_array_append(out, (const guint8 *)bytes.at, (guint)cursor_left(bytes));
+}
+
+static void put_names(GByteArray *out, const GPtrArray *names)
+{
+    wire_put_varint(out, names ? names->len : 0);
+    for (guint i = 0; names && i < names->len; i++)
+        put_bytes(out, cursor_of(names->pdata[i]));
 }
 
 static bool put_is_known(GByteArray *out, bool is_known)
@@ -44,6 +60,8 @@ void row_binary_put(GByteArray *out, const struct column_spec *columns, size_t c
                 row_binary_put_number(out, real.bits);
         } else if (column->type == COLUMN_BYTES) {
             put_bytes(out, row ? COLUMN_OF(const struct cursor, column, row) : cursor_of(""));
+        } else if (column->type == COLUMN_NAMES) {
+            put_names(out, row ? COLUMN_OF(GPtrArray *const, column, row) : NULL);
         } else if (column->type == COLUMN_NAME || column->type == COLUMN_TEXT) {
             const char *text = row ? COLUMN_OF(const char *const, column, row) : NULL;
             if (column->type == COLUMN_NAME || put_is_known(out, text != NULL))

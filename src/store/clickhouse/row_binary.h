@@ -18,3 +18,6 @@ void row_binary_read(struct wire *in, const struct column_spec *columns, size_t 
 
 /* Whatever a text holds, it stays a text. */
 void sql_append_cell(GString *sql, struct cell cell);
+
+/* The columns that are written: the table's own, then the derived ones. NULL past the last. */
+const struct column_spec *row_binary_column(const struct table_spec *table, size_t index);

@@ -5,6 +5,9 @@
 
 #include <inttypes.h>
 
+/* Raise it with each new table or column, or no older store gets that. */
+#define TABLES_VERSION 2
+
 struct version_row {
     int64_t number;
     const char *cluster;
@@ -34,9 +37,9 @@ static bool create_local(struct clickhouse *clickhouse, const struct table_spec 
 {
     g_autofree char *name = schema_local_name(clickhouse, table->name);
     g_autoptr(GString) sql = g_string_new(NULL);
-    for (size_t i = 0; i < table->column_count; i++)
-        g_string_append_printf(sql, "%s %s, ", table->columns[i].name,
-                               row_binary_type(table->columns[i].type));
+    for (size_t i = 0; row_binary_column(table, i); i++)
+        g_string_append_printf(sql, "%s %s, ", row_binary_column(table, i)->name,
+                               row_binary_type(row_binary_column(table, i)->type));
     g_string_append(sql, "version Int64, gone_ms Int64) ENGINE = ");
     if (clickhouse->cluster)
         g_string_append_printf(
@@ -62,8 +65,8 @@ static bool add_missing_columns(struct clickhouse *clickhouse, const struct tabl
                     clickhouse->connection.address.database, table->name,
                     clickhouse->cluster ? "_local" : "");
     g_autoptr(GBytes) reply = reads_ask(clickhouse, sql, error);
-    for (const struct column_spec *column = table->columns;
-         reply && column < table->columns + table->column_count; column++) {
+    for (size_t i = 0; reply && row_binary_column(table, i); i++) {
+        const struct column_spec *column = row_binary_column(table, i);
         bool is_there = false;
         for (struct wire in = reads_wire(reply); in.at < in.end && !in.failed;)
             is_there |= cursor_equals(row_binary_bytes(&in), column->name);
@@ -93,6 +96,37 @@ static bool make_table(struct clickhouse *clickhouse, const struct table_spec *t
                             table->shard_by ? table->shard_by : table->columns->name)));
 }
 
+static enum row_verdict write_again(void *context, void *row)
+{
+    (void)context;
+    (void)row;
+    return ROW_CHANGED;
+}
+
+/* Derived columns are filled whenever a row is written. It goes a partition at a time, to bound the memory.
+ */
+static bool derive_again(struct clickhouse *clickhouse, const struct table_spec *table, GError **error)
+{
+    const struct table_spec partitions_view = {
+        table->name,
+        (const struct column_spec[]){{table->partition_by, COLUMN_INTEGER, 0}},
+        1,
+        sizeof(int64_t),
+        .key_count = 1,
+        .is_grouped = true};
+    struct database *database = &clickhouse->database;
+    g_autoptr(GArray) partitions = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autofree char *where = g_strconcat(table->partition_by, " = ?", NULL);
+    bool is_done = rows_read(database, &partitions_view, NULL, partitions, error);
+    for (guint i = 0; is_done && i < partitions->len; i++)
+        is_done = rows_revise(
+                      database, table,
+                      &(struct row_filter){WHERE(where, NUMBER_CELL(g_array_index(partitions, int64_t, i)))},
+                      write_again, NULL, error) &&
+                  writes_commit(database, error);
+    return is_done;
+}
+
 static bool make_tables(struct clickhouse *clickhouse, bool migrates, GError **error)
 {
     const char *cluster = clickhouse->cluster;
@@ -100,9 +134,10 @@ static bool make_tables(struct clickhouse *clickhouse, bool migrates, GError **e
                                   clickhouse->connection.address.database, cluster ? " ON CLUSTER `" : "",
                                   cluster ? cluster : "", cluster ? "`" : "");
     for (const struct table_spec *const *table = shared_tables; is_made && *table; table++)
-        is_made = make_table(clickhouse, *table, migrates, error);
+        is_made = make_table(clickhouse, *table, migrates, error) &&
+                  (!migrates || !(*table)->derived || derive_again(clickhouse, *table, error));
     return is_made && make_table(clickhouse, &versions_table, false, error) &&
-           writes_send_row(clickhouse, &versions_table, &(struct version_row){SCHEMA_VERSION, cluster}, false,
+           writes_send_row(clickhouse, &versions_table, &(struct version_row){TABLES_VERSION, cluster}, false,
                            error);
 }
 
@@ -126,11 +161,11 @@ bool schema_open(struct clickhouse *clickhouse, GError **error)
         return fail_usage(error, "a store on several hosts takes cluster=");
     if (address->replicas > 1 && !clickhouse->cluster)
         return fail_usage(error, "replicas= takes a store on a cluster; name that with cluster=");
-    if (version.number > SCHEMA_VERSION)
+    if (version.number > TABLES_VERSION)
         return fail(error, "%s is of version %" PRId64 ", and this jobsight reads up to %d: upgrade it",
-                    database->name, version.number, SCHEMA_VERSION);
+                    database->name, version.number, TABLES_VERSION);
     database->is_empty = !is_there && !database->writes;
-    if (version.number == SCHEMA_VERSION || database->is_empty)
+    if (version.number == TABLES_VERSION || database->is_empty)
         return true;
     return database->writes
                ? make_tables(clickhouse, is_there, error)

@@ -60,6 +60,14 @@ static bool is_merged(const struct sweep *sweep, int64_t partition, int64_t vers
     return is_read;
 }
 
+/* A statement for the cluster would wait for one that is down. */
+static bool check_replicas(struct clickhouse *clickhouse, GError **error)
+{
+    g_autofree char *missing = NULL;
+    return replicas_name_missing(clickhouse, &missing, error) &&
+           (!missing || fail_as(error, ERROR_OF_STORE, "%s, and removing deleted rows needs all", missing));
+}
+
 /* OPTIMIZE does nothing, and does not say so, while ClickHouse merges some of the parts by itself. */
 static bool merge_partition(const struct sweep *sweep, const char *name, int64_t partition, bool *is_done,
                             GError **error)
@@ -100,7 +108,7 @@ static bool sweep_table(const struct sweep *sweep, GError **error)
         sweep->partition_by, clickhouse->connection.address.database, table->name,
         !sweep->is_thorough || table == &blocks_table, sweep->due_ms);
     g_autoptr(GBytes) reply = reads_ask(clickhouse, sql, error);
-    if (!reply)
+    if (!reply || (g_bytes_get_size(reply) > 0 && !check_replicas(clickhouse, error)))
         return false;
     for (struct wire in = reads_wire(reply); in.at < in.end;) {
         int64_t partition = row_binary_number(&in);

@@ -42,6 +42,17 @@ static GHashTable *rows_of(GHashTable **by_table, const struct table_spec *table
     return g_hash_table_lookup(*by_table, table);
 }
 
+struct deriving {
+    const struct derived_columns *columns;
+    GByteArray *out;
+};
+
+static void put_derived(void *context, const void *derived)
+{
+    const struct deriving *deriving = context;
+    row_binary_put(deriving->out, deriving->columns->columns, deriving->columns->count, derived);
+}
+
 static struct pending_row *pending_row_new(const struct table_spec *table, const void *row, int64_t version,
                                            bool is_gone)
 {
@@ -49,6 +60,11 @@ static struct pending_row *pending_row_new(const struct table_spec *table, const
     *pending = (struct pending_row){g_byte_array_new(), version, is_gone};
     row_binary_put(pending->rest, table->columns + table->key_count, table->column_count - table->key_count,
                    is_gone ? NULL : row);
+    struct deriving deriving = {table->derived, pending->rest};
+    if (table->derived && is_gone)
+        put_derived(&deriving, NULL);
+    else if (table->derived)
+        table->derived->derive(row, put_derived, &deriving);
     return pending;
 }
 
@@ -130,8 +146,9 @@ static bool insert(struct clickhouse *clickhouse, const struct table_spec *table
         return true;
     g_autoptr(GString) sql = g_string_new(NULL);
     g_string_printf(sql, "INSERT INTO `%s`.%s (", clickhouse->connection.address.database, table->name);
-    table_append_columns(sql, table, table->column_count);
-    g_string_append(sql, ", version, gone_ms) FORMAT RowBinary");
+    for (size_t i = 0; row_binary_column(table, i); i++)
+        g_string_append_printf(sql, "%s, ", row_binary_column(table, i)->name);
+    g_string_append(sql, "version, gone_ms) FORMAT RowBinary");
     g_autoptr(GBytes) reply = connection_ask(&clickhouse->connection, sql->str, rows, error);
     g_byte_array_set_size(rows, 0);
     return reply != NULL;

@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <sys/vfs.h>
 
+#define SCHEMA_VERSION 1
+
 #define APPLICATION_ID 1246970434 /* "JSBB" */
 /* SQLite looks for a free lock at least this often. */
 #define LONGEST_BUSY_SLEEP_US 110000
@@ -15,22 +17,20 @@ static void close_file(struct database *database)
     g_hash_table_unref(((struct sqlite *)database)->changes);
 }
 
-/* A writer takes its lock at once, so that what it reads stays true until it commits. */
+/* What a writer reads stays true until it commits. */
 static bool begin(struct database *database, GError **error)
 {
-    return !sqlite3_get_autocommit(sql_of(database)->handle) ||
-           sql_script(sql_of(database), database->writes ? "BEGIN IMMEDIATE" : "BEGIN", error);
+    return sql_begin(sql_of(database), database->writes, error);
 }
 
 static bool commit(struct database *database, GError **error)
 {
-    return sqlite3_get_autocommit(sql_of(database)->handle) || sql_script(sql_of(database), "COMMIT", error);
+    return sql_commit(sql_of(database), error);
 }
 
 static void abandon(struct database *database)
 {
-    if (sql_of(database)->handle && !sqlite3_get_autocommit(sql_of(database)->handle))
-        sql_script(sql_of(database), "ROLLBACK", NULL);
+    sql_roll_back(sql_of(database));
 }
 
 /* Once a second it commits, and pauses for long enough that another writer gets the lock. */
@@ -80,7 +80,7 @@ static bool shrink(struct database *database, GError **error)
 /* Leaves no old page in a server's log, once no query needs it. */
 static bool erase(struct database *database, GError **error)
 {
-    return shrink(database, error) && sql_script(sql_of(database), "PRAGMA wal_checkpoint(TRUNCATE)", error);
+    return shrink(database, error) && sql_empty_log(sql_of(database), error);
 }
 
 static bool verify(struct database *database, const struct warner *warner, size_t *faults, GError **error)
@@ -171,10 +171,13 @@ static bool open_to_write(struct database *database, const char *store, GError *
     /*
      * The rollback journal, unlike WAL, needs no shared memory, and so is safe on NFS. EXTRA also syncs the
      * journal's removal, without which a power cut could undo a commit whose inbox files are gone.
+     * Whether what is deleted gets overwritten would depend on how SQLite was built.
      */
     return sql_open(sql_of(database), database->name, error) &&
-           sql_script(sql_of(database), "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA synchronous = EXTRA",
-                      error) &&
+           sql_script(
+               sql_of(database),
+               "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON",
+               error) &&
            begin(database, error) && check_schema(database, error) &&
            (!database->is_empty || create_tables(database, error));
 }

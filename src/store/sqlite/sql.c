@@ -1,7 +1,10 @@
 #include "store/sqlite/sql.h"
 
+#include "base/times.h"
+
 /* A query holds its snapshot while it scans, and a writer waits for that. */
 #define BUSY_TIMEOUT_MS (5 * 60 * 1000)
+#define CHECKPOINT_PAUSE_US 20000
 
 static bool sql_fail(const struct sql *sql, GError **error)
 {
@@ -38,9 +41,48 @@ void sql_close(struct sql *sql)
     sql->handle = NULL;
 }
 
+/* SQLite may roll back by itself, even when a read fails, and would then commit each later statement. */
+static bool check_transaction(const struct sql *sql, GError **error)
+{
+    return !sql->has_transaction || !sqlite3_get_autocommit(sql->handle) ||
+           fail(error, "%s: an earlier error has undone the transaction; try again", sql->path);
+}
+
 bool sql_script(struct sql *sql, const char *script, GError **error)
 {
-    return sqlite3_exec(sql->handle, script, NULL, NULL, NULL) == SQLITE_OK || sql_fail(sql, error);
+    return check_transaction(sql, error) &&
+           (sqlite3_exec(sql->handle, script, NULL, NULL, NULL) == SQLITE_OK || sql_fail(sql, error));
+}
+
+bool sql_begin(struct sql *sql, bool writes, GError **error)
+{
+    return sql->has_transaction ||
+           (sql->has_transaction = sql_script(sql, writes ? "BEGIN IMMEDIATE" : "BEGIN", error));
+}
+
+bool sql_commit(struct sql *sql, GError **error)
+{
+    sql->has_transaction = sql->has_transaction && !sql_script(sql, "COMMIT", error);
+    return !sql->has_transaction;
+}
+
+void sql_roll_back(struct sql *sql)
+{
+    if (sql->has_transaction)
+        sql_script(sql, "ROLLBACK", NULL);
+    sql->has_transaction = sql->has_transaction && !sqlite3_get_autocommit(sql->handle);
+}
+
+bool sql_empty_log(struct sql *sql, GError **error)
+{
+    /* SQLite does not wait for another's checkpoint. The pragma would not even fail then. */
+    for (int64_t until_ms = time_monotonic() + BUSY_TIMEOUT_MS;; g_usleep(CHECKPOINT_PAUSE_US)) {
+        int result = sqlite3_wal_checkpoint_v2(sql->handle, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+        if (result != SQLITE_BUSY)
+            return result == SQLITE_OK || sql_fail(sql, error);
+        if (time_monotonic() >= until_ms)
+            return fail(error, "%s-wal still has old data, since a query uses it; run this again", sql->path);
+    }
 }
 
 void sql_release(Statement *statement)
@@ -51,6 +93,8 @@ void sql_release(Statement *statement)
 
 Statement *sql_query(struct sql *sql, GError **error, const char *text, const char *types, ...)
 {
+    if (!check_transaction(sql, error))
+        return NULL;
     Statement *statement = g_hash_table_lookup(sql->statements, text);
     if (!statement) {
         if (sqlite3_prepare_v2(sql->handle, text, -1, &statement, NULL) != SQLITE_OK) {

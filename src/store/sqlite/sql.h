@@ -10,12 +10,20 @@ struct sql {
     sqlite3 *handle;
     char *path;
     GHashTable *statements; /* by the address of their text */
+    bool has_transaction;   /* or had, until SQLite rolled it back */
 };
 
 bool sql_open(struct sql *sql, const char *path, GError **error);
 void sql_close(struct sql *sql);
 
 bool sql_script(struct sql *sql, const char *script, GError **error);
+
+/* Each does nothing if that is done already. A writer takes its lock at once. */
+bool sql_begin(struct sql *sql, bool writes, GError **error);
+bool sql_commit(struct sql *sql, GError **error);
+void sql_roll_back(struct sql *sql);
+/* Of WAL, and outside a transaction. It waits for those who read. */
+bool sql_empty_log(struct sql *sql, GError **error);
 
 /* A prepared statement that is reset, and so lets go of its locks, when it goes out of scope. */
 typedef sqlite3_stmt Statement;

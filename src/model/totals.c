@@ -1,4 +1,4 @@
-#include "analysis/totals.h"
+#include "model/totals.h"
 
 #include <math.h>
 

@@ -39,6 +39,13 @@ enum amount {
 
 #define KIB_PER_GIB 1048576.0
 
+/* Memory in GiB, and the rest as they are. */
+static inline double level_in_field_unit(enum level level, double value)
+{
+    bool is_memory = level == LEVEL_VIRTUAL_KIB || level == LEVEL_RESIDENT_KIB || level == LEVEL_GPU_KIB;
+    return is_memory ? value / KIB_PER_GIB : value;
+}
+
 /* Sonar's usual interval. A sample of Sonar's weighs as much as this much time of ours. */
 #define SONAR_INTERVAL_MS (5 * MINUTE_MS)
 

@@ -1,7 +1,7 @@
 /* Averages, peaks and sums over points that come in the order of time. Unknown figures are NaN. */
 #pragma once
 
-#include "analysis/point.h"
+#include "model/point.h"
 
 /* Our CPU peak is over at least this long, since the kernel counts children's time in coarse steps. */
 #define CPU_PEAK_SPAN_MS 500

@@ -1,4 +1,4 @@
-#include "analysis/summary_codec.h"
+#include "model/summary_codec.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The data of summaries. It can always be made again from blocks, so it needs no version of its own. */
 #pragma once
 
-#include "analysis/totals.h"
+#include "model/totals.h"
 #include "model/wire.h"
 
 /* Keeps what averages, peaks and amounts need. Times go as their distance from base_ms. */
