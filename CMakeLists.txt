@@ -52,6 +52,7 @@ pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
 add_subdirectory(src)
+add_subdirectory(packaging)
 if(JOBSIGHT_TESTS)
   enable_testing()
   add_subdirectory(tests)

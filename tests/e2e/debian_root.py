@@ -1,0 +1,43 @@
+"""A bare Debian 12 in a directory, in which commands run."""
+
+import shutil
+import subprocess
+
+ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "HOME": "/root", "LANG": "C.UTF-8", "LOGNAME": "root",
+               "DEBIAN_FRONTEND": "noninteractive", "NODE_EXTRA_CA_CERTS": "/etc/host-authorities.pem"}
+APT = "apt-get -qq update; apt-get -qq -y --no-install-recommends install"
+
+
+def finish(command, status=0, input=""):
+    done = subprocess.run(list(map(str, command)), env=ENVIRONMENT, input=input, text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert status in (None, done.returncode), done.stdout[-5000:]
+    return done.stdout
+
+
+class DebianRoot:
+    def __init__(self, directory):
+        self.directory = directory
+
+    def bootstrap(self):
+        subprocess.run(["debootstrap", "--variant=minbase", "bookworm", self.directory], check=True,
+                       capture_output=True)
+        shutil.copy("/etc/ssl/certs/ca-certificates.crt", self.directory / "etc/host-authorities.pem")
+        self.forbid_services()
+        self.run("useradd -m -s /bin/bash ann; echo force-unsafe-io > /etc/dpkg/dpkg.cfg.d/quick")
+        return self
+
+    def forbid_services(self):
+        """A package would start its daemon, on this machine's network."""
+        guard = self.directory / "usr/sbin/policy-rc.d"
+        guard.write_text("#!/bin/sh\nexit 101\n")
+        guard.chmod(0o755)
+
+    def copy_to(self, directory):
+        finish(["cp", "-a", self.directory, directory])
+        return DebianRoot(directory)
+
+    def run(self, script, user="root", status=0):
+        """It sees only its own processes."""
+        shell = ["sh", "-ec", script] if user == "root" else ["su", "-", user, "-c", f"set -e; {script}"]
+        return finish(["unshare", "--pid", "--fork", "--mount-proc", f"--root={self.directory}", *shell], status)
