@@ -157,9 +157,8 @@ static GHashTable *kept_paths(const struct detail_settings *settings, struct cur
 {
     GHashTable *files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     while (!cursor_done(paths)) {
-        struct cursor path = cursor_until(&paths, '\0');
-        bool is_deleted = g_str_has_suffix(path.at, DELETED_MARK);
-        path.end -= is_deleted ? strlen(DELETED_MARK) : 0;
+        struct cursor listed = cursor_until(&paths, '\0'), path = path_undeleted(listed.at);
+        bool is_deleted = path.end != listed.end;
         if (detail_is_kept(settings, path))
             g_hash_table_insert(files, g_strndup(path.at, cursor_left(path)), GINT_TO_POINTER(is_deleted));
     }
