@@ -132,15 +132,12 @@ static void add_point(struct drawing *drawing, struct strand *strand, const stru
 static void add_reading(void *context, const struct reading *reading)
 {
     struct drawing *drawing = context;
-    struct point point = reading->point;
-    /* Sonar's first sample of a process has no span. */
-    point.span_ms = point.span_ms > 0 || !point.is_instant ? point.span_ms : SONAR_INTERVAL_MS;
     if (!job_key_equal(reading->job, &drawing->job->key))
         return;
-    add_point(drawing, strand_of(drawing, reading->node, NULL), &point);
+    add_point(drawing, strand_of(drawing, reading->node, NULL), &reading->point);
     if (drawing->plan->by == CURVES_BY_COMMAND)
         add_point(drawing, strand_of(drawing, reading->node, g_intern_string(reading->series->command)),
-                  &point);
+                  &reading->point);
 }
 
 static gint compare_ends(gconstpointer left, gconstpointer right)

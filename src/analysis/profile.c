@@ -66,8 +66,11 @@ static void add_reading(void *context, const struct reading *reading)
                      !(reading->use->flags & ROW_BEGINS_STREAM);
     double damping = is_sliver ? (double)point->span_ms / SHORTEST_RATE_SPAN_MS : 1;
     cell.level[LEVEL_CPU_PCT] *= damping;
+    /* Sonar's counters went on through any gap in its samples. */
+    struct point gain = *point;
+    gain.span_ms = reading->use->span_ms;
     for (enum amount i = 0; i < AMOUNT_COUNT; i++)
-        cell.level[PROFILE_RATE(i)] = point->span_ms > 0 ? point_per_second(point, i) * damping : NAN;
+        cell.level[PROFILE_RATE(i)] = gain.span_ms > 0 ? point_per_second(&gain, i) * damping : NAN;
     for (enum level i = 0; i < LEVEL_THREADS; i++)
         cell.level[i] = isnan(cell.level[i]) ? NAN : limited(cell.level[i], i, search->plan->highest);
     g_array_append_val(search->profile->cells, cell);

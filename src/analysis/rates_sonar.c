@@ -72,6 +72,7 @@ static void rate_rows(void *context, struct stream *stream, const struct series 
                 gain_ms = 0;
             use->cpu_pct = gain_ms / elapsed_ms * 100;
         }
+        use->span_ms = (int64_t)elapsed_ms;
         use->amount[AMOUNT_CPU_MS] = gain_ms;
         use->known = KNOWN_LEVEL(LEVEL_CPU_PCT) | KNOWN_AMOUNT(AMOUNT_CPU_MS);
         add_io_gains(piece, stream, row, use);

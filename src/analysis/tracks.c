@@ -256,8 +256,10 @@ static void report_row(const struct summing *summing, const struct track *track,
                        uint32_t row)
 {
     const struct piece *piece = summing->piece;
-    struct slot alone = {
-        .point = {.span_ms = piece->uses[row].span_ms, .is_instant = piece->source == SOURCE_SONAR}};
+    struct slot alone = {.point.is_instant = piece->source == SOURCE_SONAR};
+    alone.point.span_ms = alone.point.is_instant
+                              ? summing->interval_ms[summing->sample_of_tick[piece->ticks[row]]]
+                              : piece->uses[row].span_ms;
     add_rows(piece, (struct counted_rows){&row, &(struct slot *){&alone}, 1});
     alone.point.over_ms = piece->uses[row].over_ms;
     alone.point.level[LEVEL_RESIDENT_KIB] = MAX(alone.point.level[LEVEL_RESIDENT_KIB], alone.largest_kib);

@@ -1,8 +1,9 @@
 """A job's curves by node, command and card."""
 
+import pytest
 from pytest import approx
 
-from logs import GIB, START, envelope, load, stamp
+from logs import GIB, START, envelope, load, sample, stamp
 from made_up_site import HOUR, samples, set_clock, task
 
 
@@ -77,3 +78,15 @@ def test_runs_that_share_a_job_and_a_node_add_up(me):
     assert [run.wait() for run in runs] == [0, 0]
     row = max(me.ask("curves", 5), key=lambda row: row["res"] or 0)
     assert row["res_peak"] >= row["res"] == approx(200 << 10, rel=0.25)
+
+
+@pytest.mark.parametrize("interval", [60, 300, 900])
+def test_each_view_of_a_process_has_its_use_at_any_interval_of_sonars(me, interval):
+    """It keeps two cores busy, and reads a KiB a second. A node's very first sample is taken to cover five minutes."""
+    load(me, sample(0, job=99), *(sample(at, cpu_avg=200, cpu_time=2 * at, data_read=at)
+                                  for at in range(interval, 3 * HOUR, interval)))
+    command, = me.ask("job", 100, "--commands")["commands"]
+    assert set(command["cpu_cores_over_time"]) == {2} and set(command["memory_bytes_over_time"]) == {2 * GIB * 1024}
+    for by in ("node", "command"):
+        assert {(row["cpu"], row["read"]) for row in me.ask("curves", 100, "--by", by)[2:]} == {(200, 1024)}
+    assert {row["read"] for row in me.ask("profile", "-j", 100, "--fmt", "read")} == {None, 1024}
