@@ -251,3 +251,18 @@ void listener_stop(gpointer data)
     g_free(listener->key);
     g_free(listener);
 }
+
+bool tls_files_check(const char *certificate, const char *key, GError **error)
+{
+    g_autofree char *certificate_text = NULL, *key_text = NULL;
+    if (!g_file_get_contents(certificate, &certificate_text, NULL, error) ||
+        !g_file_get_contents(key, &key_text, NULL, error))
+        return false;
+    struct MHD_Daemon *deaf = MHD_start_daemon(MHD_USE_TLS | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL, handle,
+                                               NULL, MHD_OPTION_HTTPS_MEM_CERT, certificate_text,
+                                               MHD_OPTION_HTTPS_MEM_KEY, key_text, MHD_OPTION_END);
+    if (!deaf)
+        return fail(error, "%s and %s are not a certificate and its key, in PEM", certificate, key);
+    MHD_stop_daemon(deaf);
+    return true;
+}

@@ -9,3 +9,6 @@ struct listener;
 struct listener *listener_start(struct server *server, const char *place, GError **error);
 
 void listener_stop(gpointer data);
+
+/* Whether a listener would take the files with these paths. */
+bool tls_files_check(const char *certificate, const char *key, GError **error);

@@ -3,11 +3,14 @@
 #include "actions/actions.h"
 #include "actions/capture.h"
 #include "actions/own_tokens.h"
+#include "actions/secrets.h"
 #include "base/files.h"
 #include "base/site_paths.h"
 #include "base/store_name.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "server/http.h"
+#include "store/tokens.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -69,10 +72,8 @@ static bool check_options(const struct options *options, GError **error)
         return fail_usage(error, "--certificate and --key go together");
     if (options_has(options, "key") && (!url || !g_str_has_prefix(url, "https://")))
         return fail_usage(error, "a certificate is for a name; give it as --url https://HOST:8087");
-    for (const char *const *name = (const char *const[]){"certificate", "key", NULL}; *name; name++)
-        if (options_has(options, *name) && access(options_text(options, *name), R_OK) != 0)
-            return fail_errno(error, "cannot read %s", options_text(options, *name));
-    return true;
+    return !options_has(options, "key") ||
+           tls_files_check(options_text(options, "certificate"), options_text(options, "key"), error);
 }
 
 /* With no certificate of its own it stays on loopback, where a proxy can reach it. The caller frees it. */
@@ -88,6 +89,16 @@ static char *network_place(const struct options *options)
     return g_strconcat("0.0.0.0:", g_strv_length(parts) > 1 ? parts[1] : "443", NULL);
 }
 
+/* NULL if there are only Unix sockets. The caller frees it. */
+static char *url_of_first_port(const char *places)
+{
+    g_auto(GStrv) list = g_strsplit(places, ",", -1);
+    for (char **place = list; *place; place++)
+        if (!g_str_has_prefix(g_strstrip(*place), "unix:"))
+            return g_strconcat("http://", strchr(*place, ':') ? "" : "127.0.0.1:", *place, NULL);
+    return NULL;
+}
+
 static char *absolute(const char *path)
 {
     g_autofree char *here = g_get_current_dir();
@@ -99,9 +110,7 @@ static void choose_settings(struct plan *plan, const struct settings *old)
     const struct options *options = plan->options;
     const char *host = g_get_host_name(), *url = options_text(options, "url");
     g_autofree char *short_host = g_strndup(host, strcspn(host, ".")), *place = network_place(options),
-                    *first_place = g_strndup(place, strcspn(place, ",")),
-                    *own_url = g_strconcat("http://",
-                                           strchr(first_place, ':') ? "" : "127.0.0.1:", first_place, NULL),
+                    *own_url = url_of_first_port(place),
                     *places = g_strconcat(place, plan->is_of_site ? ", unix:" SERVER_SOCKET : "", NULL),
                     *certificate = absolute(options_text(options, "certificate")),
                     *key = absolute(options_text(options, "key"));
@@ -166,11 +175,30 @@ static char *run_token(const struct plan *plan, const struct settings *settings,
                         &verb_token, words, error);
 }
 
+/* It is not replaced, since it may be the only copy of another server's. */
+static bool check_node_token(const struct plan *plan, const char *path, const char *cluster, GError **error)
+{
+    g_autofree char *text = NULL;
+    g_autoptr(GArray) found = tokens_new();
+    g_autoptr(Database) database =
+        g_file_get_contents(path, &text, NULL, error) ? database_open_to_write(plan->store, error) : NULL;
+    g_autofree char *digest = database ? token_digest(g_strstrip((char *)text_skip_bom(text))) : NULL;
+    if (!database || !tokens_find(database, digest, found, error))
+        return false;
+    const struct token *token = found->len > 0 ? &g_array_index(found, struct token, 0) : NULL;
+    return (token && strcmp(token->role, "node") == 0 && g_strcmp0(token->cluster, cluster) == 0 &&
+            (token->expires_ms == UNKNOWN || token->expires_ms > time_now())) ||
+           fail(error,
+                "%s has no token that this store takes from the nodes of '%s'. Move it away, and run this "
+                "again",
+                path, cluster);
+}
+
 static bool make_node_token(const struct plan *plan, const struct settings *settings, GError **error)
 {
     g_autofree char *path = settings_node_token_path();
     if (g_file_test(path, G_FILE_TEST_EXISTS))
-        return true;
+        return check_node_token(plan, path, settings->cluster, error);
     g_autofree char *token = run_token(
         plan, settings, (const char *const[]){"create", "--user", "nodes", "--role", "node", NULL}, error);
     const struct group *shippers = plan->is_of_site ? getgrnam(NODE_USER) : NULL;

@@ -15,7 +15,7 @@ import pytest
 import logs
 from harness import wait_until
 from logs import DAY
-from served import Server, numbers
+from served import Server, make_certificate, numbers
 
 ALL = "from=2025-03-01&to=2025-03-02"
 
@@ -205,10 +205,7 @@ def test_connections_past_the_limit_are_told_so(serve):
 
 
 def test_it_has_tls_of_its_own(me, serve):
-    subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key -out "
-                   "certificate -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1".split(),
-                   cwd=me.home, check=True, capture_output=True)
-    settings = f"[server]\ncertificate = {me.home}/certificate\nkey = {me.home}/key\n"
+    settings = make_certificate(me)
     server = serve(settings)
     assert server.url.startswith("https://") and server.call("/healthz").text == "ok\n"
     assert "certificate" in server.client(me, None, "load", status=1).stderr
