@@ -112,8 +112,7 @@ static bool post(const struct settings *settings, const char *url, const char *t
     return perform(handle, headers, settings, "a webhook", error);
 }
 
-static bool send_by_smtp(const struct settings *settings, const char *sender, const char *address,
-                         const char *text, GError **error)
+static CURL *smtp_handle_new(const struct settings *settings, GError **error)
 {
     g_autofree char *login = NULL,
                     *url = g_strconcat(strstr(settings->smtp, "://") ? "" : "smtp://", settings->smtp, NULL);
@@ -121,21 +120,39 @@ static bool send_by_smtp(const struct settings *settings, const char *sender, co
                        ? curl_handle_new(error)
                        : NULL;
     if (!handle)
+        return NULL;
+    SET(handle, URL, url);
+    SET(handle, NOPROXY, "*");
+    /* A password never goes in the clear. */
+    SET(handle, USE_SSL, (long)(login ? CURLUSESSL_ALL : CURLUSESSL_NONE));
+    SET(handle, USERPWD, login ? g_strstrip(login) : NULL);
+    return handle;
+}
+
+bool smtp_answers(const struct settings *settings, GError **error)
+{
+    CURL *handle = smtp_handle_new(settings, error);
+    if (!handle)
+        return false;
+    SET(handle, CUSTOMREQUEST, "NOOP");
+    return perform(handle, NULL, settings, "the mail server", error);
+}
+
+static bool send_by_smtp(const struct settings *settings, const char *sender, const char *address,
+                         const char *text, GError **error)
+{
+    CURL *handle = smtp_handle_new(settings, error);
+    if (!handle)
         return false;
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     g_autofree char *wire = g_strjoinv("\r\n", lines);
     struct cursor rest = cursor_of(wire);
     struct curl_slist *recipients = CURL_CALL(curl_slist_append)(NULL, address);
-    SET(handle, URL, url);
-    SET(handle, NOPROXY, "*");
     SET(handle, MAIL_FROM, sender);
     SET(handle, MAIL_RCPT, recipients);
     SET(handle, READFUNCTION, supply);
     SET(handle, READDATA, &rest);
     SET(handle, UPLOAD, 1L);
-    /* A password never goes in the clear. */
-    SET(handle, USE_SSL, (long)(login ? CURLUSESSL_ALL : CURLUSESSL_NONE));
-    SET(handle, USERPWD, login ? g_strstrip(login) : NULL);
     return perform(handle, recipients, settings, "the mail server", error);
 }
 

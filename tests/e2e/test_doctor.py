@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from contextlib import closing
 
 import pytest
 
@@ -10,6 +11,8 @@ import logs
 from gpu_node import GpuNode, idle_card
 from harness import Agent, wait_until
 from pretended_slurm import PretendedSlurm
+from receivers import MailServer
+from served import make_certificate
 
 
 def doctor(account, *words, env=None):
@@ -42,12 +45,30 @@ def test_a_new_user_has_no_fault_and_the_text_fits_a_terminal(me):
     ("[agent]\nintervall = 5s", "did you mean 'interval'"), ("[site]\nca-file = gone.pem", "gone.pem, which ca-file"),
     ("[server]\ncertificate = open", "only one of its two"), ("[mail]\nsmtp-login = open", "Every user can read open"),
     ("[mail]\ndomain = uni.example\nsendmail = /none", "no mail goes out"),
+    ("[server]\naccess-log = gone/log", "gone, which access-log"), ("[site]\ntoken-file = /none", "which token-file"),
+    ("[agent]\nmetrics-command = /none/fans -a", "/none/fans, which"), ("[alerts]\ncommand = /none|cat", "/none, which"),
     ("[findings]\nrules = wrong.rules", "wrong.rules")])
 def test_faults_in_the_settings(me, settings, says):
     (me.home / logs.write(me, "open", "secret")).chmod(0o644)
     logs.write(me, "wrong.rules", "[rule mine]\nwhen = nonsense >\n")
     me.configure(settings)
     assert says in faults_of(me)
+
+
+def test_a_database_that_is_overwritten(me):
+    me.jobsight("run", "true")
+    me.jobsight("compact")
+    (me.store / "jobsight.db").write_text("junk" * 2000)
+    assert "not a database" in faults_of(me)
+
+
+def test_an_access_log_that_the_server_cannot_write(guest):
+    guest.run("install", "-D", "/dev/null", guest.store / "server.lock")
+    (guest.home / "logs").mkdir(0o755)
+    guest.configure(f"[server]\naccess-log = {guest.home}/logs/access")
+    assert "cannot write to" in faults_of(guest)
+    os.chown(guest.home / "logs", guest.uid, guest.uid)
+    assert "cannot write to" not in faults_of(guest)
 
 
 def test_a_file_that_root_left_in_a_store(guest):
@@ -117,6 +138,37 @@ def test_a_server_and_its_nodes(me, serve):
     assert "2 of 4 have sent nothing for 15m00s: c[2-3]" in faults and "future come from c4" in faults
     server.stop()
     assert "None is running" in faults_of(me)
+
+
+def test_a_server_tries_the_way_by_which_its_nodes_come(me, serve):
+    settings = make_certificate(me)
+    server = serve(settings, listen=("127.0.0.1:0", f"unix:{me.home}/socket"))
+    settings += f"url = {server.url}\n[site]\nremote = unix:{me.home}/socket\n"
+    me.configure(settings)
+    assert "Nodes and browsers come this way" in faults_of(me)
+    me.configure(f"{settings}ca-file = {me.home}/certificate")
+    assert faults_of(me) == "" and f"{server.url} answers" in findings_on("Server", me)
+
+
+def test_a_server_tries_its_mail_server_and_sends_nothing(me, other, serve):
+    with closing(MailServer()) as post:
+        settings = f"[mail]\nsmtp = {post.address}"
+        serve(settings)
+        assert findings_on("Mail", me) == "The mail server answers" and post.take() == []
+    other.configure(settings)
+    assert "Mail: the mail server" in faults_of(me) and faults_of(other) == ""
+
+
+def test_refused_blocks_are_sent_after_its_remedy(guest, serve):
+    server = serve()
+    guest.configure("[site]\ncluster = fox")
+    guest.run("jobsight-agent", "--once")
+    server.client(guest, server.token("n", "node", "saga"), "ship", status=1)
+    assert any("move them up into inbox/" in (result["remedy"] or "") for result in doctor(guest)[1])
+    guest.run("sh", "-c", "mv store/inbox/refused/* store/inbox")
+    server.client(guest, server.token("n", "node", "fox"), "ship")
+    assert [node["cluster"] for node in server.ask("overview?by=node", server.token("s", "staff"))] == ["fox"]
+    assert not any(guest.store.glob("inbox/*/*"))
 
 
 def test_a_wrong_password_in_netrcs_form_is_not_taken_for_a_server_that_is_down(other, serve):

@@ -14,13 +14,16 @@ enum verdict {
 struct checkup {
     const struct request *request;
     GPtrArray *results;
-    bool has_agent; /* one has written to a store that was checked */
+    bool has_agent;  /* one has written to a store that was checked */
+    bool has_server; /* one is running on such a store, or it is in ClickHouse */
 };
 
 void checkup_pass(struct checkup *checkup, const char *topic, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* Takes the remedy, which is a whole sentence. */
 void checkup_flag(struct checkup *checkup, enum verdict verdict, const char *topic, char *remedy,
                   const char *format, ...) G_GNUC_PRINTF(5, 6);
+/* For a store that cannot be read. */
+void checkup_flag_store(struct checkup *checkup, const GError *error);
 #define MEND(...) g_strdup_printf(__VA_ARGS__)
 
 /* Such as "3m20s". It lasts as long as the process. */
@@ -38,5 +41,6 @@ void check_silent_nodes(struct checkup *checkup, const char *store);
 void check_clock(struct checkup *checkup);
 void check_gpus(struct checkup *checkup);
 void check_scheduler(struct checkup *checkup);
-/* After the stores. */
+/* These come after the stores. */
 void check_server(struct checkup *checkup);
+void check_mail(struct checkup *checkup);

@@ -134,13 +134,14 @@ static void append_json(GString *out, const GPtrArray *results)
 static bool run_doctor(const struct request *request, GError **error)
 {
     g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func(result_free);
-    struct checkup checkup = {request, results, false};
+    struct checkup checkup = {.request = request, .results = results};
     check_settings(&checkup);
     check_stores(&checkup);
     check_clock(&checkup);
     check_gpus(&checkup);
     check_scheduler(&checkup);
     check_server(&checkup);
+    check_mail(&checkup);
 
     g_autoptr(GString) text = g_string_new(NULL);
     size_t faults = 0;

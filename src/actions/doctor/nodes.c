@@ -63,8 +63,7 @@ void check_silent_nodes(struct checkup *checkup, const char *store)
     if (analysis && !error)
         judge_times(checkup, analysis);
     if (error)
-        checkup_flag(checkup, VERDICT_FAULT, "Store", MEND("'jobsight check' tells more."), "%s",
-                     error->message);
+        checkup_flag_store(checkup, error);
 }
 
 static bool lacks_events(const struct json *agent, const char *key)

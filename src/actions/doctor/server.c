@@ -84,28 +84,56 @@ static void check_login(struct checkup *checkup, const char *url)
     check_skew(checkup, json_string(json_member(identity, "now")), asked);
 }
 
+/* Returns the status of the reply, or 0 if there is none. */
+static long ask_health(const struct request *request, const char *url, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(Client) client = client_new(url, request->options, request->settings, error);
+    struct call call = {"/healthz", .text = text, .is_anonymous = true};
+    if (client)
+        (void)client_call(client, &call, error);
+    return call.status;
+}
+
+/* The server's own machine asks through its socket, which shows nothing of its certificate or its proxy. */
+static void check_way_in(struct checkup *checkup, const char *url)
+{
+    g_autoptr(GError) error = NULL;
+    long status = ask_health(checkup->request, url, &error);
+    if (!error)
+        checkup_pass(checkup, TOPIC, "%s answers, and is well", url);
+    else if (status >= 300 && status < 404)
+        checkup_flag(checkup, VERDICT_NOTE, TOPIC,
+                     MEND("Run 'jobsight doctor' on a node, to see that it gets past."),
+                     "%s answers %ld, as a proxy does that wants a login", url, status);
+    else
+        checkup_flag(
+            checkup, VERDICT_FAULT, TOPIC,
+            MEND("Nodes and browsers come this way. See to url, listen and the certificate in [server], "
+                 "and to any proxy. For a certificate of the site's own, set ca-file in [site]."),
+            "%s", error->message);
+}
+
 void check_server(struct checkup *checkup)
 {
     const struct request *request = checkup->request;
-    const char *url = server_url(request);
+    const char *url = server_url(request), *own_url = request->settings->url;
+    if (checkup->has_server && *own_url && strcmp(own_url, url) != 0)
+        check_way_in(checkup, own_url);
     if (!*url) {
         checkup_pass(checkup, TOPIC, "None is named by remote in [site], so records stay here");
         return;
     }
     g_autoptr(GError) error = NULL;
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_autoptr(Client) client = client_new(url, request->options, request->settings, &error);
-    struct call call = {"/healthz", .text = text, .is_anonymous = true};
-    bool is_well = client && client_call(client, &call, &error);
-    if (is_well)
+    bool is_ailing = ask_health(request, url, &error) == 503;
+    if (!error)
         checkup_pass(checkup, TOPIC, "%s answers, and is well", url);
     else
         checkup_flag(checkup, VERDICT_FAULT, TOPIC,
-                     MEND("%s", call.status == 503
-                                    ? "Run 'jobsight doctor' on the server, and read its log."
-                                    : "See that it runs, that remote in [site] names it, and that no "
-                                      "firewall is in the way. For its own certificate, set ca-file."),
+                     MEND("%s", is_ailing ? "Run 'jobsight doctor' on the server, and read its log."
+                                          : "See that it runs, that remote in [site] names it, and that no "
+                                            "firewall is in the way. For its own certificate, set ca-file."),
                      "%s", error->message);
-    if (is_well || call.status == 503)
+    if (!error || is_ailing)
         check_login(checkup, url);
 }

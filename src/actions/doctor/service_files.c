@@ -1,4 +1,4 @@
-/* Whether the user of a service, who owns its store, can read the files that the settings name for it. */
+/* Whether the user of a service, who owns its store, can use the files that the settings name for it. */
 #include "actions/doctor/checkup.h"
 
 #include <grp.h>
@@ -15,11 +15,11 @@ static bool become_owner(const struct stat *store)
 }
 
 /* A child tries it, since only the kernel knows what all directories and ACLs on the way allow. */
-static bool is_closed_to_owner(const struct stat *store, const char *path)
+static bool is_closed_to_owner(const struct stat *store, const char *path, int use)
 {
     pid_t child = fork();
     if (child == 0)
-        _exit((getuid() == store->st_uid || become_owner(store)) && access(path, R_OK) != 0 &&
+        _exit((getuid() == store->st_uid || become_owner(store)) && access(path, use) != 0 &&
               errno == EACCES);
     int status = 0;
     return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) && WEXITSTATUS(status);
@@ -29,7 +29,7 @@ static void check_files(struct checkup *checkup, const struct stat *store, const
                         const char *const *paths)
 {
     for (; *paths; paths++)
-        if (**paths && is_closed_to_owner(store, *paths))
+        if (**paths && is_closed_to_owner(store, *paths, R_OK))
             checkup_flag(checkup, VERDICT_FAULT, "Settings",
                          MEND("Run chgrp %u and chmod g+r on it, and see that this group may enter its "
                               "directories.",
@@ -43,6 +43,11 @@ void check_servers_files(struct checkup *checkup, const struct stat *store)
     check_files(checkup, store, "server",
                 (const char *const[]){settings->certificate, settings->key, settings->smtp_login,
                                       settings->kafka_properties, NULL});
+    const char *log = settings->access_log;
+    g_autofree char *written = access(log, F_OK) == 0 ? g_strdup(log) : g_path_get_dirname(log);
+    if (*log && is_closed_to_owner(store, written, W_OK))
+        checkup_flag(checkup, VERDICT_FAULT, "Settings", MEND("Run chown %u on it.", (unsigned)store->st_uid),
+                     "The server's user cannot write to %s, so staff are shown nobody else's data", written);
 }
 
 void check_shippers_files(struct checkup *checkup, const struct stat *store)

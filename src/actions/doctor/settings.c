@@ -1,10 +1,8 @@
 /* The settings, the files that they name, and the site's rules. */
 #include "actions/capture.h"
 #include "actions/doctor/checkup.h"
-#include "base/site_paths.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define TOPIC "Settings"
 
@@ -22,15 +20,30 @@ static void check_file(struct checkup *checkup, const char *key, const char *pat
                      "Every user can read %s", path);
 }
 
+/* It is not run, and only a program that is named by its whole path is looked for. */
+static void check_command(struct checkup *checkup, const char *key, const char *command)
+{
+    g_autofree char *program = g_strndup(command, strcspn(command, " \t;|&<>"));
+    if (*program == '/' && !strpbrk(program, "$`'\"\\*?["))
+        check_file(checkup, key, program, false);
+}
+
 static void check_files(struct checkup *checkup, const struct settings *settings)
 {
-    g_autofree char *node_token = settings_node_token_path();
+    g_autofree char *node_token = settings_node_token_path(),
+                    *logs = g_path_get_dirname(settings->access_log);
     check_file(checkup, "certificate", settings->certificate, false);
     check_file(checkup, "key", settings->key, true);
     check_file(checkup, "ca-file", settings->ca_file, false);
     check_file(checkup, "benchmarks", settings->benchmarks, false);
     check_file(checkup, "smtp-login", settings->smtp_login, true);
     check_file(checkup, "properties", settings->kafka_properties, true);
+    check_file(checkup, "access-log", logs, false);
+    /* Not each user has one of their own. */
+    if (*settings->token_file != '~')
+        check_file(checkup, "token-file", settings->token_file, false);
+    check_command(checkup, "metrics-command", settings->metrics_command);
+    check_command(checkup, "command", settings->alert_command);
     for (char **map = settings->reverse_maps; *map; map++)
         check_file(checkup, "reverse-map", *map, false);
     if (g_file_test(node_token, G_FILE_TEST_EXISTS))
@@ -55,13 +68,6 @@ static void check_agreement(struct checkup *checkup, const struct settings *sett
             checkup_flag(checkup, VERDICT_NOTE, TOPIC,
                          MEND("Set certificate and key in [server], or put a proxy with TLS in front."),
                          "On %s, tokens and records cross the network as they are", *place);
-    bool mails = *settings->mail_domain || *settings->report_readers;
-    if (mails && !*settings->smtp && access(settings->sendmail, X_OK) != 0)
-        checkup_flag(checkup, VERDICT_FAULT, "Mail", MEND("Set smtp in [mail], or install a mail program."),
-                     "%s cannot be run, so no mail goes out from this machine", settings->sendmail);
-    else if (mails && !*settings->smtp && access(SERVER_STORE, F_OK) == 0)
-        checkup_flag(checkup, VERDICT_NOTE, "Mail", MEND("Set smtp = localhost:25 in [mail]."),
-                     "%s is unlikely to work in the server's sandbox", settings->sendmail);
 }
 
 static void keep_first_line(void *first, const char *message)

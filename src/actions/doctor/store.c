@@ -72,12 +72,29 @@ static void check_directory(struct checkup *checkup, const char *store, const st
         checkup_flag(checkup, VERDICT_FAULT, TOPIC, MEND("Make room, or set an age in [retention]."),
                      "The disk of %s has only %s left", store, room->str);
     if (refused && refused->len > 0)
-        checkup_flag(checkup, VERDICT_NOTE, TOPIC,
-                     MEND("The log of the shipper or server says why. Delete them once that is mended."),
-                     "%s/inbox/refused has %u block%s that could not be taken", store, refused->len,
-                     text_plural(refused->len));
+        checkup_flag(
+            checkup, VERDICT_NOTE, TOPIC,
+            MEND("The log of the shipper or server says why. Once that is mended, move them up into inbox/ "
+                 "to have them tried again. Damaged ones can only be deleted."),
+            "%s/inbox/refused has %u block%s that could not be taken", store, refused->len,
+            text_plural(refused->len));
     if (checkup->results->len == results)
         checkup_pass(checkup, TOPIC, "%s is private, with %s of room", store, room->str);
+}
+
+void checkup_flag_store(struct checkup *checkup, const GError *error)
+{
+    checkup_flag(checkup, VERDICT_FAULT, TOPIC,
+                 MEND("'jobsight check' tells more. If it is damaged, move it away and restore a backup."),
+                 "%s", error->message);
+}
+
+static void check_database(struct checkup *checkup, const char *store)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Database) database = database_open_to_read(store, &error);
+    if (!database)
+        checkup_flag_store(checkup, error);
 }
 
 static void check_agents_work(struct checkup *checkup, const char *store, int64_t sampled_ms)
@@ -109,12 +126,15 @@ static void check_servers_lock(struct checkup *checkup, const char *store)
                      MEND("Run systemctl start jobsight-server, and if that fails journalctl -u "
                           "jobsight-server. If this is a server no more, move the store away."),
                      "None is running on %s", store);
+    else
+        checkup->has_server = true;
 }
 
 void check_store(struct checkup *checkup, const char *store)
 {
     struct stat status;
     if (store_is_shared(store)) {
+        checkup->has_server = true;
         check_silent_nodes(checkup, store);
         check_agents(checkup, store);
         return;
@@ -128,6 +148,7 @@ void check_store(struct checkup *checkup, const char *store)
         return;
     }
     check_directory(checkup, store, &status);
+    check_database(checkup, store);
     struct window sampled = times_of_files(store, "state", AGENT_STATE_ENDING);
     bool has_agent = sampled.from_ms <= sampled.to_ms, has_server = has(store, SERVER_LOCK_FILE);
     checkup->has_agent |= has_agent;
