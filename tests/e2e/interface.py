@@ -10,6 +10,8 @@ from releases import RELEASED
 from served import Server
 
 UNRELEASED = ROOT / "tests/data/unreleased-interface.txt"
+WITH_CHOICES = ["alerts --by", "curves --by", "overview --by", "report --fmt", "software --by", "software --per",
+                "subscribe all --digest", "token create --user someone --role", "usage --by", "usage --per"]
 JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "text", list: "array", dict: "object"}
 
 
@@ -49,6 +51,34 @@ def settings():
 
 def variables():
     return (("variables of the environment", name) for name in re.findall(r'"(JOBSIGHT_[A-Z_]+)"', source("**/*.[ch]")))
+
+
+def fixed_operands(account):
+    """Such as the `create` of `token`, and the `last` of `job`."""
+    for verb in re.findall(r"^  (\w+) ", account.jobsight("help").stdout, re.MULTILINE)[:-2]:
+        operands = account.jobsight("help", verb).stdout.splitlines()[0].partition("[OPTION...]")[2]
+        yield from ((f"{verb} operands", word) for word in re.findall(r"[a-z][a-z-]*", operands))
+
+
+def choices(account):
+    """Those that an option names when it refuses another, and then takes."""
+    for question in WITH_CHOICES:
+        verb, *_, option = words = question.split()
+        refusal = account.jobsight(*words, "?", status=2).stderr
+        for choice in re.split(", | or ", re.search(rf"{option} takes (.* or [\w-]+)", refusal)[1]):
+            if f"{option} takes" not in account.jobsight(*words, choice, status=None).stderr:
+                yield f"{verb} {option}", choice
+
+
+def formats(account):
+    controls = re.search(r"^Controls:\n(.*)", account.jobsight("cluster", "--fmt", "help").stdout, re.MULTILINE)[1]
+    return (("--fmt", word.partition(":")[0]) for word in controls.split()
+            if account.jobsight("cluster", "--fmt", word, status=None).returncode == 0)
+
+
+def rules(account):
+    """Sites change them, and subscribe to them, by name."""
+    return ((f"rules, {rule['scope']}", rule["rule"]) for rule in account.ask("rules") if rule["file"] == "(built in)")
 
 
 def of_the_server(account):
@@ -95,6 +125,8 @@ def keys_of_doctor(account):
 
 def offered(release):
     """By today's programs. The release's jobs are the examples for `job`."""
-    declared = parse(release.account.run(BUILD / "tests/test_declarations", "--list").stdout)
+    account = release.account
+    declared = parse(account.run(BUILD / "tests/test_declarations", "--list").stdout)
     return {*declared, *options_of_daemons(), *settings(), *variables(), *keys_of_reports(release),
-            *keys_of_doctor(release.account), *of_the_server(release.account)}
+            *fixed_operands(account), *choices(account), *formats(account), *rules(account), *keys_of_doctor(account),
+            *of_the_server(account)}

@@ -119,7 +119,7 @@ static bool run_report(const struct request *request, GError **error)
     const char *format = options_text(request->options, "fmt"),
                *path = options_text(request->options, "output");
     if (format && !words_contain("html text", format))
-        return fail_usage(error, "--fmt takes html or text");
+        return fail_value(error, "fmt", "html or text", format);
     if (path && g_str_has_suffix(path, ".pdf"))
         return fail_usage(error, "write it as .html, and print that to PDF from a browser");
     g_auto(Selection) selection = {0};
