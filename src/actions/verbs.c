@@ -48,8 +48,8 @@ void help_append_overview(GString *out, const struct dialect *dialect)
 {
     g_string_append_printf(out, "Usage: %s VERB [OPTION...]\n\n", dialect->name);
     for (size_t i = 0; all_verbs[i]; i++)
-        g_string_append_printf(out, "  %-10s%s\n", all_verbs[i]->name, all_verbs[i]->summary);
-    g_string_append_printf(out, "  %-10s%s\n  %-10s%s\n", "version", "Print the version", "help",
+        g_string_append_printf(out, "  %-10s %s\n", all_verbs[i]->name, all_verbs[i]->summary);
+    g_string_append_printf(out, "  %-10s %s\n  %-10s %s\n", "version", "Print the version", "help",
                            "Print this, or with a verb's name its options");
 }
 

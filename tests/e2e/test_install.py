@@ -41,13 +41,17 @@ def test_every_verb_has_a_page_with_its_options_that_formats_cleanly(me, prefix)
                                              *(f"jobsight-{verb}" for verb in verbs)}
     done = me.run("groff", "-man", "-ww", "-Tascii", "-P-cbou", *pages)
     assert done.stderr == "" and "--min-runtime T" in done.stdout and "wasted-cpu-hours" in done.stdout
+    assert verbs < set(re.findall(r"^\.B \\&(\w+)$", (prefix / "share/man/man1/jobsight.1").read_text(), re.MULTILINE))
     assert done.stdout.count("\nSIGNALS\n") == done.stdout.count("\nFILES\n") == 2
 
 
-@pytest.mark.parametrize("typed, offered", [("jobsight doc", "doctor"), ("jobsight jobs --min-run", "--min-runtime"),
-                                            ("jobsight jobs --fmt job,cputi", "job,cputime")])
+COMPLETED = {"doc": "doctor", "jobs --min-run": "--min-runtime", "jobs --que": "--query", "token cr": "token create",
+             "jobs --fmt job,cputi": "job,cputime", "jobs --sort -wasted-c": "-wasted-cpu-hours",
+             "usage --fmt cpu-e": "cpu.eff", "import bashr": "import bashrc"}
+
+
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
-def test_completion(me, prefix, shell, typed, offered):
+def test_completion(me, prefix, shell):
     (me.home / "bashrc").write_text(f". {prefix}/share/bash-completion/completions/jobsight\nPS1='ready '")
     (me.home / ".zshrc").write_text(f"fpath+={prefix}/share/zsh/site-functions\nautoload -U compinit\n"
                                     "compinit -u -D\nPS1='ready '")
@@ -58,8 +62,9 @@ def test_completion(me, prefix, shell, typed, offered):
     tmux("new-session", "-d", "bash --rcfile bashrc" if shell == "bash" else "zsh -d")
     try:
         wait_until(lambda: "ready" in tmux("capture-pane", "-p"))
-        tmux("send-keys", typed, "Tab")
-        wait_until(lambda: offered in tmux("capture-pane", "-p"))
+        for typed, offered in COMPLETED.items():
+            tmux("send-keys", "C-u", f"jobsight {typed}", "Tab")
+            wait_until(lambda: re.search(offered, tmux("capture-pane", "-p")))
     finally:
         tmux("kill-server")
 
