@@ -34,6 +34,7 @@ demo:
 	@scripts/serve demo
 
 install:
+	@scripts/install-dependencies build
 	@scripts/build build -DCMAKE_INSTALL_PREFIX='$(PREFIX)'
 	DESTDIR='$(DESTDIR)' cmake --install build
 

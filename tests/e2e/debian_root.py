@@ -6,6 +6,14 @@ import subprocess
 ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "HOME": "/root", "LANG": "C.UTF-8", "LOGNAME": "root",
                "DEBIAN_FRONTEND": "noninteractive", "NODE_EXTRA_CA_CERTS": "/etc/host-authorities.pem"}
 APT = "apt-get -qq update; apt-get -qq -y --no-install-recommends install"
+# Not chroot, under which the kernel refuses a user namespace.
+MOVE_IN = """
+    mount --bind "$1" "$1"; cd "$1"
+    mount -t proc proc proc; mount --rbind /sys sys
+    mount -t devpts -o newinstance,ptmxmode=666 pts dev/pts; mount -t tmpfs shm dev/shm
+    pivot_root . mnt; umount --lazy /mnt
+    exec sh -ec "$2"
+"""
 
 
 def finish(command, status=0, input=""):
@@ -41,3 +49,11 @@ class DebianRoot:
         """It sees only its own processes."""
         shell = ["sh", "-ec", script] if user == "root" else ["su", "-", user, "-c", f"set -e; {script}"]
         return finish(["unshare", "--pid", "--fork", "--mount-proc", f"--root={self.directory}", *shell], status)
+
+    def run_with_cgroups(self, script):
+        """
+        It also has this machine's pids, as process events require. So install nothing this way: a package's scripts
+        may signal processes by their names.
+        """
+        return finish(["unshare", "--mount", "--propagation=private", "sh", "-ec", MOVE_IN, "sh", self.directory,
+                       script])

@@ -43,21 +43,26 @@ def test_the_portable_tarball_needs_nothing_but_an_old_glibc(debian):
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols))) <= 28
 
 
-def test_a_clone_runs_as_the_readme_says_and_installs(debian):
+@pytest.fixture
+def with_clone(debian):
     finish(["git", "clone", "--quiet", f"file://{ROOT}", debian.directory / "clone"])
     debian.run(f"{APT} make")
-    assert "finished with status 0" in debian.run("cd /clone; make run")
-    debian.run("cd /clone; make install; cd; rm -r /clone")
-    assert "sha256sum" in debian.run(f"jobsight run -- {BURN} 2>/dev/null; jobsight job", "ann")
+    return debian
 
 
-def test_a_clone_installs_what_its_tests_need(debian):
-    """The tests that are left out need a machine's own devices, cgroups and pids, which this root is not given."""
-    finish(["git", "clone", "--quiet", f"file://{ROOT}", debian.directory / "clone"])
-    debian.run(f"{APT} make")
-    chosen = "^unit/|^e2e/test_(conformance|queries)$"
-    assert "100% tests passed" in debian.run(
-        f"cd /clone; make tests-built; cd build; ctest -j2 --output-on-failure --no-tests=error -R '{chosen}'")
+def test_a_clone_runs_as_the_readme_says(with_clone):
+    assert "finished with status 0" in with_clone.run("cd /clone; make run")
+
+
+def test_a_clone_installs(with_clone):
+    with_clone.run("cd /clone; make install; cd; rm -r /clone")
+    assert "sha256sum" in with_clone.run(f"jobsight run -- {BURN} 2>/dev/null; jobsight job", "ann")
+
+
+def test_a_clone_passes_its_tests_as_the_readme_says(with_clone):
+    with_clone.run("cd /clone; make tests-built fuzz")
+    log = with_clone.run_with_cgroups("cd /clone; make test")
+    assert log.count("100% tests passed") == 4
 
 
 def test_the_source_builds_for_aarch64(debian):

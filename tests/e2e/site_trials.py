@@ -24,6 +24,7 @@ from virtual_machine import VirtualMachine
 
 URL = "https://sight.example:8087"
 INSTALL = "cd /root; apt install -y ./dist/jobsight_*.deb"
+TRUST = "[site]\nca-file = /etc/jobsight/server.crt\n"
 # Times are cut down to the length of the trial.
 QUICK_AGENT = "[agent]\ninterval = 2s\nexclude-users = slurm\n"
 SERVER_SETTINGS = """
@@ -55,19 +56,25 @@ def add_settings(host, text):
     host.run("cat >> /etc/jobsight/jobsight.conf", input=text)
 
 
-def set_up_server(fox):
-    """Returns the settings that it prints for the nodes."""
-    fox.run(f"{INSTALL} ./dist/jobsight-server_*.deb")
+def init_for_a_cluster(fox):
+    """Returns the settings that it prints for the nodes, and what they need for a certificate of the site's own."""
     fox.run("cd /etc/jobsight; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=sight "
             "-addext subjectAltName=DNS:sight.example -out server.crt -keyout server.key; "
             "chown jobsight-server server.key; mkdir -p rules.d")
     said = fox.run(f"sudo jobsight-server --init --cluster fox --url {URL} "
                    "--certificate /etc/jobsight/server.crt --key /etc/jobsight/server.key", "adam")
+    add_settings(fox, TRUST)
+    return re.search(r"^\[site\]\n(.+\n)+", said[said.index("Each node needs"):], re.MULTILINE)[0] + TRUST
+
+
+def set_up_server(fox):
+    fox.run(f"{INSTALL} ./dist/jobsight-server_*.deb")
+    nodes_settings = init_for_a_cluster(fox)
     fox.run(f"systemctl enable --now jobsight-server; {INSTALL} ./dist/jobsight-agent_*.deb")
     add_settings(fox, QUICK_AGENT + SERVER_SETTINGS)
     fox.write("/etc/jobsight/rules.d/site.rules", RULES)
     fox.run("systemctl reload jobsight-server; systemctl enable --now jobsight-agent jobsight-ship jobsight-slurm")
-    return re.search(r"^\[site\]\n(.+\n)+", said[said.index("Each node needs"):], re.MULTILINE)[0]
+    return nodes_settings
 
 
 def join_second_cluster(lab, fox):
@@ -75,7 +82,7 @@ def join_second_cluster(lab, fox):
     token = fox.run("jobsight token create --user nodes --role node --cluster lab 2>/dev/null", "adam")
     lab.write("/etc/jobsight/node-token", token, "640", "root:jobsight")
     lab.write("/etc/jobsight/server.crt", fox.run("cat /etc/jobsight/server.crt"))
-    add_settings(lab, f"[site]\ncluster = lab\nremote = {URL}\nca-file = /etc/jobsight/server.crt\n{QUICK_AGENT}")
+    add_settings(lab, f"[site]\ncluster = lab\nremote = {URL}\n{TRUST}{QUICK_AGENT}")
     assert "never taken a sample" in lab.run("jobsight doctor", status=1)
     lab.run("systemctl enable --now jobsight-agent jobsight-ship")
 
@@ -86,7 +93,7 @@ def images():
         yield whole_site.make_images(Path(name))
 
 
-def test_one_machine_takes_four_commands(images):
+def test_one_machine_takes_four_commands_and_grows_into_a_cluster(images):
     plain, _, key = images
     host = VirtualMachine("solo", plain, key)
     try:
@@ -102,6 +109,11 @@ def test_one_machine_takes_four_commands(images):
         host.run("cd /root; dpkg -i dist/jobsight{,-agent,-server}_*.deb")
         assert not {"0", *before} & set(host.run(pids).split())
         assert "sha256sum" in host.run("jobsight jobs", "ann")
+
+        host.run("cd /etc/jobsight; sed -Ei '/^(url|listen|cluster) /d' jobsight.conf; rm node-token")
+        init_for_a_cluster(host)
+        host.run("systemctl restart jobsight-{server,agent,ship}; jobsight doctor")
+        wait_until(lambda: {row["cluster"] for row in ask(host, "adam", "overview --by node")} == {"solo", "fox"}, 120)
 
         host.run("apt purge -y jobsight jobsight-agent jobsight-server; test -s /var/lib/jobsight-server/jobsight.db")
         assert "jobsight" not in host.run("systemctl list-units --state=running")
@@ -172,7 +184,7 @@ def test_a_researcher_learns_why_a_job_was_slow_or_killed(site, jobs):
 
 
 def test_on_a_login_node_munge_says_who_asks(site, jobs):
-    site.fox.run("cat > login-node.conf", "ann", input=site.nodes_settings + "ca-file = /etc/jobsight/server.crt\n")
+    site.fox.run("cat > login-node.conf", "ann", input=site.nodes_settings)
     seen = site.fox.run("JOBSIGHT_SETTINGS=login-node.conf jobsight jobs -u - -q batch --fmt csv,job", "ann")
     assert URL in site.nodes_settings and set(map(int, seen.split())) == {jobs["serial"], jobs["too big"]}
 
@@ -240,3 +252,13 @@ def test_without_perf_a_command_under_an_unknown_shell_counts_once(site):
     rows = wait_until(lambda: ask(site.fox, "sue", "usage --by user -u ann --cluster lab --fmt cpu-hours"), 120)
     # Her login adds a little.
     assert rows[0]["cpu-hours"] * 3600 == approx(sum(map(float, said.split())), rel=0.6)
+
+
+def test_a_node_joins_with_what_init_printed(site):
+    """The second cluster's host stands in for a new one."""
+    site.lab.run("systemctl stop jobsight-{agent,ship}; rm -r /var/lib/jobsight")
+    site.lab.write("/etc/jobsight/jobsight.conf", site.nodes_settings)
+    site.lab.write("/etc/jobsight/node-token", site.fox.run("cat /etc/jobsight/node-token"), "640", "root:jobsight")
+    site.lab.run("systemctl enable --now jobsight-agent jobsight-ship")
+    wait_until(lambda: "lab1" in site.fox.run("jobsight overview --by node --cluster fox", "adam"), 120)
+    site.lab.run("jobsight doctor")
