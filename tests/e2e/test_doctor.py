@@ -46,7 +46,7 @@ def test_a_new_user_has_no_fault_and_the_text_fits_a_terminal(me):
     ("[server]\ncertificate = open", "only one of its two"), ("[mail]\nsmtp-login = open", "Every user can read open"),
     ("[mail]\ndomain = uni.example\nsendmail = /none", "no mail goes out"),
     ("[server]\naccess-log = gone/log", "gone, which access-log"), ("[site]\ntoken-file = /none", "which token-file"),
-    ("[agent]\nmetrics-command = /none/fans -a", "/none/fans, which"), ("[alerts]\ncommand = /none|cat", "/none, which"),
+    ("[agent]\nmetrics-command = /none/fans -a", "/none/fans, which"), ("[alerts]\ncommand = /none|w", "/none, which"),
     ("[findings]\nrules = wrong.rules", "wrong.rules")])
 def test_faults_in_the_settings(me, settings, says):
     (me.home / logs.write(me, "open", "secret")).chmod(0o644)
