@@ -53,8 +53,8 @@ struct row_use {
     double cpu_pct;
     double amount[COUNTER_COUNT];
     double children_cpu_ms; /* the part that is of children that were never sampled, or their last moments */
-    int64_t span_ms; /* none for Sonar's first row of a process */
-    int32_t over_ms; /* as in struct point */
+    int64_t span_ms;        /* none for Sonar's first row of a process */
+    int32_t over_ms;        /* as in struct point */
     uint16_t known;
     uint8_t flags;
 };
