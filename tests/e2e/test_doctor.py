@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from contextlib import closing
 
@@ -45,14 +46,21 @@ def test_a_new_user_has_no_fault_and_the_text_fits_a_terminal(me):
     ("[agent]\nintervall = 5s", "did you mean 'interval'"), ("[site]\nca-file = gone.pem", "gone.pem, which ca-file"),
     ("[server]\ncertificate = open", "only one of its two"), ("[mail]\nsmtp-login = open", "Every user can read open"),
     ("[mail]\ndomain = uni.example\nsendmail = /none", "no mail goes out"),
-    ("[server]\naccess-log = gone/log", "gone, which access-log"), ("[site]\ntoken-file = /none", "which token-file"),
-    ("[agent]\nmetrics-command = /none/fans -a", "/none/fans, which"), ("[alerts]\ncommand = /none|w", "/none, which"),
-    ("[findings]\nrules = wrong.rules", "wrong.rules")])
+    ("[site]\ntoken-file = /none", "which token-file"), ("[findings]\nrules = wrong.rules", "wrong.rules")])
 def test_faults_in_the_settings(me, settings, says):
     (me.home / logs.write(me, "open", "secret")).chmod(0o644)
     logs.write(me, "wrong.rules", "[rule mine]\nwhen = nonsense >\n")
     me.configure(settings)
     assert says in faults_of(me)
+
+
+@pytest.mark.parametrize("sign, missing", [("server.lock", {"access-log", "command", "smtp-login"}),
+                                           ("state/c1.agent", {"metrics-command"})])
+def test_with_shared_settings_a_machine_lacks_only_what_its_own_service_needs(me, sign, missing):
+    me.run("install", "-D", "/dev/null", me.store / sign)
+    me.configure("[server]\naccess-log = gone/log\n[agent]\nmetrics-command = /none/fans -a\n"
+                 "[alerts]\ncommand = /none|w\n[mail]\nsmtp-login = gone\n[site]\nremote = unix:/none")
+    assert set(re.findall(r"which (\S+) names", faults_of(me))) == missing
 
 
 def test_a_database_that_is_overwritten(me):

@@ -14,8 +14,9 @@ enum verdict {
 struct checkup {
     const struct request *request;
     GPtrArray *results;
-    bool has_agent;  /* one has written to a store that was checked */
-    bool has_server; /* one is running on such a store, or it is in ClickHouse */
+    bool has_agent;          /* one has written to a store that was checked */
+    bool has_server;         /* one is running on such a store, or it is in ClickHouse */
+    bool is_servers_machine; /* also where it is down, or has never started */
 };
 
 void checkup_pass(struct checkup *checkup, const char *topic, const char *format, ...) G_GNUC_PRINTF(3, 4);
@@ -42,5 +43,6 @@ void check_clock(struct checkup *checkup);
 void check_gpus(struct checkup *checkup);
 void check_scheduler(struct checkup *checkup);
 /* These come after the stores. */
+void check_services_settings(struct checkup *checkup);
 void check_server(struct checkup *checkup);
 void check_mail(struct checkup *checkup);

@@ -137,6 +137,7 @@ static bool run_doctor(const struct request *request, GError **error)
     struct checkup checkup = {.request = request, .results = results};
     check_settings(&checkup);
     check_stores(&checkup);
+    check_services_settings(&checkup);
     check_clock(&checkup);
     check_gpus(&checkup);
     check_scheduler(&checkup);

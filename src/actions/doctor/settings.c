@@ -30,20 +30,12 @@ static void check_command(struct checkup *checkup, const char *key, const char *
 
 static void check_files(struct checkup *checkup, const struct settings *settings)
 {
-    g_autofree char *node_token = settings_node_token_path(),
-                    *logs = g_path_get_dirname(settings->access_log);
-    check_file(checkup, "certificate", settings->certificate, false);
-    check_file(checkup, "key", settings->key, true);
+    g_autofree char *node_token = settings_node_token_path();
     check_file(checkup, "ca-file", settings->ca_file, false);
     check_file(checkup, "benchmarks", settings->benchmarks, false);
-    check_file(checkup, "smtp-login", settings->smtp_login, true);
-    check_file(checkup, "properties", settings->kafka_properties, true);
-    check_file(checkup, "access-log", logs, false);
     /* Not each user has one of their own. */
     if (*settings->token_file != '~')
         check_file(checkup, "token-file", settings->token_file, false);
-    check_command(checkup, "metrics-command", settings->metrics_command);
-    check_command(checkup, "command", settings->alert_command);
     for (char **map = settings->reverse_maps; *map; map++)
         check_file(checkup, "reverse-map", *map, false);
     if (g_file_test(node_token, G_FILE_TEST_EXISTS))
@@ -105,4 +97,21 @@ void check_settings(struct checkup *checkup)
     check_files(checkup, &settings);
     check_agreement(checkup, &settings);
     check_rules(checkup);
+}
+
+/* Nodes and the server may share one file of settings, and each lacks what only the other needs. */
+void check_services_settings(struct checkup *checkup)
+{
+    const struct settings *settings = checkup->request->settings;
+    if (checkup->has_agent)
+        check_command(checkup, "metrics-command", settings->metrics_command);
+    if (*settings->remote && !checkup->is_servers_machine)
+        return;
+    g_autofree char *logs = g_path_get_dirname(settings->access_log);
+    check_file(checkup, "certificate", settings->certificate, false);
+    check_file(checkup, "key", settings->key, true);
+    check_file(checkup, "smtp-login", settings->smtp_login, true);
+    check_file(checkup, "properties", settings->kafka_properties, true);
+    check_file(checkup, "access-log", logs, false);
+    check_command(checkup, "command", settings->alert_command);
 }

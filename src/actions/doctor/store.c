@@ -134,7 +134,7 @@ void check_store(struct checkup *checkup, const char *store)
 {
     struct stat status;
     if (store_is_shared(store)) {
-        checkup->has_server = true;
+        checkup->has_server = checkup->is_servers_machine = true;
         check_silent_nodes(checkup, store);
         check_agents(checkup, store);
         return;
@@ -157,8 +157,10 @@ void check_store(struct checkup *checkup, const char *store)
     if (has_agent && *checkup->request->settings->remote)
         check_shippers_files(checkup, &status);
     /* A server that cannot read its key has never made its lock. */
-    if (has_server || strcmp(store, SERVER_STORE) == 0)
+    if (has_server || strcmp(store, SERVER_STORE) == 0) {
+        checkup->is_servers_machine = true;
         check_servers_files(checkup, &status);
+    }
     if (has_server) {
         check_servers_lock(checkup, store);
         check_silent_nodes(checkup, store);
