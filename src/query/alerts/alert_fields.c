@@ -47,7 +47,7 @@ static const struct field_spec fields[] = {
     {"cluster", KIND_TEXT, get_text, AT(cluster), 0, "Its cluster"},
     {"project", KIND_TEXT, get_text, AT(project), 0, "The project"},
     {"partition", KIND_TEXT, get_text, AT(partition), 0, "The partition, for a rule on those"},
-    {"jobs", KIND_TEXT, get_text, AT(jobs), 0, "The ids of the last ten jobs"},
+    {"jobs", KIND_TEXT, get_text, AT(jobs), 0, "The ids of the last ten jobs, or on a host of the busiest"},
     {"first_seen", KIND_TIME, get_unless_zero, AT(seen.from_ms), 0, "When it began"},
     {"last_seen", KIND_TIME, get_unless_zero, AT(seen.to_ms), 0, "When it was last seen"},
     {"evidence", KIND_TEXT, get_text, AT(evidence), 0, "What was seen, the last time"},
