@@ -60,7 +60,7 @@ def report(account, *words):
 def test_its_figures(site):
     """The records cover 20 hours of March. c1 is silent for the first ten, and g1, which came then, for five."""
     page = Page(report(site))
-    for row in (["hpc.example", "2", "80", "202", "33%", "17%", "50%"], ["Card 24", "1", "1", "2", "1.0", "52%"],
+    for row in (["hpc.example", "2", "80", "202", "33%", "17%", "50%"], ["Card 24", "1", "1", "2", "1.0", "50%"],
                 ["hpc.example", "normal", "3", "60 min", "2 h", "2 h"], ["secret-a", "2", "100", "0", "50%"],
                 ["SECRET-1", "1", "50", "0", "25%"], ["secret-a", f"SECRET {MARKUP}", "83", "200", "240%"],
                 ["Physics", "2", "3"], ["Physics", "3", "150", "0", "74%"], ["Core-hours", "400", "200", "50%"],

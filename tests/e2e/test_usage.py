@@ -91,6 +91,17 @@ def test_windows_add_up_and_logs_give_the_same(simulated):
     assert totals(in_place) == approx(totals(whole), rel=0.001)
 
 
+@pytest.mark.parametrize("is_accounted, held_minutes", [(False, 30), (True, 31)])
+def test_a_short_job_in_sonars_logs_is_as_efficient_as_its_readings(me, is_accounted, held_minutes):
+    """It has four readings, ten minutes apart. A node's first stands for five."""
+    given = {"JobID": 100, "AllocTRES": "cpu=1,mem=4G,node=1,gres/gpu=1", "End": local(31 * 60)}
+    load(me, host("n1", cards=1), samples("n1", 1, task(0.5, cards=[0], card_pct=90, gib=2, batch=is_accounted)),
+         *[accounting(given)] * is_accounted)
+    (row,) = usage(me)
+    assert [row["gpu_hours"], row["alloc_gpu_hours"], row["gpu_eff"]] == approx([0.525, held_minutes / 60, 90], abs=0.01)
+    assert row["mem_eff"] == (approx(50) if is_accounted else None)
+
+
 def test_work_is_split_where_it_was_done(me):
     """Midnight is 14 hours in. The job has four cores for four hours, and uses one before and four after."""
     before, after = task(2, 1, 12, batch=True, gib=2), task(2, 4, 14, batch=True, gib=2, cmd="second")

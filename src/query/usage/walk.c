@@ -56,12 +56,21 @@ static void hand_on_use(struct job_walk *walk, const GArray *shares)
 
 /* The part of a job's time on which its use is known. What lies far from its samples was not idle, and
  * Sonar's CPU time is only what was gained between them. */
-static struct window measured_part(const struct job *job, enum resource resource, struct window whole)
+static struct window measured_part(const struct job *job, struct window whole)
 {
     const struct totals *totals = &job->totals;
-    int64_t near_ms = resource == RESOURCE_CPU && job->sources & 1U << SOURCE_SONAR ? 0 : HOUR_MS;
+    int64_t near_ms = job->sources & 1U << SOURCE_SONAR ? 0 : HOUR_MS;
     return (struct window){totals->start_ms - whole.from_ms > near_ms ? totals->start_ms : whole.from_ms,
                            whole.to_ms - totals->end_ms > near_ms ? totals->end_ms : whole.to_ms};
+}
+
+/* Sonar's first reading of a card or of memory stands for some time before it, which efficiency counts. */
+static double hours_before_samples(const struct job *job, enum resource resource)
+{
+    const struct totals *totals = &job->totals;
+    return resource != RESOURCE_CPU && job->sources == 1U << SOURCE_SONAR
+               ? fmax(0, totals->covered_ms - (double)(totals->end_ms - totals->start_ms)) / HOUR_MS
+               : 0;
 }
 
 /* Its nodes get equal parts. */
@@ -77,18 +86,19 @@ static void hand_on_allocation(struct job_walk *walk)
     double suspended_ms = allocation ? (double)MAX(0, allocation_number(allocation, METRIC_SUSPENDED_MS)) : 0;
     double running = fmax(0, 1 - suspended_ms / (double)MAX(1, rest.to_ms - rest.from_ms));
     guint places = walk->split->is_by_node ? job->nodes->len : 1;
-    const struct window whole = rest;
+    const struct window measured = measured_part(job, rest);
     for (bool is_first = true; is_first || rest.from_ms < rest.to_ms; is_first = false) {
         int64_t length_ms = 0, period_ms = split_first_piece(walk->split, &rest, &length_ms);
         struct usage_part part = walk->part;
         double hours_per_ms = running / HOUR_MS / places, hours = (double)MAX(0, length_ms) * hours_per_ms;
+        int64_t measured_ms =
+            MIN(rest.from_ms, measured.to_ms) - MAX(rest.from_ms - length_ms, measured.from_ms);
+        double measured_hours = (double)MAX(0, measured_ms) * hours_per_ms;
         for (enum resource r = 0; r < RESOURCES; r++) {
-            struct window measured = measured_part(job, r, whole);
-            int64_t measured_ms =
-                MIN(rest.from_ms, measured.to_ms) - MAX(rest.from_ms - length_ms, measured.from_ms);
+            double before = is_first ? hours_before_samples(job, r) / places : 0;
             part.tally.of[TALLY_ALLOCATED + r] = walk->allocated[r] * hours;
             part.tally.of[TALLY_ALLOCATED_OF_BOTH + r] =
-                walk->is_measured[r] ? walk->allocated[r] * (double)MAX(0, measured_ms) * hours_per_ms : NAN;
+                walk->is_measured[r] ? walk->allocated[r] * (measured_hours + before) : NAN;
         }
         part.tally.of[TALLY_NODE_HOURS] = job->nodes->len * hours;
         part.tally.of[TALLY_JOBS_BEGUN] = is_first ? 1.0 / places : 0;
