@@ -3,6 +3,7 @@
 #include "base/curl.h"
 #include "base/json_read.h"
 #include "base/text.h"
+#include "base/times.h"
 #include "net/frames.h"
 #include "net/munge.h"
 
@@ -86,6 +87,23 @@ static void learn_kind(const struct transfer *transfer)
     transfer->call->is_framed = g_strcmp0(type, FRAMES_TYPE) == 0;
 }
 
+/* The server's own is the first of the chain. */
+static void learn_expiry(CURL *handle, int64_t *expiry_ms)
+{
+    static const char name[] = "Expire date:";
+    struct curl_certinfo *chain = NULL;
+    if (CURL_CALL(curl_easy_getinfo)(handle, CURLINFO_CERTINFO, &chain) != CURLE_OK ||
+        chain->num_of_certs < 1)
+        return;
+    for (const struct curl_slist *item = chain->certinfo[0]; item; item = item->next) {
+        time_t seconds = g_str_has_prefix(item->data, name)
+                             ? CURL_CALL(curl_getdate)(item->data + strlen(name), NULL)
+                             : -1;
+        if (seconds > 0)
+            *expiry_ms = seconds * SECOND_MS;
+    }
+}
+
 static size_t receive(char *data, size_t size, size_t count, void *context)
 {
     struct transfer *transfer = context;
@@ -159,12 +177,15 @@ bool client_call(struct client *client, struct call *call, GError **error)
     SET(handle, ERRORBUFFER, reason);
     SET(handle, WRITEFUNCTION, receive);
     SET(handle, WRITEDATA, &transfer);
+    SET(handle, CERTINFO, (long)(call->expiry_ms != NULL));
     if (call->body) {
         SET(handle, POSTFIELDSIZE_LARGE, (curl_off_t)g_bytes_get_size(call->body));
         SET(handle, POSTFIELDS, g_bytes_get_size(call->body) ? g_bytes_get_data(call->body, NULL) : "");
     }
     CURLcode result = CURL_CALL(curl_easy_perform)(handle);
     learn_kind(&transfer);
+    if (call->expiry_ms)
+        learn_expiry(handle, call->expiry_ms);
     CURL_CALL(curl_easy_reset)(handle);
     CURL_CALL(curl_slist_free_all)(headers);
     if (call->status > 200 && !call->is_framed)

@@ -27,6 +27,8 @@ struct call {
     bool is_framed;
     GString *text;     /* the caller's */
     bool is_anonymous; /* no credentials are sent */
+    /* May be NULL. Gets the time at which the server's certificate expires, if a new connection shows one. */
+    int64_t *expiry_ms;
 };
 
 /* Fails if there is no whole reply, or it is a refusal that take() did not get. */

@@ -15,10 +15,10 @@ import logs
 from harness import wait_until
 
 
-def make_certificate(account):
+def make_certificate(account, days=2):
     """For 127.0.0.1. Returns the settings that name it."""
     account.run(*"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key -out "
-                "certificate -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1".split())
+                f"certificate -days {days} -subj /CN=test -addext subjectAltName=IP:127.0.0.1".split())
     return f"[server]\ncertificate = {account.home}/certificate\nkey = {account.home}/key\n"
 
 

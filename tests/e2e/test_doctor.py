@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import time
 from contextlib import closing
 
@@ -156,6 +157,14 @@ def test_a_server_tries_the_way_by_which_its_nodes_come(me, serve):
     assert "Nodes and browsers come this way" in faults_of(me)
     me.configure(f"{settings}ca-file = {me.home}/certificate")
     assert faults_of(me) == "" and f"{server.url} answers" in findings_on("Server", me)
+
+
+@pytest.mark.parametrize("days, says", [(3, r"The certificate of https:\S+ expires in 3d00h"), (15, "")])
+def test_a_certificate_that_expires_soon(me, other, serve, days, says):
+    server = serve(make_certificate(me, days))
+    shutil.copy(me.home / "certificate", other.home)
+    other.configure(f"[site]\nremote = {server.url}\nca-file = {other.home}/certificate")
+    assert faults_of(other) == "" and re.fullmatch(says, findings_on("TLS", other))
 
 
 def test_a_server_tries_its_mail_server_and_sends_nothing(me, other, serve):

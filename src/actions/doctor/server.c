@@ -9,6 +9,7 @@
 #define TOPIC "Server"
 /* The server tells its time in whole seconds. */
 #define MOST_SKEW_MS (3 * SECOND_MS)
+#define CERTIFICATE_NOTICE_MS (14 * DAY_MS)
 
 static const char *server_url(const struct request *request)
 {
@@ -84,14 +85,26 @@ static void check_login(struct checkup *checkup, const char *url)
     check_skew(checkup, json_string(json_member(identity, "now")), asked);
 }
 
-/* Returns the status of the reply, or 0 if there is none. */
-static long ask_health(const struct request *request, const char *url, GError **error)
+static void check_expiry(struct checkup *checkup, const char *url, int64_t expiry_ms)
 {
+    int64_t left_ms = expiry_ms - time_now();
+    if (left_ms > 0 && left_ms < CERTIFICATE_NOTICE_MS)
+        checkup_flag(checkup, VERDICT_NOTE, "TLS",
+                     MEND("Renew it and restart the server or its proxy, or no node can send after that."),
+                     "The certificate of %s expires in %s", url, checkup_duration(left_ms));
+}
+
+/* Returns the status of the reply, or 0 if there is none. */
+static long ask_health(struct checkup *checkup, const char *url, GError **error)
+{
+    const struct request *request = checkup->request;
+    int64_t expiry_ms = 0;
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(Client) client = client_new(url, request->options, request->settings, error);
-    struct call call = {"/healthz", .text = text, .is_anonymous = true};
+    struct call call = {"/healthz", .text = text, .is_anonymous = true, .expiry_ms = &expiry_ms};
     if (client)
         (void)client_call(client, &call, error);
+    check_expiry(checkup, url, expiry_ms);
     return call.status;
 }
 
@@ -99,7 +112,7 @@ static long ask_health(const struct request *request, const char *url, GError **
 static void check_way_in(struct checkup *checkup, const char *url)
 {
     g_autoptr(GError) error = NULL;
-    long status = ask_health(checkup->request, url, &error);
+    long status = ask_health(checkup, url, &error);
     if (!error)
         checkup_pass(checkup, TOPIC, "%s answers, and is well", url);
     else if (status >= 300 && status < 404)
@@ -125,7 +138,7 @@ void check_server(struct checkup *checkup)
         return;
     }
     g_autoptr(GError) error = NULL;
-    bool is_ailing = ask_health(request, url, &error) == 503;
+    bool is_ailing = ask_health(checkup, url, &error) == 503;
     if (!error)
         checkup_pass(checkup, TOPIC, "%s answers, and is well", url);
     else
