@@ -98,7 +98,7 @@ def test_a_short_job_in_sonars_logs_is_as_efficient_as_its_readings(me, is_accou
     load(me, host("n1", cards=1), samples("n1", 1, task(0.5, cards=[0], card_pct=90, gib=2, batch=is_accounted)),
          *[accounting(given)] * is_accounted)
     (row,) = usage(me)
-    assert [row["gpu_hours"], row["alloc_gpu_hours"], row["gpu_eff"]] == approx([0.525, held_minutes / 60, 90], abs=0.01)
+    assert [row["gpu_hours"], row["alloc_gpu_hours"], row["gpu_eff"]] == approx([0.525, held_minutes / 60, 90])
     assert row["mem_eff"] == (approx(50) if is_accounted else None)
 
 
