@@ -31,6 +31,8 @@ class DebianRoot:
         subprocess.run(["debootstrap", "--variant=minbase", "bookworm", self.directory], check=True,
                        capture_output=True)
         shutil.copy("/etc/ssl/certs/ca-certificates.crt", self.directory / "etc/host-authorities.pem")
+        # An installer writes this, and debootstrap does not.
+        (self.directory / "etc/hosts").write_text("127.0.0.1 localhost\n")
         self.forbid_services()
         self.run("useradd -m -s /bin/bash ann; echo force-unsafe-io > /etc/dpkg/dpkg.cfg.d/quick")
         return self

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -120,8 +121,11 @@ def test_an_interpreter_shows_its_script_and_compiled_packages(scene, script, la
 def test_modules_threads_and_containers(scene):
     assert (run_of(scene, "loaded")["modules"], run_of(scene, "loaded")["threads"]) == ("fftx/1.2,gcc/12", 7)
     assert run_of(scene, "dynamic")["modules"] == ""
-    assert (run_of(scene, "imaged")["container"], run_of(scene, "boxed")["container"]) == ("/images/tools.sif", "bwrap")
-    assert set(census(scene.reader, "container")) == {"/images/tools.sif", "bwrap"}
+    # The box has our own root, which may be a subvolume or a directory.
+    root = [words[3] for words in map(str.split, Path("/proc/self/mountinfo").open()) if words[4] == "/"][-1]
+    containers = ["/images/tools.sif", "bwrap" if root == "/" else f"bwrap:{root}"]
+    assert [run_of(scene, name)["container"] for name in ("imaged", "boxed")] == containers
+    assert set(census(scene.reader, "container")) == set(containers)
 
 
 def test_origins(scene):

@@ -41,7 +41,7 @@ NOT_RUN = {
     r"^make (run|demo)\b": "they install packages; test_serving.py runs what they start",
     r"^sudo make install$": "test_install.py, into a directory of its own",
     r"^make test$": "it is what runs this",
-    r"^make bench": "benchmarks take minutes, and the machine to themselves",
+    r"^make (bench|soak)": "they take minutes, and the machine to themselves",
     r"^(apt|systemctl) ": "they change the machine; test_install.py has systemd check the units",
     r"^(tar|module) ": "making the tarball takes micromamba; test_install.py loads the modules",
     r"^\$LMOD_DIR/spider ": "it is Lmod's; test_xalt.py reads what it wrote",
