@@ -66,7 +66,7 @@ static void add_tracks(void *context, struct node *node, const GPtrArray *tracks
                    (const double[]){point->amount[AMOUNT_CPU_MS],
                                     point->level[LEVEL_GPU_PCT] / 100 * alive_ms,
                                     point->level[LEVEL_RESIDENT_KIB] / KIB_PER_GIB * alive_ms,
-                                    point->amount[AMOUNT_CPU_MJ] + point->amount[AMOUNT_GPU_MJ]});
+                                    point->amount[AMOUNT_CPU_MJ] + point->amount[AMOUNT_GPU_MJ], alive_ms});
         }
     }
 }
@@ -139,9 +139,10 @@ static double level_times_ms(const struct totals *totals, enum level level)
 GArray *job_shares_of(struct job_shares *shares, guint index, const struct job *job)
 {
     const struct totals *totals = &job->totals;
-    double whole[SHARE_FIGURES] = {
-        totals_amount(totals, AMOUNT_CPU_MS), level_times_ms(totals, LEVEL_GPU_PCT) / 100,
-        level_times_ms(totals, LEVEL_RESIDENT_KIB) / KIB_PER_GIB, totals_amount(totals, AMOUNT_CPU_MJ)};
+    double whole[SHARE_FIGURES] = {totals_amount(totals, AMOUNT_CPU_MS),
+                                   level_times_ms(totals, LEVEL_GPU_PCT) / 100,
+                                   level_times_ms(totals, LEVEL_RESIDENT_KIB) / KIB_PER_GIB,
+                                   totals_amount(totals, AMOUNT_CPU_MJ), totals->covered_ms};
     add_known(&whole[SHARE_ENERGY_MJ], totals_amount(totals, AMOUNT_GPU_MJ));
     const struct cut_job *cut = shares->by_index[index];
     GArray *parts = cut ? g_array_ref(cut->shares) : g_array_new(FALSE, FALSE, sizeof(struct job_share));
@@ -149,7 +150,7 @@ GArray *job_shares_of(struct job_shares *shares, guint index, const struct job *
     for (guint n = 0; goes_by_time && n < (shares->split.is_by_node ? job->nodes->len : 1); n++)
         spread(&shares->split, parts,
                shares->split.is_by_node ? g_array_index(job->nodes, struct job_node, n).node : NULL,
-               (struct window){totals->start_ms, totals->end_ms}, (const double[]){1, 1, 1, 1});
+               (struct window){totals->start_ms, totals->end_ms}, (const double[]){1, 1, 1, 1, 1});
     for (int f = 0; f < SHARE_FIGURES; f++) {
         double sum = 0;
         for (guint i = 0; i < parts->len; i++)

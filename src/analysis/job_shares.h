@@ -9,6 +9,7 @@ enum share_figure {
     SHARE_GPU_MS,
     SHARE_GIB_MS,
     SHARE_ENERGY_MJ,
+    SHARE_COVERED_MS, /* the time that the samples stand for */
     SHARE_FIGURES,
 };
 

@@ -25,6 +25,8 @@ struct job_walk {
     struct usage_part part;
     double allocated[RESOURCES]; /* at any time; may be NaN */
     bool is_measured[RESOURCES];
+    struct window held; /* by Slurm, or else by its samples */
+    double running;     /* the part of that in which it was not suspended */
 };
 
 static void find_allocated(struct job_walk *walk)
@@ -36,6 +38,27 @@ static void find_allocated(struct job_walk *walk)
     walk->allocated[RESOURCE_GPU] = job_fact(facts, FACT_IS_GPU_JOB) > 0 ? job_fact(facts, FACT_GPUS) : NAN;
 }
 
+static void find_held(struct job_walk *walk)
+{
+    const struct job *job = walk->part.row->job;
+    const struct allocation *allocation = job_row_allocation(walk->part.row);
+    struct window held = {job->totals.start_ms, job->totals.end_ms};
+    if (allocation && allocation_has_begun(allocation))
+        held = (struct window){
+            allocation_time(allocation).from_ms,
+            MAX(allocation_time(allocation).to_ms, allocation_has_ended(allocation) ? 0 : held.to_ms)};
+    double suspended_ms = allocation ? (double)MAX(0, allocation_number(allocation, METRIC_SUSPENDED_MS)) : 0;
+    walk->held = held;
+    walk->running = fmax(0, 1 - suspended_ms / (double)MAX(1, held.to_ms - held.from_ms));
+}
+
+/* Each of Sonar's readings of a card or of memory stands for an interval, and the job may have run for less
+ * than their sum. So that use is set against what it held in those same intervals. */
+static bool goes_by_readings(const struct job *job, enum resource resource)
+{
+    return resource != RESOURCE_CPU && job->sources & 1U << SOURCE_SONAR;
+}
+
 static void hand_on_use(struct job_walk *walk, const GArray *shares)
 {
     for (guint i = 0; i < shares->len; i++) {
@@ -45,6 +68,9 @@ static void hand_on_use(struct job_walk *walk, const GArray *shares)
             part.tally.of[TALLY_USED + r] = share->of[r] / HOUR_MS;
             walk->is_measured[r] = !isnan(share->of[r]);
             part.tally.of[TALLY_USED_OF_BOTH + r] = isnan(walk->allocated[r]) ? NAN : share->of[r] / HOUR_MS;
+            if (walk->is_measured[r] && goes_by_readings(part.row->job, r))
+                part.tally.of[TALLY_ALLOCATED_OF_BOTH + r] =
+                    walk->allocated[r] * walk->running * share->of[SHARE_COVERED_MS] / HOUR_MS;
         }
         part.tally.of[TALLY_KWH] = share->of[SHARE_ENERGY_MJ] / MJ_PER_KWH;
         part.node = share->node;
@@ -64,41 +90,26 @@ static struct window measured_part(const struct job *job, struct window whole)
                            whole.to_ms - totals->end_ms > near_ms ? totals->end_ms : whole.to_ms};
 }
 
-/* Sonar's first reading of a card or of memory stands for some time before it, which efficiency counts. */
-static double hours_before_samples(const struct job *job, enum resource resource)
-{
-    const struct totals *totals = &job->totals;
-    return resource != RESOURCE_CPU && job->sources == 1U << SOURCE_SONAR
-               ? fmax(0, totals->covered_ms - (double)(totals->end_ms - totals->start_ms)) / HOUR_MS
-               : 0;
-}
-
 /* Its nodes get equal parts. */
 static void hand_on_allocation(struct job_walk *walk)
 {
     const struct job *job = walk->part.row->job;
     const struct allocation *allocation = job_row_allocation(walk->part.row);
-    struct window rest = {job->totals.start_ms, job->totals.end_ms};
-    if (allocation && allocation_has_begun(allocation))
-        rest = (struct window){
-            allocation_time(allocation).from_ms,
-            MAX(allocation_time(allocation).to_ms, allocation_has_ended(allocation) ? 0 : rest.to_ms)};
-    double suspended_ms = allocation ? (double)MAX(0, allocation_number(allocation, METRIC_SUSPENDED_MS)) : 0;
-    double running = fmax(0, 1 - suspended_ms / (double)MAX(1, rest.to_ms - rest.from_ms));
+    struct window rest = walk->held;
     guint places = walk->split->is_by_node ? job->nodes->len : 1;
     const struct window measured = measured_part(job, rest);
     for (bool is_first = true; is_first || rest.from_ms < rest.to_ms; is_first = false) {
         int64_t length_ms = 0, period_ms = split_first_piece(walk->split, &rest, &length_ms);
         struct usage_part part = walk->part;
-        double hours_per_ms = running / HOUR_MS / places, hours = (double)MAX(0, length_ms) * hours_per_ms;
+        double hours_per_ms = walk->running / HOUR_MS / places,
+               hours = (double)MAX(0, length_ms) * hours_per_ms;
         int64_t measured_ms =
             MIN(rest.from_ms, measured.to_ms) - MAX(rest.from_ms - length_ms, measured.from_ms);
         double measured_hours = (double)MAX(0, measured_ms) * hours_per_ms;
         for (enum resource r = 0; r < RESOURCES; r++) {
-            double before = is_first ? hours_before_samples(job, r) / places : 0;
             part.tally.of[TALLY_ALLOCATED + r] = walk->allocated[r] * hours;
-            part.tally.of[TALLY_ALLOCATED_OF_BOTH + r] =
-                walk->is_measured[r] ? walk->allocated[r] * (measured_hours + before) : NAN;
+            if (walk->is_measured[r] && !goes_by_readings(job, r))
+                part.tally.of[TALLY_ALLOCATED_OF_BOTH + r] = walk->allocated[r] * measured_hours;
         }
         part.tally.of[TALLY_NODE_HOURS] = job->nodes->len * hours;
         part.tally.of[TALLY_JOBS_BEGUN] = is_first ? 1.0 / places : 0;
@@ -135,6 +146,7 @@ void usage_walk(const struct selection *selection, struct job_context *jobs, con
         struct job_walk walk = {split, handler, context, .part = {tally_unknown(), row, i + 1, NULL, 0, NAN}};
         g_autoptr(GArray) parts = job_shares_of(shares, i, row->job);
         find_allocated(&walk);
+        find_held(&walk);
         hand_on_use(&walk, parts);
         if (!job_is_idle_session(row->job))
             hand_on_allocation(&walk);
