@@ -64,7 +64,7 @@ static void hand_on_use(struct job_walk *walk, const GArray *shares)
     for (guint i = 0; i < shares->len; i++) {
         const struct job_share *share = &g_array_index(shares, struct job_share, i);
         struct usage_part part = walk->part;
-        for (int r = 0; r < RESOURCES; r++) {
+        for (enum resource r = 0; r < RESOURCES; r++) {
             part.tally.of[TALLY_USED + r] = share->of[r] / HOUR_MS;
             walk->is_measured[r] = !isnan(share->of[r]);
             part.tally.of[TALLY_USED_OF_BOTH + r] = isnan(walk->allocated[r]) ? NAN : share->of[r] / HOUR_MS;
